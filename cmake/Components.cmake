@@ -1,0 +1,56 @@
+# Each folder of src/ is a static component, and libmezzo is their union.
+
+# Warnings and private include paths for any target of this project.
+function(mezzo_configure target)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/include
+                                               ${PROJECT_SOURCE_DIR}/src)
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow -Wno-missing-field-initializers
+                                           $<$<BOOL:${MEZZO_WERROR}>:-Werror>)
+endfunction()
+
+# Code that only arranges calls to LibTorch and the kernels gains nothing from -O3 but build time.
+set(MEZZO_GLUE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O1>)
+
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/empty.cpp CONTENT "")
+add_library(mezzo_pch OBJECT ${PROJECT_BINARY_DIR}/empty.cpp)
+mezzo_configure(mezzo_pch)
+target_link_libraries(mezzo_pch PRIVATE torch)
+target_compile_options(mezzo_pch PRIVATE ${MEZZO_GLUE_OPTIONS})
+target_precompile_headers(mezzo_pch PRIVATE <torch/nn/cloneable.h> <torch/nn/pimpl.h>
+                          <torch/csrc/autograd/custom_function.h>)
+
+# Gives a target LibTorch and its precompiled headers.
+function(mezzo_use_torch target)
+  target_link_libraries(${target} PUBLIC torch)
+  target_compile_options(${target} PRIVATE ${MEZZO_GLUE_OPTIONS} -fPIC)
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+  target_precompile_headers(${target} REUSE_FROM mezzo_pch)
+endfunction()
+
+# mezzo_add_component(name [TORCH] SOURCES ... [USES components...] [LIBRARIES targets...])
+function(mezzo_add_component name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "TORCH" "" "SOURCES;USES;LIBRARIES")
+  add_library(mezzo_${name} STATIC ${arg_SOURCES})
+  mezzo_configure(mezzo_${name})
+  list(TRANSFORM arg_USES PREPEND mezzo_)
+  target_link_libraries(mezzo_${name} PUBLIC ${arg_USES} ${arg_LIBRARIES})
+  if(arg_TORCH)
+    mezzo_use_torch(mezzo_${name})
+  endif()
+  set_property(GLOBAL APPEND PROPERTY MEZZO_COMPONENTS mezzo_${name})
+endfunction()
+
+function(mezzo_add_library)
+  get_property(components GLOBAL PROPERTY MEZZO_COMPONENTS)
+  add_library(mezzo SHARED ${PROJECT_BINARY_DIR}/empty.cpp)
+  add_library(mezzo::mezzo ALIAS mezzo)
+  foreach(component IN LISTS components)
+    target_sources(mezzo PRIVATE $<TARGET_OBJECTS:${component}>)
+  endforeach()
+  target_link_libraries(mezzo PUBLIC torch PRIVATE ${components})
+  target_compile_features(mezzo PUBLIC cxx_std_20)
+  target_include_directories(mezzo PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                          $<INSTALL_INTERFACE:include>)
+  set_target_properties(mezzo PROPERTIES VERSION ${PROJECT_VERSION}
+                                         SOVERSION ${PROJECT_VERSION_MAJOR})
+endfunction()

@@ -1,0 +1,21 @@
+find_package(Torch 2.10 REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(hwy 1.2 REQUIRED)
+find_package(Eigen3 REQUIRED NO_MODULE)
+find_package(nlohmann_json 3.11 REQUIRED)
+find_package(CLI11 2.3 REQUIRED)
+find_package(CURL 7.85 REQUIRED)
+
+# Distributions ship utf8proc without its CMake package.
+find_path(UTF8PROC_INCLUDE_DIR utf8proc.h REQUIRED)
+find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
+add_library(mezzo_utf8proc INTERFACE IMPORTED)
+target_include_directories(mezzo_utf8proc INTERFACE ${UTF8PROC_INCLUDE_DIR})
+target_link_libraries(mezzo_utf8proc INTERFACE ${UTF8PROC_LIBRARY})
+
+if(MEZZO_USE_ONEDNN)
+  find_package(dnnl 3 CONFIG QUIET)
+endif()
+if(NOT dnnl_FOUND)
+  message(STATUS "Mezzo: building without oneDNN 3")
+endif()

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+
+#include "mezzo/core/precision.h"
+
+namespace mezzo {
+
+/// Sets the precision of forward passes on this thread, for Mezzo's layers and for stock
+/// `torch::nn` layers alike. Outside any scope they compute in fp32. Scopes nest.
+///
+/// A scope makes a weight's compute copy on first use and keeps it until the scope ends or the
+/// weight is modified. `MixedPrecision` opens its own scopes; use this one for inference.
+class Autocast {
+ public:
+  /// `range_scaling` gives each fp16 operand of Mezzo's layers its own power-of-two scale.
+  explicit Autocast(Precision precision, bool range_scaling = true);
+  Autocast(const Autocast&) = delete;
+  Autocast& operator=(const Autocast&) = delete;
+  ~Autocast();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace mezzo

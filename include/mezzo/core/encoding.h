@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace mezzo {
+
+/// One tokenized text or pair of texts, special tokens included.
+struct Encoding {
+  std::vector<int32_t> ids;
+  std::vector<int32_t> type_ids;  ///< As long as `ids`, or empty for all zeros.
+  bool truncated = false;
+};
+
+}  // namespace mezzo

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace mezzo {
+
+/// Where each sequence lies in a `[tokens, width]` tensor that holds them end to end, unpadded.
+class Packing {
+ public:
+  Packing() = default;
+
+  /// Throws InputError unless every length is positive.
+  static Packing from_lengths(std::span<const int64_t> lengths);
+  static Packing uniform(int64_t sequences, int64_t length);
+
+  int64_t sequences() const { return static_cast<int64_t>(offsets_.size()) - 1; }
+  int64_t tokens() const { return offsets_.back(); }
+  int64_t length(int64_t sequence) const { return offsets_.at(sequence + 1) - offsets_[sequence]; }
+  int64_t max_length() const { return max_length_; }
+
+  /// `[sequences + 1]`: sequence `i` is the rows from `offsets()[i]` up to `offsets()[i + 1]`.
+  std::span<const int64_t> offsets() const { return offsets_; }
+
+ private:
+  std::vector<int64_t> offsets_{0};
+  int64_t max_length_ = 0;
+};
+
+}  // namespace mezzo

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <torch/nn/module.h>
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string>
+
+#include "mezzo/core/batch.h"
+
+namespace mezzo {
+
+/// A transformer encoder without a head. Parameters carry the names that Transformers gives them.
+/// Like any LibTorch module it starts in training mode. Mezzo supplies the subclasses.
+class Encoder : public torch::nn::Module {
+ public:
+  /// Loads a Transformers folder or Hub id into fp32 weights. Throws InputError, naming the file,
+  /// setting or tensor, if it cannot.
+  static std::shared_ptr<Encoder> from_pretrained(const std::string& name_or_path);
+
+  /// Writes `config.json` and `model.safetensors`, creating the folder if needed.
+  void save_pretrained(const std::filesystem::path& folder) const;
+
+  /// `[tokens, width]`, fp32.
+  virtual at::Tensor forward(const Batch& batch) = 0;
+
+  /// `[sequences, width]`, fp32: the vector that this family classifies. Cheaper than `forward`,
+  /// since it skips the rows that the result does not depend on.
+  virtual at::Tensor pooled(const Batch& batch) = 0;
+
+  virtual int64_t width() const = 0;
+  virtual int64_t vocab_size() const = 0;
+
+  /// The most tokens that one sequence may have.
+  virtual int64_t max_length() const = 0;
+
+  /// The text of a Transformers `config.json` for this encoder.
+  virtual std::string config_json() const = 0;
+};
+
+}  // namespace mezzo

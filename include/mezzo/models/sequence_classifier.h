@@ -1,0 +1,60 @@
+#pragma once
+
+#include <torch/nn/module.h>
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "mezzo/core/batch.h"
+#include "mezzo/core/loss.h"
+#include "mezzo/models/encoder.h"
+#include "mezzo/nn/linear.h"
+
+namespace mezzo {
+
+/// With neither field set, the classes are the checkpoint's, or two.
+struct ClassifierOptions {
+  int64_t num_labels = 0;
+  /// Class names. If a checkpoint names the same ones in another order, its order is kept, so that
+  /// its trained head stays right: read the numbering from `SequenceClassifier::labels`.
+  std::vector<std::string> labels;
+  /// Makes a checkpoint without a trained head an error, as inference should.
+  bool require_head = false;
+};
+
+/// An encoder under a classification head: Transformers' `...ForSequenceClassification`.
+class SequenceClassifier : public torch::nn::Module {
+ public:
+  /// Puts a fresh head on `encoder`.
+  explicit SequenceClassifier(std::shared_ptr<Encoder> encoder,
+                              const ClassifierOptions& options = {});
+
+  /// Loads a Transformers folder or Hub id into fp32 weights. A pooler or head that is absent, or a
+  /// head for another number of classes, starts fresh and is logged. Any other mismatch is an
+  /// InputError that names the tensor.
+  static std::shared_ptr<SequenceClassifier> from_pretrained(const std::string& name_or_path,
+                                                             const ClassifierOptions& options = {});
+
+  /// Writes `config.json` and `model.safetensors`, creating the folder if needed.
+  void save_pretrained(const std::filesystem::path& folder) const;
+
+  /// Logits: `[sequences, classes]`, fp32.
+  at::Tensor forward(const Batch& batch);
+
+  /// Cross-entropy against `batch.labels`: `[sequences]`, int64, where -100 is ignored.
+  Loss loss(const Batch& batch);
+
+  const std::vector<std::string>& labels() const { return labels_; }
+  Encoder& encoder() const { return *encoder_; }
+
+ private:
+  std::shared_ptr<Encoder> encoder_;
+  std::vector<std::string> labels_;
+  double dropout_ = 0;
+  Linear classifier_{nullptr};
+};
+
+}  // namespace mezzo

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <torch/nn/cloneable.h>
+#include <torch/nn/options/linear.h>
+#include <torch/nn/pimpl.h>
+
+#include <cstdint>
+#include <ostream>
+
+namespace mezzo {
+
+/// A drop-in replacement for `torch::nn::Linear`, with range scaling and the tuned kernels.
+class LinearImpl : public torch::nn::Cloneable<LinearImpl> {
+ public:
+  LinearImpl(int64_t in_features, int64_t out_features);
+  explicit LinearImpl(const torch::nn::LinearOptions& linear_options);
+
+  void reset() override;
+  void reset_parameters();
+  void pretty_print(std::ostream& stream) const override;
+
+  /// `[..., in_features]` of any floating type to `[..., out_features]` in fp32.
+  at::Tensor forward(const at::Tensor& input);
+
+  torch::nn::LinearOptions options;
+  at::Tensor weight;  ///< `[out_features, in_features]`.
+  at::Tensor bias;    ///< `[out_features]`, or undefined.
+};
+TORCH_MODULE(Linear);
+
+}  // namespace mezzo

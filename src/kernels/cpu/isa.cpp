@@ -1,0 +1,56 @@
+#include "kernels/cpu/isa.h"
+
+#include "kernels/cpu/targets.h"
+
+#include <hwy/targets.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <format>
+#include <stdexcept>
+#include <string>
+
+namespace mezzo::kernels {
+namespace {
+
+std::atomic<std::optional<Isa>> forced_isa;
+
+Isa default_isa() {
+  const std::vector<Isa> supported = supported_isas();
+  const char* wanted = std::getenv("MEZZO_ISA");
+  if (wanted == nullptr || *wanted == '\0') return supported.front();
+  std::string names;
+  for (const Isa isa : supported) {
+    if (to_string(isa) == wanted) return isa;
+    names += std::format("{}{}", names.empty() ? "" : ", ", to_string(isa));
+  }
+  throw std::invalid_argument(
+      std::format("MEZZO_ISA is '{}', but this processor runs only: {}", wanted, names));
+}
+
+}  // namespace
+
+std::string_view to_string(Isa isa) {
+  if (isa == Isa::avx512) return "avx512";
+  return isa == Isa::avx2 ? "avx2" : "portable";
+}
+
+std::vector<Isa> supported_isas() {
+  const int64_t targets = hwy::SupportedTargets() & HWY_TARGETS;
+  std::vector<Isa> isas;
+  if ((targets & HWY_AVX3) != 0) isas.push_back(Isa::avx512);
+  if ((targets & HWY_AVX2) != 0) isas.push_back(Isa::avx2);
+  if (isa_of_target(HWY_STATIC_TARGET) == Isa::portable) isas.push_back(Isa::portable);
+  return isas;
+}
+
+Isa active_isa() {
+  static const Isa unforced = default_isa();
+  return forced_isa.load().value_or(unforced);
+}
+
+void force_isa(std::optional<Isa> isa) {
+  forced_isa = isa;
+}
+
+}  // namespace mezzo::kernels

@@ -1,0 +1,101 @@
+// Loads, stores and loops shared by the vector kernels. Compiled once for each Highway target.
+
+#if defined(MEZZO_KERNELS_CPU_VECTOR_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef MEZZO_KERNELS_CPU_VECTOR_INL_H
+#undef MEZZO_KERNELS_CPU_VECTOR_INL_H
+#else
+#define MEZZO_KERNELS_CPU_VECTOR_INL_H
+#endif
+
+#include "kernels/cpu/targets.h"
+
+#include <hwy/highway.h>
+
+#include <cstdint>
+#include <string_view>
+#include <type_traits>
+
+#include "kernels/trace.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace mezzo::kernels::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Floats = hn::ScalableTag<float>;
+using Vec = hn::Vec<Floats>;
+inline constexpr Floats kFloats;
+inline constexpr int64_t kLanes = hn::MaxLanes(kFloats);
+
+inline void trace(std::string_view kernel) {
+  Trace::record({kernel, to_string(isa_of_target(HWY_TARGET))});
+}
+
+HWY_INLINE Vec splat(float value) {
+  return hn::Set(kFloats, value);
+}
+
+// The lane count of a whole vector, as a type, so that only a loop's tail pays for masking.
+using Whole = std::integral_constant<int64_t, kLanes>;
+
+// Calls body(i, n) for each vector of [0, size); n is Whole, or the length of the tail.
+template <class Body>
+HWY_INLINE void for_each_vector(int64_t size, const Body& body) {
+  int64_t i = 0;
+  for (; i + kLanes <= size; i += kLanes) body(i, Whole());
+  if (i < size) body(i, size - i);
+}
+
+template <class D, class Count>
+HWY_INLINE hn::Vec<D> load_lanes(D d, const hn::TFromD<D>* from, Count n) {
+  if constexpr (std::is_same_v<Count, Whole>) {
+    return hn::LoadU(d, from);
+  } else {
+    return hn::LoadN(d, from, static_cast<size_t>(n));
+  }
+}
+
+template <class D, class Count>
+HWY_INLINE void store_lanes(hn::Vec<D> v, D d, hn::TFromD<D>* to, Count n) {
+  if constexpr (std::is_same_v<Count, Whole>) {
+    hn::StoreU(v, d, to);
+  } else {
+    hn::StoreN(v, d, to, static_cast<size_t>(n));
+  }
+}
+
+// Reads n elements as fp32; the other lanes are zero.
+template <class T, class Count>
+HWY_INLINE Vec load(const T* from, Count n) {
+  if constexpr (std::is_same_v<T, float>) {
+    return load_lanes(kFloats, from, n);
+  } else {
+    return hn::PromoteTo(kFloats, load_lanes(hn::Rebind<T, Floats>(), from, n));
+  }
+}
+
+// Writes n lanes, rounding to nearest even.
+template <class T, class Count>
+HWY_INLINE void store(Vec v, T* to, Count n) {
+  if constexpr (std::is_same_v<T, float>) {
+    store_lanes(v, kFloats, to, n);
+  } else {
+    const hn::Rebind<T, Floats> narrow;
+    store_lanes(hn::DemoteTo(narrow, v), narrow, to, n);
+  }
+}
+
+// v in the first n lanes, `rest` in the others.
+template <class Count>
+HWY_INLINE Vec first_lanes(Vec v, Count n, float rest = 0) {
+  if constexpr (std::is_same_v<Count, Whole>) {
+    return v;
+  } else {
+    return hn::IfThenElse(hn::FirstN(kFloats, static_cast<size_t>(n)), v, splat(rest));
+  }
+}
+
+}  // namespace mezzo::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+namespace mezzo::ops {
+
+// Whether the tuned CPU kernels take `tensor`: it is on the CPU, is not fp64, and the reference is
+// not forced. Everything else takes the ATen reference.
+bool uses_cpu_kernels(const at::Tensor& tensor);
+
+// Sends every op in the process to its reference while it is alive.
+class ForceReference {
+ public:
+  ForceReference();
+  ForceReference(const ForceReference&) = delete;
+  ForceReference& operator=(const ForceReference&) = delete;
+  ~ForceReference();
+};
+
+}  // namespace mezzo::ops
