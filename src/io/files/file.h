@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+
+// A path that cannot be read or created is an InputError. A write that fails, as on a full disk,
+// is a std::system_error. Both name the file.
+namespace mezzo::io {
+
+// Also reads pipes.
+std::string read_file(const std::filesystem::path& path);
+
+// Replaces the file atomically. Its folder must exist.
+void write_file(const std::filesystem::path& path, std::string_view content);
+
+// Creates the folder and those above it, unless they exist.
+void create_folder(const std::filesystem::path& path);
+
+// Owns a file descriptor.
+class Descriptor {
+ public:
+  explicit Descriptor(int descriptor) : descriptor_(descriptor) {}
+  Descriptor(Descriptor&& other) noexcept;
+  Descriptor& operator=(Descriptor&& other) noexcept;
+  ~Descriptor();
+
+  int get() const { return descriptor_; }
+
+ private:
+  int descriptor_;
+};
+
+// Random access to a file, without mapping or buffering it.
+class InputFile {
+ public:
+  explicit InputFile(std::filesystem::path path);
+
+  const std::filesystem::path& path() const { return path_; }
+  std::uint64_t size() const { return size_; }
+
+  // Fills all of `bytes` or throws. Threads may call it at once.
+  void read(std::uint64_t offset, std::span<std::byte> bytes) const;
+
+ private:
+  std::filesystem::path path_;
+  Descriptor descriptor_;
+  std::uint64_t size_ = 0;
+};
+
+// A file that appears whole at commit(), or never. Until then `path` keeps what it held.
+class AtomicFile {
+ public:
+  explicit AtomicFile(std::filesystem::path path);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile();
+
+  void write(std::span<const std::byte> bytes);
+  void write(std::string_view text) { write(std::as_bytes(std::span(text))); }
+  void commit();
+
+ private:
+  std::filesystem::path path_;
+  std::filesystem::path temporary_;  // empty once committed
+  Descriptor descriptor_;
+};
+
+}  // namespace mezzo::io
