@@ -1,0 +1,103 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "mezzo/amp/loss_scaler.h"
+#include "mezzo/amp/optimizer.h"
+#include "mezzo/amp/schedule.h"
+#include "mezzo/core/errors.h"
+#include "mezzo/core/loss.h"
+#include "mezzo/core/precision.h"
+
+namespace torch::nn {
+class Module;
+}  // namespace torch::nn
+
+namespace mezzo {
+
+struct MixedPrecisionOptions {
+  Precision precision = fastest_precision();
+  OptimizerChoice optimizer = AdamW{};
+  double max_grad_norm = 0;  ///< 0 turns clipping off.
+  Schedule schedule = {};
+  LossScalerOptions loss_scaler = {};  ///< For fp16. bf16 and fp32 keep the scale at 1.
+  bool range_scaling = true;           ///< See `Autocast`.
+};
+
+/// Why a step changed no weight, moment, step count or schedule.
+enum class SkipReason : std::uint8_t {
+  none,
+  overflow,         ///< A gradient was not finite. A dynamic loss scale backs off.
+  non_finite_loss,  ///< The forward pass is at fault, so the loss scale stays.
+  no_labels,        ///< Every micro-batch had a count of 0.
+};
+
+struct StepResult {
+  bool applied = false;
+  SkipReason skip_reason = SkipReason::none;
+  std::optional<double> loss;       ///< The mean over the step's labels, if that is a number.
+  std::optional<double> grad_norm;  ///< Unscaled, before clipping. Empty if the step was skipped.
+  double learning_rate = 0;         ///< This step's; for a stock optimizer, its first group's.
+  double loss_scale = 1;            ///< The one that this step ran with.
+  std::string overflow_in;          ///< After an overflow, the parameter nearest to its origin.
+};
+
+/// Trains a module in mixed precision: scales the loss, accumulates in fp32, unscales, checks,
+/// clips and updates, in that order. Use it from one thread at a time.
+class MixedPrecision {
+ public:
+  /// Makes the parameters of `module` its fp32 masters, as `MasterWeights` does. `module` must
+  /// outlive this object. Throws InputError, naming the option, if one is out of range.
+  explicit MixedPrecision(torch::nn::Module& module, const MixedPrecisionOptions& options = {});
+  MixedPrecision(MixedPrecision&& other) noexcept;
+  MixedPrecision& operator=(MixedPrecision&& other) noexcept;
+  ~MixedPrecision();
+
+  /// Runs `forward` in the compute precision and adds the gradient of its loss to the next step.
+  /// Micro-batches are weighted by their counts, and one with a count of 0 adds nothing.
+  /// Throws InputError unless the loss is one floating element that has a gradient.
+  void backward(const std::function<Loss()>& forward);
+
+  /// The same for a plain loss, which counts as one label.
+  void backward(const std::function<at::Tensor()>& forward);
+
+  /// Applies or skips the gradient of the mean loss since the last step, then drops it. Parameters
+  /// that got no gradient are left alone. Throws InputError if there was no `backward`.
+  ///
+  /// Throws NumericalError, naming the layer or parameter at fault, after 8 non-finite losses in a
+  /// row, an overflow at the lowest dynamic scale, or 64 skipped steps in a row. The weights are
+  /// then those of the last applied step.
+  StepResult step();
+
+  /// Returns `forward()`, run in the precision of training, in evaluation mode and without
+  /// gradients. Each submodule then gets its own mode back.
+  template <class Forward>
+  decltype(auto) evaluate(Forward&& forward) {
+    const std::shared_ptr<void> scope = begin_evaluation();
+    return std::forward<Forward>(forward)();
+  }
+
+  /// Call when training ends. Throws NumericalError if no step was ever applied.
+  void finish() const;
+
+  int64_t applied_steps() const;
+  int64_t skipped_steps() const;
+
+  /// The scale that the next step will run with.
+  double loss_scale() const;
+
+ private:
+  std::shared_ptr<void> begin_evaluation();
+
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace mezzo
