@@ -63,6 +63,9 @@ class AtomicFile {
   void write(std::string_view text) { write(std::as_bytes(std::span(text))); }
   void commit();
 
+  // Removes what killed writers of `path` left beside it. None may be at work now.
+  static void remove_leftovers(const std::filesystem::path& path);
+
  private:
   std::filesystem::path path_;
   std::filesystem::path temporary_;  // empty once committed

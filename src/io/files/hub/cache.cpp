@@ -1,0 +1,113 @@
+#include "io/files/hub/cache.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <format>
+#include <system_error>
+
+#include "io/files/hub/names.h"
+#include "mezzo/core/log.h"
+
+namespace mezzo::io {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string folder_name(std::string_view id) {
+  std::string name = std::format("models--{}", id);
+  if (const auto slash = name.find('/'); slash != std::string::npos) name.replace(slash, 1, "--");
+  return name;
+}
+
+bool is_file(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_regular_file(path, ignored);
+}
+
+// Holds the lock until the descriptor closes or the process dies. Where locks do not work it goes
+// on without one: they only save work, since every write is atomic.
+Descriptor lock(const fs::path& path, std::string_view filename) {
+  create_folder(path.parent_path());
+  Descriptor file(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
+  if (file.get() >= 0 && flock(file.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    log(LogLevel::info, std::format("waiting for another process to download {}", filename));
+    while (flock(file.get(), LOCK_EX) != 0 && errno == EINTR) {
+    }
+  }
+  return file;
+}
+
+}  // namespace
+
+HubCache::HubCache(const fs::path& root, std::string_view id)
+    : folder_(root / folder_name(id)), locks_(root / ".locks" / folder_name(id)) {}
+
+std::optional<std::string> HubCache::main_commit() const {
+  const fs::path ref = folder_ / "refs/main";
+  if (!is_file(ref)) return std::nullopt;
+  std::string commit = read_file(ref);
+  if (commit.ends_with('\n')) commit.pop_back();
+  return is_commit(commit) ? std::optional(commit) : std::nullopt;
+}
+
+void HubCache::set_main_commit(std::string_view commit) const {
+  if (main_commit() == commit) return;
+  create_folder(snapshot(commit));  // to huggingface_hub, a ref without a snapshot is damage
+  create_folder(folder_ / "refs");
+  write_file(folder_ / "refs/main", commit);
+}
+
+std::optional<fs::path> HubCache::find(std::string_view commit, std::string_view filename) const {
+  const fs::path path = snapshot(commit) / filename;
+  return is_file(path) ? std::optional(path) : std::nullopt;
+}
+
+bool HubCache::known_absent(std::string_view commit, std::string_view filename) const {
+  return is_file(absence_mark(commit, filename));
+}
+
+// Failure is ignored, so that a read-only cache stays usable.
+void HubCache::mark_absent(std::string_view commit, std::string_view filename) const {
+  const fs::path mark = absence_mark(commit, filename);
+  std::error_code ignored;
+  fs::create_directories(mark.parent_path(), ignored);
+  const Descriptor created(open(mark.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
+}
+
+fs::path HubCache::add(std::string_view filename, const RemoteFile& file,
+                       const std::function<void(AtomicFile&)>& write_content) const {
+  const Descriptor held = lock(locks_ / (file.etag + ".lock"), filename);
+  fs::path link = snapshot(file.commit) / filename;
+  if (is_file(link)) return link;
+
+  const fs::path blob = folder_ / "blobs" / file.etag;
+  std::error_code error;
+  if (fs::file_size(blob, error) != file.size || error) {
+    create_folder(blob.parent_path());
+    AtomicFile::remove_leftovers(blob);
+    AtomicFile output(blob);
+    write_content(output);
+    output.commit();
+  }
+
+  create_folder(link.parent_path());
+  if (!is_file(link)) {
+    fs::remove(link);  // it may point at a deleted blob
+    fs::create_symlink(blob.lexically_relative(link.parent_path()), link, error);
+  }
+  if (!is_file(link)) fs::rename(blob, link);  // the file system has no links
+  return link;
+}
+
+fs::path HubCache::snapshot(std::string_view commit) const {
+  return folder_ / "snapshots" / commit;
+}
+
+fs::path HubCache::absence_mark(std::string_view commit, std::string_view filename) const {
+  return folder_ / ".no_exist" / commit / filename;
+}
+
+}  // namespace mezzo::io

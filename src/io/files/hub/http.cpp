@@ -1,0 +1,133 @@
+#include "io/files/hub/http.h"
+
+#include <curl/curl.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <cstddef>
+#include <exception>
+#include <format>
+#include <utility>
+
+namespace mezzo::io {
+namespace {
+
+CURL* new_handle() {
+  static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
+  CURL* curl = started == CURLE_OK ? curl_easy_init() : nullptr;
+  if (curl == nullptr) throw std::runtime_error("cannot start libcurl");
+  return curl;
+}
+
+template <class Value>
+void set_option(CURL* curl, CURLoption option, Value value) {
+  if (const CURLcode code = curl_easy_setopt(curl, option, value); code != CURLE_OK) {
+    throw std::runtime_error(std::format("libcurl rejects option {}: {}", static_cast<int>(option),
+                                         curl_easy_strerror(code)));
+  }
+}
+
+std::string lower_case(std::string text) {
+  std::ranges::transform(text, text.begin(), [](unsigned char c) { return std::tolower(c); });
+  return text;
+}
+
+long status_of(CURL* curl) {
+  long status = 0;
+  curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
+  return status;
+}
+
+HttpReply reply_of(CURL* curl) {
+  HttpReply reply{.status = status_of(curl)};
+  curl_header* header = nullptr;
+  while ((header = curl_easy_nextheader(curl, CURLH_HEADER, -1, header)) != nullptr) {
+    reply.headers.emplace(lower_case(header->name), header->value);
+  }
+  const char* redirect = nullptr;
+  curl_easy_getinfo(curl, CURLINFO_REDIRECT_URL, &redirect);
+  if (redirect != nullptr) reply.redirect = redirect;
+  return reply;
+}
+
+struct Transfer {
+  CURL* curl;
+  const BodySink* sink;
+  std::exception_ptr error;  // an exception must not unwind through libcurl
+};
+
+std::size_t receive(char* data, std::size_t /*always 1*/, std::size_t size, void* context) {
+  auto& transfer = *static_cast<Transfer*>(context);
+  try {
+    if (status_of(transfer.curl) == 200) (*transfer.sink)({data, size});
+    return size;
+  } catch (...) {
+    transfer.error = std::current_exception();
+    return 0;
+  }
+}
+
+// Empty if the URL is not valid.
+std::string origin_of(const std::string& url) {
+  const std::unique_ptr<CURLU, void (*)(CURLU*)> parsed(curl_url(), curl_url_cleanup);
+  if (curl_url_set(parsed.get(), CURLUPART_URL, url.c_str(), 0) != CURLUE_OK) return "";
+  std::string origin;
+  for (const CURLUPart part : {CURLUPART_SCHEME, CURLUPART_HOST, CURLUPART_PORT}) {
+    char* text = nullptr;
+    if (curl_url_get(parsed.get(), part, &text, CURLU_DEFAULT_PORT) != CURLUE_OK) return "";
+    const std::unique_ptr<char, void (*)(void*)> owner(text, curl_free);
+    origin.append(text).push_back(' ');
+  }
+  return lower_case(origin);
+}
+
+}  // namespace
+
+std::string HttpReply::header(const std::string& lower_case_name) const {
+  const auto found = headers.find(lower_case_name);
+  return found == headers.end() ? "" : found->second;
+}
+
+HttpClient::HttpClient(std::string ca_bundle)
+    : curl_(new_handle(), curl_easy_cleanup), ca_bundle_(std::move(ca_bundle)) {}
+
+HttpReply HttpClient::send(const HttpRequest& request) {
+  CURL* curl = curl_.get();
+  Transfer transfer{.curl = curl, .sink = &request.sink};
+  std::array<char, CURL_ERROR_SIZE> message{};
+  const auto timeout = static_cast<long>(request.timeout.count());
+
+  curl_easy_reset(curl);  // forgets the last request's token
+  set_option(curl, CURLOPT_URL, request.url.c_str());
+  set_option(curl, CURLOPT_PROTOCOLS_STR, "http,https");
+  set_option(curl, CURLOPT_USERAGENT, "mezzo");
+  set_option(curl, CURLOPT_NOBODY, request.sink ? 0L : 1L);
+  set_option(curl, CURLOPT_NOSIGNAL, 1L);
+  set_option(curl, CURLOPT_CONNECTTIMEOUT, timeout);
+  set_option(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
+  set_option(curl, CURLOPT_LOW_SPEED_TIME, timeout);
+  set_option(curl, CURLOPT_WRITEFUNCTION, receive);
+  set_option(curl, CURLOPT_WRITEDATA, &transfer);
+  set_option(curl, CURLOPT_ERRORBUFFER, message.data());
+  if (!ca_bundle_.empty()) set_option(curl, CURLOPT_CAINFO, ca_bundle_.c_str());
+  if (!request.token.empty()) {
+    set_option(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+    set_option(curl, CURLOPT_XOAUTH2_BEARER, request.token.c_str());
+  }
+
+  const CURLcode code = curl_easy_perform(curl);
+  set_option<char*>(curl, CURLOPT_ERRORBUFFER, nullptr);  // closing a connection may write to it
+  if (transfer.error) std::rethrow_exception(transfer.error);
+  if (code != CURLE_OK) {
+    throw NetworkError(message.front() != '\0' ? message.data() : curl_easy_strerror(code));
+  }
+  return reply_of(curl);
+}
+
+bool same_origin(const std::string& first, const std::string& second) {
+  const std::string origin = origin_of(first);
+  return !origin.empty() && origin == origin_of(second);
+}
+
+}  // namespace mezzo::io

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string_view>
+
+// Checks for text that becomes part of a URL or of a path in the cache.
+namespace mezzo::io {
+
+// Letters, digits, '-', '_' and '.', other than "." and "..".
+bool is_plain_name(std::string_view text);
+
+// Plain names joined by '/'. It cannot leave the folder that it is appended to.
+bool is_plain_path(std::string_view text);
+
+// "name" or "owner/name", by huggingface_hub's rules.
+bool is_hub_id(std::string_view text);
+
+// 40 lower-case hexadecimal digits.
+bool is_commit(std::string_view text);
+
+}  // namespace mezzo::io

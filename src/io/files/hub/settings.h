@@ -1,0 +1,25 @@
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+#include <string>
+
+namespace mezzo::io {
+
+struct HubSettings {
+  // Reads the variables that huggingface_hub reads, with its defaults and order of precedence.
+  static HubSettings from_environment();
+
+  std::string endpoint;  // with no final slash
+  std::filesystem::path cache;
+  std::string token;      // empty for none
+  std::string ca_bundle;  // empty for libcurl's default
+  bool offline = false;
+  // How long a server may stay silent.
+  std::chrono::seconds lookup_timeout{10};
+  std::chrono::seconds download_timeout{10};
+  // Before the first retry. It doubles for each later one.
+  std::chrono::milliseconds retry_pause{500};
+};
+
+}  // namespace mezzo::io

@@ -1,0 +1,227 @@
+// A file is the header's length (8 bytes, little-endian), a JSON header, then the tensors' bytes
+// with no gaps.
+#include "io/files/safetensors.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <format>
+#include <limits>
+#include <optional>
+#include <stdexcept>
+#include <utility>
+
+#include <nlohmann/json.hpp>
+
+#include "core/fail.h"
+#include "io/files/json_file.h"
+
+namespace mezzo::io {
+namespace {
+
+using nlohmann::json;
+
+static_assert(std::endian::native == std::endian::little, "tensors are copied as they are stored");
+
+constexpr std::uint64_t kLengthBytes = 8;
+constexpr std::uint64_t kMaxHeaderBytes = 100'000'000;  // as the format's own library has it
+constexpr std::int64_t kMaxInteger = std::numeric_limits<std::int64_t>::max();
+constexpr std::string_view kMetadataKey = "__metadata__";
+
+struct DtypeInfo {
+  Dtype dtype;
+  std::string_view name;
+  std::int64_t bytes;
+};
+
+constexpr auto kDtypes = std::to_array<DtypeInfo>({
+    {.dtype = Dtype::f64, .name = "F64", .bytes = 8},
+    {.dtype = Dtype::f32, .name = "F32", .bytes = 4},
+    {.dtype = Dtype::f16, .name = "F16", .bytes = 2},
+    {.dtype = Dtype::bf16, .name = "BF16", .bytes = 2},
+    {.dtype = Dtype::f8_e5m2, .name = "F8_E5M2", .bytes = 1},
+    {.dtype = Dtype::f8_e4m3, .name = "F8_E4M3", .bytes = 1},
+    {.dtype = Dtype::i64, .name = "I64", .bytes = 8},
+    {.dtype = Dtype::i32, .name = "I32", .bytes = 4},
+    {.dtype = Dtype::i16, .name = "I16", .bytes = 2},
+    {.dtype = Dtype::i8, .name = "I8", .bytes = 1},
+    {.dtype = Dtype::u64, .name = "U64", .bytes = 8},
+    {.dtype = Dtype::u32, .name = "U32", .bytes = 4},
+    {.dtype = Dtype::u16, .name = "U16", .bytes = 2},
+    {.dtype = Dtype::u8, .name = "U8", .bytes = 1},
+    {.dtype = Dtype::boolean, .name = "BOOL", .bytes = 1},
+});
+
+const DtypeInfo& info(Dtype dtype) {
+  return *std::ranges::find(kDtypes, dtype, &DtypeInfo::dtype);
+}
+
+// Empty if an extent is negative, or if the size or a stride would overflow.
+std::optional<std::uint64_t> byte_count(Dtype dtype, std::span<const std::int64_t> shape) {
+  std::int64_t bytes = info(dtype).bytes;
+  for (const std::int64_t extent : shape) {
+    if (extent < 0 || extent > kMaxInteger / bytes) return std::nullopt;
+    bytes *= std::max<std::int64_t>(extent, 1);
+  }
+  return std::ranges::count(shape, 0) > 0 ? 0 : bytes;
+}
+
+bool is_git_lfs_pointer(const InputFile& file) {
+  constexpr std::string_view kStart = "version https://git-lfs";
+  std::string start(std::min<std::uint64_t>(kStart.size(), file.size()), '\0');
+  file.read(0, std::as_writable_bytes(std::span(start)));
+  return start == kStart;
+}
+
+std::string read_header(const InputFile& file) {
+  const std::string name = file.path();
+  if (is_git_lfs_pointer(file)) {
+    fail("{} is a Git LFS pointer, not the weights: run `git lfs pull` in its folder", name);
+  }
+  if (file.size() < kLengthBytes) {
+    fail("{} has only {} bytes: copy or download it again", name, file.size());
+  }
+  std::uint64_t length = 0;
+  file.read(0, std::as_writable_bytes(std::span(&length, 1)));
+  if (length > kMaxHeaderBytes) {
+    fail("{} is not a safetensors file: its header would have {} bytes", name, length);
+  }
+  if (length > file.size() - kLengthBytes) {
+    fail("{} is cut short inside its header: copy or download it again", name);
+  }
+  std::string header(length, '\0');
+  file.read(kLengthBytes, std::as_writable_bytes(std::span(header)));
+  return header;
+}
+
+std::vector<std::int64_t> parse_sizes(const json& tensor, std::string_view key,
+                                      std::string_view origin) {
+  const auto is_size = [](const json& value) {
+    return value.is_number_unsigned() && std::in_range<std::int64_t>(value.get<std::uint64_t>());
+  };
+  const auto list = tensor.find(key);
+  if (list == tensor.end() || !list->is_array() ||
+      !std::all_of(list->begin(), list->end(), is_size)) {
+    fail("{} needs a list of non-negative integers as its {}", origin, key);
+  }
+  return list->get<std::vector<std::int64_t>>();
+}
+
+Dtype parse_dtype(const json& tensor, std::string_view origin) {
+  const auto name = tensor.find("dtype");
+  if (name == tensor.end() || !name->is_string()) fail("{} has no dtype", origin);
+  for (const DtypeInfo& known : kDtypes) {
+    if (known.name == name->get_ref<const std::string&>()) return known.dtype;
+  }
+  fail("{} has the unsupported dtype {}", origin, name->dump());
+}
+
+TensorEntry parse_entry(const json& tensor, std::uint64_t data_start, std::string_view origin) {
+  TensorEntry entry{.dtype = parse_dtype(tensor, origin),
+                    .shape = parse_sizes(tensor, "shape", origin)};
+  const std::vector<std::int64_t> offsets = parse_sizes(tensor, "data_offsets", origin);
+  if (offsets.size() != 2 || offsets[0] > offsets[1]) {
+    fail("{} has data_offsets {}, not a start and an end", origin, json(offsets).dump());
+  }
+  entry.offset = data_start + offsets[0];
+  entry.bytes = offsets[1] - offsets[0];
+  if (byte_count(entry.dtype, entry.shape) != entry.bytes) {
+    fail("{} has {} bytes, which does not fit {} of shape {}", origin, entry.bytes,
+         dtype_name(entry.dtype), json(entry.shape).dump());
+  }
+  return entry;
+}
+
+// The tensors must cover the rest of the file exactly once.
+void check_layout(const SafetensorsReader::Entries& entries, std::uint64_t data_start,
+                  const InputFile& file) {
+  std::multimap<std::pair<std::uint64_t, std::uint64_t>, std::string_view> by_position;
+  for (const auto& [name, entry] : entries) {
+    by_position.emplace(std::pair(entry.offset, entry.bytes), name);
+  }
+  const std::string path = file.path();
+  std::uint64_t end = data_start;
+  for (const auto& [position, name] : by_position) {
+    const auto [offset, bytes] = position;
+    if (offset != end) {
+      fail("{}: tensor {} {} the data before it", path, name,
+           offset < end ? "overlaps" : "leaves a gap after");
+    }
+    end += bytes;
+    if (end > file.size()) {
+      fail("{} is cut short: tensor {} ends at byte {} of {}. Copy or download it again", path,
+           name, end, file.size());
+    }
+  }
+  if (end < file.size()) fail("{} has {} bytes after its last tensor", path, file.size() - end);
+}
+
+std::string make_header(std::span<const TensorView* const> tensors) {
+  json header = {{kMetadataKey, {{"format", "pt"}}}};
+  std::uint64_t offset = 0;
+  for (const TensorView* tensor : tensors) {
+    if (header.contains(tensor->name)) {
+      throw std::invalid_argument(std::format("the tensor name {} is taken", tensor->name));
+    }
+    const std::uint64_t bytes = tensor->data.size();
+    if (byte_count(tensor->dtype, tensor->shape) != bytes) {
+      throw std::invalid_argument(
+          std::format("tensor {} has {} bytes, which does not fit its shape", tensor->name, bytes));
+    }
+    header[tensor->name] = {{"dtype", dtype_name(tensor->dtype)},
+                            {"shape", tensor->shape},
+                            {"data_offsets", {offset, offset + bytes}}};
+    offset += bytes;
+  }
+  std::string text = header.dump();
+  while (text.size() % kLengthBytes != 0) text += ' ';
+  return text;
+}
+
+}  // namespace
+
+std::string_view dtype_name(Dtype dtype) {
+  return info(dtype).name;
+}
+
+SafetensorsReader::SafetensorsReader(std::filesystem::path path) : file_(std::move(path)) {
+  const std::string name = file_.path();
+  const std::string text = read_header(file_);
+  const json header = parse_json(text, "the header of " + name);
+  if (!header.is_object()) fail("the header of {} is not a JSON object", name);
+
+  const std::uint64_t data_start = kLengthBytes + text.size();
+  for (const auto& [key, tensor] : header.items()) {
+    if (key == kMetadataKey) continue;
+    entries_.emplace(key, parse_entry(tensor, data_start, std::format("{}: tensor {}", name, key)));
+  }
+  check_layout(entries_, data_start, file_);
+}
+
+void SafetensorsReader::read(const TensorEntry& entry, std::span<std::byte> destination) const {
+  if (destination.size() != entry.bytes) {
+    throw std::invalid_argument(std::format("cannot read a tensor of {} bytes into {} bytes",
+                                            entry.bytes, destination.size()));
+  }
+  file_.read(entry.offset, destination);
+}
+
+void write_safetensors(const std::filesystem::path& path, std::span<const TensorView> tensors) {
+  // Widest elements first, after a padded header: every tensor is aligned for readers that map it.
+  std::vector<const TensorView*> ordered;
+  ordered.reserve(tensors.size());
+  for (const TensorView& tensor : tensors) ordered.push_back(&tensor);
+  std::ranges::sort(ordered, {}, [](const TensorView* tensor) {
+    return std::pair(-info(tensor->dtype).bytes, std::string_view(tensor->name));
+  });
+
+  const std::string header = make_header(ordered);
+  const std::uint64_t length = header.size();
+  AtomicFile file(path);
+  file.write(std::as_bytes(std::span(&length, 1)));
+  file.write(header);
+  for (const TensorView* tensor : ordered) file.write(tensor->data);
+  file.commit();
+}
+
+}  // namespace mezzo::io
