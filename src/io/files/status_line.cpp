@@ -9,7 +9,10 @@
 #include <cstdlib>
 #include <format>
 #include <iostream>
+#include <mutex>
 #include <utility>
+
+#include "mezzo/core/log.h"
 
 namespace mezzo::io {
 namespace {
@@ -36,31 +39,53 @@ std::string_view first_characters(std::string_view utf8, int count) {
   return utf8;
 }
 
+// What all status lines share. Those of several threads can end in any order.
+struct Terminal {
+  std::recursive_mutex mutex;
+  int status_lines = 0;
+  bool drawn = false;
+  LogHandler previous_handler;
+};
+
+Terminal terminal;
+
+void erase_line() {
+  const std::scoped_lock lock(terminal.mutex);
+  if (std::exchange(terminal.drawn, false)) std::cerr << '\r' << kEraseToEnd;
+}
+
+void log_on_clean_line(LogLevel level, std::string_view message) {
+  const std::scoped_lock lock(terminal.mutex);
+  erase_line();
+  // The previous handler may be the default one, which only log() can call.
+  LogHandler current = set_log_handler(terminal.previous_handler);
+  log(level, message);
+  set_log_handler(std::move(current));
+}
+
 }  // namespace
 
 StatusLine::StatusLine() : on_terminal_(stderr_is_terminal()) {
   if (!on_terminal_) return;
-  previous_handler_ = set_log_handler([this](LogLevel level, std::string_view message) {
-    clear();
-    // The previous handler may be the default one, which only log() can call.
-    LogHandler self = set_log_handler(previous_handler_);
-    log(level, message);
-    set_log_handler(std::move(self));
-  });
+  const std::scoped_lock lock(terminal.mutex);
+  if (terminal.status_lines++ == 0) terminal.previous_handler = set_log_handler(log_on_clean_line);
 }
 
 StatusLine::~StatusLine() {
-  clear();
-  if (on_terminal_) set_log_handler(std::move(previous_handler_));
+  if (!on_terminal_) return;
+  const std::scoped_lock lock(terminal.mutex);
+  erase_line();
+  if (--terminal.status_lines == 0) set_log_handler(std::exchange(terminal.previous_handler, {}));
 }
 
 void StatusLine::show(std::string_view text) {
   const Clock::time_point now = Clock::now();
   if (on_terminal_) {
-    if (drawn_ && now - last_shown_ < kRedrawInterval) return;
+    const std::scoped_lock lock(terminal.mutex);
+    if (terminal.drawn && now - last_shown_ < kRedrawInterval) return;
     // The last column stays empty, since writing there wraps the line on some terminals.
     std::cerr << std::format("\r{}{}", first_characters(text, terminal_width() - 1), kEraseToEnd);
-    drawn_ = true;
+    terminal.drawn = true;
   } else {
     if (now - last_shown_ < kPlainInterval) return;
     log(LogLevel::info, text);
@@ -68,8 +93,8 @@ void StatusLine::show(std::string_view text) {
   last_shown_ = now;
 }
 
-void StatusLine::clear() {
-  if (std::exchange(drawn_, false)) std::cerr << '\r' << kEraseToEnd;
+void StatusLine::clear() const {
+  if (on_terminal_) erase_line();
 }
 
 std::string format_bar(double fraction, int width) {

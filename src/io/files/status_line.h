@@ -5,12 +5,10 @@
 #include <string>
 #include <string_view>
 
-#include "mezzo/core/log.h"
-
 namespace mezzo::io {
 
 // One line of progress on standard error. On a terminal it is redrawn in place, gives way to log
-// messages and is erased with this object. Use it from one thread.
+// messages and is erased with this object. Other threads may log meanwhile.
 class StatusLine {
  public:
   StatusLine();
@@ -25,15 +23,13 @@ class StatusLine {
   void show(std::string_view text);
 
   // Erases the line, as before printing to standard output. The next show() draws it again.
-  void clear();
+  void clear() const;
 
  private:
   using Clock = std::chrono::steady_clock;
 
   bool on_terminal_;
-  bool drawn_ = false;
   Clock::time_point last_shown_ = Clock::now();
-  LogHandler previous_handler_;
 };
 
 // "[=====>              ]  27%", with `width` cells between the brackets.
