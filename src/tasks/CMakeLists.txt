@@ -1,0 +1,11 @@
+# What jobs share, and needs no LibTorch.
+mezzo_add_component(
+  task_support
+  SOURCES labels.cpp metrics.cpp settings_file.cpp text_input.cpp
+  USES files text)
+target_compile_options(mezzo_task_support PRIVATE ${MEZZO_GLUE_OPTIONS})
+
+mezzo_add_component(
+  tasks TORCH
+  SOURCES registry.cpp classification.cpp
+  USES task_support models)

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "tasks/options.h"
+#include "train/options.h"
+
+namespace mezzo::cli {
+
+// `print` is for --help and --version.
+enum class Verb : std::uint8_t { print, train, evaluate, predict, tokenize, info };
+
+struct Command {
+  Verb verb = Verb::print;
+  std::string text;                // What to print.
+  std::vector<std::string> notes;  // On flags that have no effect, a line each.
+  tasks::Options job;
+  train::RunOptions run;
+  train::TrainOptions training;
+};
+
+// `words` come after the program's name. Throws InputError, naming the flag, if they are bad.
+Command parse_command_line(std::span<const std::string> words);
+
+}  // namespace mezzo::cli

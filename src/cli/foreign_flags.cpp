@@ -1,0 +1,141 @@
+#include "cli/foreign_flags.h"
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+
+#include "core/fail.h"
+
+namespace mezzo::cli {
+namespace {
+
+// These tune or report on machinery that Mezzo does not need.
+constexpr auto kWithoutEffect = std::to_array<std::string_view>({
+    "--attn_implementation",
+    "--bf16_full_eval",
+    "--cache_dir",
+    "--dataloader_num_workers",
+    "--dataloader_pin_memory",
+    "--ddp_find_unused_parameters",
+    "--disable_tqdm",
+    "--do_eval",
+    "--do_predict",
+    "--do_train",
+    "--eval_accumulation_steps",
+    "--fp16_backend",
+    "--fp16_full_eval",
+    "--fp16_opt_level",
+    "--full_determinism",
+    "--group_by_length",
+    "--half_precision_backend",
+    "--ignore_mismatched_sizes",
+    "--local_rank",
+    "--log_level",
+    "--logging_dir",
+    "--logging_first_step",
+    "--no_cuda",
+    "--overwrite_cache",
+    "--pad_to_max_length",
+    "--predict_with_generate",
+    "--preprocessing_num_workers",
+    "--remove_unused_columns",
+    "--report_to",
+    "--run_name",
+    "--save_only_model",
+    "--save_safetensors",
+    "--skip_memory_metrics",
+    "--tf32",
+    "--torch_compile",
+    "--trust_remote_code",
+    "--use_cpu",
+    "--use_fast_tokenizer",
+});
+
+struct Missing {
+  std::string_view name;
+  std::string_view feature;
+  std::string_view neutral;  // The value that does not ask for the feature, if there is one.
+};
+
+constexpr std::string_view kEvaluation = "evaluation during training";
+constexpr std::string_view kSaving = "saving during training";
+constexpr std::string_view kBest = "selection of the best model";
+constexpr std::string_view kHierarchical = "hierarchical models";
+constexpr std::string_view kRetrieval = "the retrieval task";
+constexpr std::string_view kSeq2seq = "the seq2seq task";
+constexpr std::string_view kMlm = "the mlm task";
+
+constexpr auto kMissing = std::to_array<Missing>({
+    {"--adafactor", "Adafactor", "false"},
+    {"--gradient_checkpointing", "gradient checkpointing", "false"},
+    {"--eval_strategy", kEvaluation, "no"},
+    {"--evaluation_strategy", kEvaluation, "no"},
+    {"--eval_steps", kEvaluation},
+    {"--save_strategy", kSaving, "no"},
+    {"--save_steps", kSaving, "0"},
+    {"--save_total_limit", kSaving},
+    {"--load_best_model_at_end", kBest, "false"},
+    {"--metric_for_best_model", kBest},
+    {"--greater_is_better", kBest},
+    {"--early_stopping_patience", "early stopping"},
+    {"--resume_from_checkpoint", "resuming", "false"},
+    {"--logging_strategy", "logging other than by steps", "steps"},
+    {"--label_smoothing_factor", "label smoothing", "0"},
+    {"--dataloader_drop_last", "dropping of short batches", "false"},
+    {"--push_to_hub", "uploading", "false"},
+    {"--hierarchical", kHierarchical, "false"},
+    {"--max_segments", kHierarchical},
+    {"--max_seg_length", kHierarchical},
+    {"--label_all_tokens", "the ner task", "false"},
+    {"--pooling", kRetrieval},
+    {"--normalize", kRetrieval, "false"},
+    {"--temperature", kRetrieval},
+    {"--train_group_size", kRetrieval},
+    {"--query_max_len", kRetrieval},
+    {"--passage_max_len", kRetrieval},
+    {"--corpus_file", kRetrieval},
+    {"--source_lang", kSeq2seq},
+    {"--target_lang", kSeq2seq},
+    {"--source_prefix", kSeq2seq},
+    {"--max_source_length", kSeq2seq},
+    {"--max_target_length", kSeq2seq},
+    {"--num_beams", kSeq2seq},
+    {"--mlm_probability", kMlm},
+    {"--line_by_line", kMlm, "false"},
+});
+
+constexpr auto kDataSets =
+    std::to_array<std::string_view>({"--dataset_name", "--dataset_config_name", "--task_name"});
+
+bool is_neutral(const Flag& flag, std::string_view neutral) {
+  if (neutral.empty() || flag.values.size() != 1) return false;
+  const std::string& value = flag.values.front();
+  if (neutral == "false") return parse_boolean(value) == false;
+  return lower_case(value) == neutral || (neutral == "0" && value == "0.0");
+}
+
+}  // namespace
+
+bool is_harmless(const Flag& flag) {
+  if (std::ranges::find(kDataSets, flag.name) != kDataSets.end()) {
+    fail(
+        "{}: Mezzo reads local files, not named data sets. Save the data as CSV, TSV or JSON Lines "
+        "and pass --train_file and --validation_file, with --task",
+        flag.name);
+  }
+  for (const Missing& missing : kMissing) {
+    if (missing.name != flag.name) continue;
+    if (is_neutral(flag, missing.neutral)) return true;
+    fail("{}: this version of Mezzo does not have {}. Leave the flag out", flag.name,
+         missing.feature);
+  }
+  return std::ranges::find(kWithoutEffect, flag.name) != kWithoutEffect.end();
+}
+
+std::vector<std::string> foreign_flag_names() {
+  std::vector<std::string> names(kWithoutEffect.begin(), kWithoutEffect.end());
+  for (const Missing& missing : kMissing) names.emplace_back(missing.name);
+  return names;
+}
+
+}  // namespace mezzo::cli

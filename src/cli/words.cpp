@@ -1,0 +1,79 @@
+#include "cli/words.h"
+
+#include <algorithm>
+#include <cctype>
+#include <cstddef>
+#include <numeric>
+#include <utility>
+
+#include "core/fail.h"
+
+namespace mezzo::cli {
+namespace {
+
+// "-1" and "-.5" are values.
+bool is_flag(const std::string& word) {
+  return word.starts_with("--") || (word.size() > 1 && word[0] == '-' &&
+                                    std::isalpha(static_cast<unsigned char>(word[1])) != 0);
+}
+
+size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a) {
+    size_t diagonal = row[0]++;
+    for (size_t j = 1; j < row.size(); ++j) {
+      const size_t replaced = diagonal + (letter == b[j - 1] ? 0 : 1);
+      diagonal = std::exchange(row[j], std::min({replaced, row[j] + 1, row[j - 1] + 1}));
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+std::vector<Flag> group_flags(std::span<const std::string> words) {
+  std::vector<Flag> flags;
+  for (const std::string& word : words) {
+    if (!is_flag(word)) {
+      if (flags.empty()) fail("unexpected '{}': each value needs a flag before it", word);
+      flags.back().values.push_back(word);
+      continue;
+    }
+    const size_t equals = word.find('=');
+    Flag flag{.name = word.substr(0, equals)};
+    std::replace(flag.name.begin() + 2, flag.name.end(), '-', '_');
+    if (equals != std::string::npos) flag.values.push_back(word.substr(equals + 1));
+    std::erase_if(flags, [&](const Flag& earlier) { return earlier.name == flag.name; });
+    flags.push_back(std::move(flag));
+  }
+  return flags;
+}
+
+std::optional<bool> parse_boolean(std::string_view word) {
+  const std::string text = lower_case(word);
+  if (text == "true" || text == "yes" || text == "t" || text == "y" || text == "1") return true;
+  if (text == "false" || text == "no" || text == "f" || text == "n" || text == "0") return false;
+  return std::nullopt;
+}
+
+std::string lower_case(std::string_view word) {
+  std::string text(word);
+  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return text;
+}
+
+std::string nearest(std::string_view word, std::span<const std::string> names) {
+  constexpr size_t kTypo = 2;
+  const auto distance = [&](const std::string& name) { return edit_distance(word, name); };
+  const std::string& closest = *std::ranges::min_element(names, {}, distance);
+  if (distance(closest) <= kTypo) return closest;
+
+  // A part of a name, as --epochs is of --num_train_epochs.
+  const std::string_view stem = word.substr(std::min(word.find_first_not_of('-'), word.size()));
+  const auto longer = std::ranges::find_if(
+      names, [&](const std::string& name) { return name.find(stem) != std::string::npos; });
+  return longer != names.end() ? *longer : closest;
+}
+
+}  // namespace mezzo::cli

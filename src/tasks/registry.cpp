@@ -1,0 +1,57 @@
+#include "tasks/registry.h"
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <nlohmann/json.hpp>
+
+#include "core/fail.h"
+#include "io/files/json_file.h"
+#include "io/files/model_source.h"
+#include "tasks/settings_file.h"
+#include "tasks/task.h"
+
+namespace mezzo::tasks {
+namespace {
+
+std::vector<Job> jobs() {
+  return {classification()};
+}
+
+std::string choices() {
+  std::string text;
+  for (const Job& job : jobs()) text += std::string(text.empty() ? "--task " : " or ") + job.name;
+  return text;
+}
+
+Job named_job(std::string_view name) {
+  for (const Job& job : jobs()) {
+    if (job.name == name) return job;
+  }
+  if (name.empty()) fail("--task is missing, and the task is never guessed. Pass {}", choices());
+  fail("this version of Mezzo does not have the task '{}'. Pass {}", name, choices());
+}
+
+Job job_of_config(const io::ModelSource& model) {
+  const nlohmann::json config = io::read_json_object(model.require("config.json"));
+  for (const Job& job : jobs()) {
+    if (job.recognises(config)) return job;
+  }
+  fail("{} has no mezzo.json, and its config.json does not settle its task. Pass {}", model.name(),
+       choices());
+}
+
+}  // namespace
+
+std::unique_ptr<Task> make_task(const Options& options) {
+  const std::string& name = options.settings.task;
+  if (!options.train_file.empty()) return named_job(name).make(options, std::nullopt);
+
+  const io::ModelSource model(options.model);
+  const std::optional<Settings> trained = load_settings(model);
+  if (!name.empty()) return named_job(name).make(options, trained);
+  return (trained ? named_job(trained->task) : job_of_config(model)).make(options, trained);
+}
+
+}  // namespace mezzo::tasks

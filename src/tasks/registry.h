@@ -1,0 +1,29 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "tasks/options.h"
+
+namespace mezzo::tasks {
+
+class Task;
+
+// The job that `options` names or, unless it is to be trained, the one that the model was trained
+// for. Reads the records before it loads, and perhaps downloads, the model's weights.
+std::unique_ptr<Task> make_task(const Options& options);
+
+// What each job's file defines.
+struct Job {
+  const char* name;
+  // `trained` is set if Mezzo trained the model and it is now evaluated or run.
+  std::unique_ptr<Task> (*make)(const Options& options, const std::optional<Settings>& trained);
+  // Whether a Transformers config.json leaves no doubt that its model does this job.
+  bool (*recognises)(const nlohmann::json& config);
+};
+
+Job classification();
+
+}  // namespace mezzo::tasks

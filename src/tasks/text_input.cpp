@@ -1,0 +1,76 @@
+#include "tasks/text_input.h"
+
+#include <algorithm>
+#include <format>
+#include <utility>
+
+#include "core/fail.h"
+#include "mezzo/core/log.h"
+
+namespace mezzo::tasks {
+
+std::span<const LabelledText> TextFile::used() const {
+  const int64_t rows = std::ssize(all.rows);
+  return std::span(all.rows).first(std::min(rows, max_samples.value_or(rows)));
+}
+
+TextFiles read_text_files(const Options& options, const std::optional<Settings>& trained) {
+  TextFiles files;
+  TextColumns like = trained ? trained->columns : TextColumns{};
+  const auto read = [&](Split split, const std::filesystem::path& path,
+                        std::optional<int64_t> max_samples) {
+    if (path.empty()) return;
+    LabelledTexts texts =
+        read_labelled_texts(path, options.settings.columns,
+                            split == Split::test ? Labels::ignored : Labels::required, like);
+    if (split == Split::train) like = texts.columns;
+    if (!like.text.empty() && like.text_pair.empty() != texts.columns.text_pair.empty()) {
+      log(LogLevel::warning,
+          std::format("{} holds {}, unlike the training file; see --text_pair_column_name",
+                      path.string(), like.text_pair.empty() ? "pairs of texts" : "single texts"));
+    }
+    files[split] = {.path = path, .all = std::move(texts), .max_samples = max_samples};
+  };
+  read(Split::train, options.train_file, options.max_train_samples);
+  read(Split::validation, options.validation_file, options.max_eval_samples);
+  read(Split::test, options.test_file, options.max_eval_samples);
+  return files;
+}
+
+int64_t choose_max_length(const Options& options, const std::optional<Settings>& trained,
+                          int64_t model_limit) {
+  constexpr int64_t kDefault = 512;
+  const int64_t chosen = options.settings.max_seq_length;
+  if (chosen > model_limit) {
+    fail("--max_seq_length is {}, but {} takes at most {} tokens", chosen, options.model,
+         model_limit);
+  }
+  if (chosen > 0) return chosen;
+  return std::min(trained ? trained->max_seq_length : kDefault, model_limit);
+}
+
+void check_vocabulary(std::string_view model, int64_t tokenizer_size, int64_t embedding_rows) {
+  if (tokenizer_size > embedding_rows) {
+    fail(
+        "{}: the tokenizer has {} ids, but vocab_size in config.json is {}. Are they from the "
+        "same model?",
+        model, tokenizer_size, embedding_rows);
+  }
+}
+
+std::vector<Encoding> encode_texts(const TextFile& file, const Tokenizer& tokenizer,
+                                   int64_t max_length) {
+  std::vector<Encoding> texts;
+  texts.reserve(file.used().size());
+  for (const LabelledText& row : file.used()) {
+    texts.push_back(row.text_pair ? tokenizer.encode(row.text, *row.text_pair, max_length)
+                                  : tokenizer.encode(row.text, max_length));
+  }
+  log(LogLevel::info,
+      std::format("{}: {} {}, {} truncated to {} tokens", file.path.string(), texts.size(),
+                  file.all.columns.text_pair.empty() ? "texts" : "pairs",
+                  std::ranges::count_if(texts, &Encoding::truncated), max_length));
+  return texts;
+}
+
+}  // namespace mezzo::tasks

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace mezzo::train {
+
+// A permutation of 0 to size - 1 that depends on its arguments alone, on any standard library.
+std::vector<int64_t> shuffled_rows(int64_t size, uint64_t seed, int64_t epoch);
+
+using Rows = std::span<const int64_t>;
+
+// Consecutive runs of `size` rows, of which the last may be short.
+std::vector<Rows> split_rows(Rows rows, int64_t size);
+
+// Which rows each step trains on. A step's window never crosses the end of an epoch.
+class DataOrder {
+ public:
+  DataOrder(int64_t rows, int64_t batch_size, int64_t accumulation, uint64_t seed);
+
+  int64_t windows_per_epoch() const;
+
+  // The micro-batches of a window, counted from 0 across epochs. Valid until the next call.
+  std::vector<Rows> window(int64_t index);
+
+ private:
+  int64_t rows_;
+  int64_t batch_size_;
+  int64_t window_size_;
+  uint64_t seed_;
+  int64_t epoch_ = -1;
+  std::vector<int64_t> order_;
+};
+
+}  // namespace mezzo::train

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <iosfwd>
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "mezzo/core/precision.h"
+#include "tasks/task.h"
+#include "train/options.h"
+
+// Both leave the model in evaluation mode. An output that is not finite is a NumericalError that
+// names the layer.
+namespace mezzo::train {
+
+// The task's metrics on its validation records, as eval_results.json holds them.
+nlohmann::json evaluate(tasks::Task& task, Precision precision, const RunOptions& options);
+
+// Writes a JSON line for each test record, in order.
+void predict(tasks::Task& task, Precision precision, const RunOptions& options, std::ostream& out);
+
+}  // namespace mezzo::train

@@ -1,0 +1,33 @@
+#include "train/interrupt.h"
+
+#include <atomic>
+
+namespace mezzo::train {
+namespace {
+
+// Any thread may take the signal.
+std::atomic<int> received;
+static_assert(std::atomic<int>::is_always_lock_free);
+
+}  // namespace
+
+InterruptGuard::InterruptGuard() {
+  received = 0;
+  struct sigaction action{};
+  action.sa_handler = [](int signal) { received = signal; };
+  action.sa_flags = SA_RESTART;
+  sigemptyset(&action.sa_mask);
+  sigaction(SIGINT, &action, &previous_int_);
+  sigaction(SIGTERM, &action, &previous_term_);
+}
+
+InterruptGuard::~InterruptGuard() {
+  sigaction(SIGINT, &previous_int_, nullptr);
+  sigaction(SIGTERM, &previous_term_, nullptr);
+}
+
+int InterruptGuard::pending() {
+  return received;
+}
+
+}  // namespace mezzo::train

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <csignal>
+#include <stdexcept>
+#include <string>
+
+namespace mezzo::train {
+
+// A run stopped on a signal. The message says what was saved.
+class Interrupted : public std::runtime_error {
+ public:
+  Interrupted(int signal, const std::string& message)
+      : std::runtime_error(message), signal_(signal) {}
+
+  int signal() const { return signal_; }
+
+ private:
+  int signal_;
+};
+
+// While one is alive, SIGINT and SIGTERM are noted and do not end the process. A repeat changes
+// nothing, since launchers such as timeout(1) signal both the process and its group.
+class InterruptGuard {
+ public:
+  InterruptGuard();
+  InterruptGuard(const InterruptGuard&) = delete;
+  InterruptGuard& operator=(const InterruptGuard&) = delete;
+  ~InterruptGuard();
+
+  // The signal that has come since the guard was made, or 0.
+  static int pending();
+
+ private:
+  struct sigaction previous_int_{};
+  struct sigaction previous_term_{};
+};
+
+}  // namespace mezzo::train

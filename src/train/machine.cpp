@@ -1,0 +1,78 @@
+#include "train/machine.h"
+
+#include <sys/resource.h>
+
+#include <format>
+#include <fstream>
+#include <stdexcept>
+#include <string_view>
+
+#include "kernels/cpu/isa.h"
+#include "kernels/cpu/matmul.h"
+#include "kernels/cpu/threads.h"
+#include "mezzo/core/errors.h"
+
+namespace mezzo::train {
+namespace {
+
+void check_environment() {
+  try {
+    kernels::active_isa();
+    kernels::describe_matmul(Precision::fp32);
+  } catch (const std::invalid_argument& error) {
+    throw InputError(error.what());
+  }
+}
+
+}  // namespace
+
+Precision choose_precision(const RunOptions& options) {
+  check_environment();
+  if (options.precision) return *options.precision;
+  return options.declined.contains(fastest_precision()) ? Precision::fp32 : fastest_precision();
+}
+
+std::string describe_run(Precision precision, const RunOptions& options) {
+  std::string text(to_string(precision));
+  if (precision == Precision::fp16) {
+    text += options.range_scaling ? " with range scaling" : " without range scaling";
+  }
+  if (!options.precision && precision != Precision::fp32) text += ", this processor's fastest,";
+  const int threads = kernels::thread_count();
+  return std::format("{} on {} thread{} ({}; {})", text, threads, threads == 1 ? "" : "s",
+                     kernels::to_string(kernels::active_isa()),
+                     kernels::describe_matmul(precision));
+}
+
+std::string describe_machine() {
+  check_environment();
+  std::string supported;
+  for (const kernels::Isa isa : kernels::supported_isas()) {
+    supported.append(supported.empty() ? "" : ", ").append(kernels::to_string(isa));
+  }
+  std::string text = std::format(
+      "kernel libraries: {}\ndevices: cpu\nthreads: {}\ninstruction set: {} (supported: {})\n"
+      "default precision: {}\n",
+      kernels::library_versions(), kernels::thread_count(),
+      kernels::to_string(kernels::active_isa()), supported, to_string(fastest_precision()));
+  for (const Precision precision : {Precision::fp32, Precision::fp16, Precision::bf16}) {
+    text += std::format("{} matrix products: {}\n", to_string(precision),
+                        kernels::describe_matmul(precision));
+  }
+  return text;
+}
+
+int64_t peak_memory_bytes() {
+  constexpr int64_t kKibibyte = 1024;
+  // getrusage comes second: on Linux it counts the peak of the program that forked this one.
+  constexpr std::string_view kKey = "VmHWM:";
+  std::ifstream status("/proc/self/status");
+  for (std::string line; std::getline(status, line);) {
+    if (line.starts_with(kKey)) return std::stoll(line.substr(kKey.size())) * kKibibyte;
+  }
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return usage.ru_maxrss * kKibibyte;
+}
+
+}  // namespace mezzo::train

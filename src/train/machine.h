@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "mezzo/core/precision.h"
+#include "train/options.h"
+
+namespace mezzo::train {
+
+// The precision to run in. Throws InputError if $MEZZO_ISA or $MEZZO_MATMUL is bad.
+Precision choose_precision(const RunOptions& options);
+
+// "fp16 with range scaling on 2 threads (avx512; ...)".
+std::string describe_run(Precision precision, const RunOptions& options);
+
+// Lines of "name: value" on the libraries, processor and kernels. Throws as choose_precision does.
+std::string describe_machine();
+
+// The most memory that this process has held at once.
+int64_t peak_memory_bytes();
+
+}  // namespace mezzo::train

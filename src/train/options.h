@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <set>
+
+#include "mezzo/amp/optimizer.h"
+#include "mezzo/amp/schedule.h"
+#include "mezzo/core/precision.h"
+
+// The defaults are those of Transformers' TrainingArguments.
+namespace mezzo::train {
+
+// For everything that runs a model.
+struct RunOptions {
+  std::optional<Precision> precision;
+  std::set<Precision> declined;  // With no `precision`, fp32 stands in for any of these.
+  bool range_scaling = true;
+  std::optional<int> threads;
+  int64_t eval_batch_size = 8;
+};
+
+struct TrainOptions {
+  std::filesystem::path output_dir;
+  bool overwrite_output_dir = false;
+
+  OptimizerChoice optimizer = AdamW{};
+  double max_grad_norm = 1;
+  std::optional<double> static_loss_scale;
+  Decay decay = Decay::linear;
+
+  int64_t batch_size = 8;
+  int64_t accumulation_steps = 1;
+  double epochs = 3;
+  int64_t max_steps = -1;  // If positive, replaces `epochs` and counts only applied steps.
+  uint64_t seed = 42;
+
+  // Each is a number of steps or, below 1, a share of the run.
+  double warmup_steps = 0;
+  double logging_steps = 500;
+  std::optional<double> warmup_ratio;  // Replaces `warmup_steps`.
+};
+
+}  // namespace mezzo::train

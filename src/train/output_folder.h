@@ -1,0 +1,17 @@
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+
+namespace mezzo::train {
+
+constexpr std::string_view kMetricsFile = "metrics.jsonl";
+constexpr std::string_view kTrainResultsFile = "train_results.json";
+constexpr std::string_view kEvalResultsFile = "eval_results.json";
+constexpr std::string_view kCheckpointPrefix = "checkpoint-";
+
+// Throws InputError if a run could not write there or, without `overwrite`, would replace a model
+// or a checkpoint. Creates nothing.
+void check_output_folder(const std::filesystem::path& folder, bool overwrite);
+
+}  // namespace mezzo::train

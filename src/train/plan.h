@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+
+#include "mezzo/amp/schedule.h"
+#include "train/options.h"
+
+namespace mezzo::train {
+
+// A run's length and intervals in whole steps, rounded as Transformers rounds them.
+struct Plan {
+  Schedule schedule;
+  int64_t logging_steps = 1;
+  // A run of so many epochs ends with its data; one of so many steps makes up for those it skips.
+  bool counts_skipped_steps = true;
+
+  int64_t steps() const { return schedule.total_steps; }
+  int64_t steps_done(int64_t applied, int64_t skipped) const {
+    return applied + (counts_skipped_steps ? skipped : 0);
+  }
+};
+
+Plan make_plan(const TrainOptions& options, int64_t steps_per_epoch);
+
+}  // namespace mezzo::train
