@@ -1,0 +1,73 @@
+#include "amp/advice.h"
+
+#include <torch/csrc/autograd/functions/accumulate_grad.h>
+
+#include <algorithm>
+#include <format>
+#include <string>
+#include <unordered_set>
+#include <vector>
+
+#include "core/describe.h"
+#include "mezzo/core/log.h"
+
+namespace mezzo::amp {
+namespace {
+
+bool is_stock_cpu_matrix_layer(const torch::nn::Module& layer) {
+  const std::string& type = layer.name();
+  if (!type.starts_with("torch::nn::") || type.starts_with("torch::nn::Embedding") ||
+      type.starts_with("torch::nn::LayerNorm") || type.starts_with("torch::nn::Parameter") ||
+      type == "torch::nn::Module") {
+    return false;
+  }
+  return std::ranges::any_of(layer.parameters(/*recurse=*/false), [](const at::Tensor& weight) {
+    return weight.is_cpu() && weight.dim() >= 2;
+  });
+}
+
+}  // namespace
+
+void warn_of_slow_layers(const torch::nn::Module& module) {
+  const auto warn_if_slow = [](const std::string& name, const torch::nn::Module& layer) {
+    if (!is_stock_cpu_matrix_layer(layer)) return false;
+    log(LogLevel::warning,
+        std::format("{} is a stock {}, and LibTorch's fp16 matrix products are very slow on most "
+                    "CPUs. Use mezzo::Linear (mezzo/nn/linear.h) where you can, or bf16",
+                    name, layer.name()));
+    return true;
+  };
+  if (warn_if_slow("the module", module)) return;
+  for (const auto& layer : module.named_modules("", /*include_self=*/false)) {
+    if (warn_if_slow(std::format("layer '{}'", layer.key()), *layer.value())) return;
+  }
+}
+
+bool warn_of_untrained_leaf(const at::Tensor& loss, const MasterWeights& masters) {
+  using torch::autograd::Node;
+  std::unordered_set<const c10::TensorImpl*> trained;
+  for (const auto& master : masters.parameters())
+    trained.insert(master.value.unsafeGetTensorImpl());
+
+  std::unordered_set<const Node*> seen{nullptr};
+  std::vector<const Node*> pending{loss.grad_fn().get()};
+  while (!pending.empty()) {
+    const Node* node = pending.back();
+    pending.pop_back();
+    if (!seen.insert(node).second) continue;
+    for (const auto& edge : node->next_edges()) pending.push_back(edge.function.get());
+
+    const auto* leaf = dynamic_cast<const torch::autograd::AccumulateGrad*>(node);
+    if (leaf && !trained.contains(leaf->variable.unsafeGetTensorImpl())) {
+      log(LogLevel::warning,
+          std::format("the loss depends on a tensor of shape {} that requires a gradient but is "
+                      "not a registered parameter of the wrapped module. It is not trained, and "
+                      "its gradient stays scaled",
+                      describe(leaf->variable.sizes())));
+      return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace mezzo::amp

@@ -1,0 +1,312 @@
+#include "mezzo/amp/mixed_precision.h"
+
+#include <ATen/ops/full_like.h>
+#include <c10/core/GradMode.h>
+#include <c10/util/ScopeExit.h>
+#include <torch/nn/module.h>
+
+#include <cmath>
+#include <format>
+#include <vector>
+
+#include "amp/advice.h"
+#include "amp/fault_finder.h"
+#include "amp/gradients.h"
+#include "amp/option_checks.h"
+#include "amp/updater.h"
+#include "core/buffer_pool.h"
+#include "core/describe.h"
+#include "core/fail.h"
+#include "mezzo/amp/master_weights.h"
+#include "mezzo/core/autocast.h"
+
+namespace mezzo {
+namespace {
+
+constexpr int64_t kMaxNonFiniteLosses = 8;
+constexpr int64_t kMaxSkippedSteps = 64;
+constexpr LossScalerOptions kUnitScale{.initial_scale = 1, .dynamic = false};
+
+const MixedPrecisionOptions& validated(const MixedPrecisionOptions& options) {
+  amp::check_not_negative("max_grad_norm", options.max_grad_norm);
+  learning_rate_factor(options.schedule, 0);
+  return options;
+}
+
+void validate(const Loss& loss) {
+  if (loss.count < 0) fail("a loss's count must be 0 or more, not {}", loss.count);
+  if (loss.count == 0) return;
+  if (!loss.sum.defined() || loss.sum.numel() != 1 || !loss.sum.is_floating_point()) {
+    fail("the loss must be one floating-point element, not {}. Reduce it with sum() or mean()",
+         describe(loss.sum));
+  }
+  if (!loss.sum.requires_grad()) {
+    fail(
+        "the loss has no gradient: it was detached, computed with gradients off, or depends on "
+        "frozen parameters only");
+  }
+}
+
+// The micro-batches since the last step. Their gradients are those of loss_sum * scale /
+// first_count: the total is not known in time, and the first count keeps them the size of a mean's.
+struct Window {
+  bool open = false;
+  int64_t first_count = 0;
+  int64_t count = 0;
+  at::Tensor loss_sum;  // fp64. It stays on its device until the step.
+};
+
+// The steps skipped since the last applied one.
+struct SkipStreak {
+  int64_t steps = 0;
+  int64_t non_finite_losses = 0;  // Since the last finite one.
+  std::string overflow_in;
+  amp::FaultFinder finder;
+};
+
+class EvaluationScope {
+ public:
+  EvaluationScope(torch::nn::Module& module, const MixedPrecisionOptions& options)
+      : autocast_(options.precision, options.range_scaling),
+        modes_{{&module, module.is_training()}} {
+    for (const auto& layer : module.modules(/*include_self=*/false)) {
+      modes_.emplace_back(layer.get(), layer->is_training());
+    }
+    module.eval();
+  }
+  EvaluationScope(const EvaluationScope&) = delete;
+  EvaluationScope& operator=(const EvaluationScope&) = delete;
+
+  // train() also sets a module's children, and they come after it here.
+  ~EvaluationScope() {
+    for (const auto& [module, training] : modes_) {
+      if (module->is_training() != training) module->train(training);
+    }
+  }
+
+ private:
+  c10::NoGradGuard no_grad_;
+  Autocast autocast_;
+  std::vector<std::pair<torch::nn::Module*, bool>> modes_;
+};
+
+}  // namespace
+
+class MixedPrecision::Impl {
+ public:
+  Impl(torch::nn::Module& module, const MixedPrecisionOptions& options)
+      : module_(module),
+        options_(validated(options)),
+        scaler_(options.precision == Precision::fp16 ? options.loss_scaler : kUnitScale),
+        masters_(module),
+        updater_(amp::make_updater(options.optimizer, masters_, module)) {
+    if (masters_.parameters().empty()) {
+      fail("the module has no parameters. Register its layers with register_module");
+    }
+    if (options.precision == Precision::fp16) amp::warn_of_slow_layers(module);
+  }
+  Impl(const Impl&) = delete;
+  Impl& operator=(const Impl&) = delete;
+  ~Impl() {
+    masters_.clear_gradients();
+    release_pooled_buffers();
+  }
+
+  void backward(const std::function<Loss()>& forward) {
+    masters_.refresh();
+    const Loss loss = run_forward(forward);
+    validate(loss);
+    if (!window_.open) masters_.clear_gradients();  // Whatever is there was not scaled.
+    window_.open = true;
+    if (loss.count == 0) return;
+    if (!warned_of_leaf_) warned_of_leaf_ = amp::warn_of_untrained_leaf(loss.sum, masters_);
+    try {
+      accumulate(loss);
+    } catch (...) {
+      close_window();  // Part of a micro-batch's gradient cannot be taken out again.
+      throw;
+    }
+  }
+
+  StepResult step() {
+    if (!window_.open) fail("step() needs a call to backward() before it");
+    const auto close = c10::make_scope_exit([this] { close_window(); });
+    masters_.refresh();
+    StepResult result = try_update();
+    record(result);
+    return result;
+  }
+
+  std::shared_ptr<void> begin_evaluation() {
+    masters_.refresh();
+    return std::make_shared<EvaluationScope>(module_, options_);
+  }
+
+  void finish() const {
+    if (applied_steps_ > 0) return;
+    if (skipped_steps_ == 0) {
+      throw NumericalError("training ended before its first step. Check that it was given data");
+    }
+    give_up(std::format("training ended with no step applied and {} skipped", skipped_steps_));
+  }
+
+  int64_t applied_steps() const { return applied_steps_; }
+  int64_t skipped_steps() const { return skipped_steps_; }
+  double loss_scale() const { return scaler_.scale(); }
+
+ private:
+  Loss run_forward(const std::function<Loss()>& forward) {
+    const Autocast autocast(options_.precision, options_.range_scaling);
+    return streak_.non_finite_losses > 0 ? streak_.finder.watch(masters_, forward) : forward();
+  }
+
+  void accumulate(const Loss& loss) {
+    const bool is_first = window_.count == 0;
+    if (is_first) window_.first_count = loss.count;
+    const at::Tensor sum = loss.sum.to(at::kDouble).reshape({});
+    sum.backward(at::full_like(sum, scaler_.scale() / static_cast<double>(window_.first_count)));
+    amp::collect_gradients(masters_);  // Parts any that share memory before more is added to it.
+    // A loss may be a view of a weight, or a buffer that the next pass reuses.
+    window_.loss_sum = is_first ? sum.detach().clone() : window_.loss_sum + sum.detach();
+    window_.count += loss.count;
+  }
+
+  StepResult try_update() {
+    const double rate_factor = learning_rate_factor(options_.schedule, applied_steps_);
+    StepResult result{.learning_rate = updater_->learning_rate() * rate_factor,
+                      .loss_scale = scaler_.scale()};
+    if (window_.count == 0) {
+      result.skip_reason = SkipReason::no_labels;
+      return result;
+    }
+
+    const auto count = static_cast<double>(window_.count);
+    const double loss = window_.loss_sum.item<double>() / count;
+    if (!std::isfinite(loss)) {
+      result.skip_reason = SkipReason::non_finite_loss;
+      return result;
+    }
+    result.loss = loss;
+
+    const std::vector<amp::Gradient> gradients = amp::collect_gradients(masters_);
+    if (gradients.empty()) {
+      fail(
+          "no parameter of the wrapped module has a gradient. Check that the loss comes from that "
+          "module, and that nothing clears gradients between backward() and step()");
+    }
+    const double unscale = static_cast<double>(window_.first_count) / count / scaler_.scale();
+    GradientCheck check = amp::check_gradients(gradients, unscale);
+    if (!check.norm) {
+      result.skip_reason = SkipReason::overflow;
+      result.overflow_in = std::move(check.overflow_in);
+      return result;
+    }
+
+    const double clip = amp::clip_factor(*check.norm, options_.max_grad_norm);
+    updater_->update(gradients, unscale * clip, rate_factor);
+    result.applied = true;
+    result.grad_norm = check.norm;
+    return result;
+  }
+
+  void record(const StepResult& result) {
+    if (result.applied) {
+      ++applied_steps_;
+      streak_ = {};
+      scaler_.record_clean_step();
+      return;
+    }
+    ++skipped_steps_;
+    ++streak_.steps;
+    if (result.skip_reason == SkipReason::overflow) {
+      streak_ = {.steps = streak_.steps, .overflow_in = result.overflow_in};
+      scaler_.record_overflow(result.overflow_in);
+    }
+    if (result.skip_reason == SkipReason::non_finite_loss &&
+        ++streak_.non_finite_losses >= kMaxNonFiniteLosses) {
+      give_up(std::format("{} steps in a row failed", streak_.non_finite_losses));
+    }
+    if (streak_.steps >= kMaxSkippedSteps) {
+      give_up(std::format("{} steps in a row were skipped", streak_.steps));
+    }
+  }
+
+  [[noreturn]] void give_up(const std::string& what) const {
+    throw NumericalError(std::format("{}: {}", what, cause_of_streak()));
+  }
+
+  std::string cause_of_streak() const {
+    if (streak_.non_finite_losses > 0) {
+      return "the loss is not finite, which no loss scale can cure. " +
+             streak_.finder.explain(masters_, options_.precision, options_.range_scaling);
+    }
+    if (streak_.overflow_in.empty()) {
+      return "no batch had a label. Check that the labels are not all ignored or truncated away";
+    }
+    std::string_view remedy =
+        "Look after that layer for an operation with no finite derivative, or try a lower "
+        "learning rate";
+    if (options_.precision == Precision::fp16) {
+      remedy = options_.loss_scaler.dynamic ? "Try more steps, a lower initial loss scale, or bf16"
+                                            : "Try a dynamic loss scale, or a lower static one";
+    }
+    return std::format("the gradient of '{}' is not finite, and the loss scale is {:g}. {}",
+                       streak_.overflow_in, scaler_.scale(), remedy);
+  }
+
+  void close_window() {
+    window_ = {};
+    masters_.clear_gradients();
+  }
+
+  torch::nn::Module& module_;
+  MixedPrecisionOptions options_;
+  LossScaler scaler_;
+  MasterWeights masters_;
+  std::unique_ptr<amp::Updater> updater_;
+  Window window_;
+  SkipStreak streak_;
+  int64_t applied_steps_ = 0;
+  int64_t skipped_steps_ = 0;
+  bool warned_of_leaf_ = false;
+};
+
+MixedPrecision::MixedPrecision(torch::nn::Module& module, const MixedPrecisionOptions& options)
+    : impl_(std::make_unique<Impl>(module, options)) {}
+MixedPrecision::MixedPrecision(MixedPrecision&& other) noexcept = default;
+MixedPrecision& MixedPrecision::operator=(MixedPrecision&& other) noexcept = default;
+MixedPrecision::~MixedPrecision() = default;
+
+void MixedPrecision::backward(const std::function<Loss()>& forward) {
+  impl_->backward(forward);
+}
+
+void MixedPrecision::backward(const std::function<at::Tensor()>& forward) {
+  impl_->backward([&] { return Loss{forward()}; });
+}
+
+StepResult MixedPrecision::step() {
+  return impl_->step();
+}
+
+std::shared_ptr<void> MixedPrecision::begin_evaluation() {
+  return impl_->begin_evaluation();
+}
+
+void MixedPrecision::finish() const {
+  impl_->finish();
+}
+
+int64_t MixedPrecision::applied_steps() const {
+  return impl_->applied_steps();
+}
+
+int64_t MixedPrecision::skipped_steps() const {
+  return impl_->skipped_steps();
+}
+
+double MixedPrecision::loss_scale() const {
+  return impl_->loss_scale();
+}
+
+}  // namespace mezzo

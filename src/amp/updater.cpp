@@ -1,0 +1,214 @@
+#include "amp/updater.h"
+
+#include <ATen/ops/zeros_like.h>
+#include <c10/core/GradMode.h>
+#include <c10/util/ScopeExit.h>
+#include <torch/nn/modules/normalization.h>
+#include <torch/optim/optimizer.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <cmath>
+#include <string>
+#include <string_view>
+#include <unordered_set>
+#include <utility>
+
+#include "amp/flat_tensor.h"
+#include "amp/option_checks.h"
+#include "core/describe.h"
+#include "core/fail.h"
+#include "kernels/cpu/optimizer.h"
+
+namespace mezzo::amp {
+namespace {
+
+bool names_bias_or_norm(const std::string& name) {
+  constexpr std::array<std::string_view, 5> kMarks = {"bias", "layernorm", "rmsnorm", ".norm.",
+                                                      "_norm."};
+  std::string path = '.' + name + '.';
+  std::ranges::transform(path, path.begin(), [](unsigned char c) { return std::tolower(c); });
+  return std::ranges::any_of(kMarks, [&](auto mark) { return path.find(mark) != path.npos; });
+}
+
+// Each master's weight decay, by the rule of Transformers' Trainer.
+std::vector<double> weight_decays(double weight_decay, const MasterWeights& masters,
+                                  const torch::nn::Module& module) {
+  check_not_negative("weight_decay", weight_decay);
+  std::unordered_set<const c10::TensorImpl*> in_layer_norms;
+  for (const auto& layer : module.modules(/*include_self=*/false)) {
+    if (const auto* norm = layer->as<torch::nn::LayerNormImpl>()) {
+      in_layer_norms.insert(norm->weight.unsafeGetTensorImpl());
+    }
+  }
+  std::vector<double> decays;
+  for (const auto& [name, value] : masters.parameters()) {
+    const bool spared =
+        names_bias_or_norm(name) || in_layer_norms.contains(value.unsafeGetTensorImpl());
+    decays.push_back(spared ? 0 : weight_decay);
+  }
+  return decays;
+}
+
+class SgdUpdater final : public Updater {
+ public:
+  SgdUpdater(const SGD& options, std::vector<double> decays)
+      : lr_(options.lr), decays_(std::move(decays)) {
+    check_not_negative("the learning rate", lr_);
+  }
+
+  double learning_rate() const override { return lr_; }
+
+  void update(const std::vector<Gradient>& gradients, double grad_factor,
+              double rate_factor) override {
+    const c10::NoGradGuard no_grad;
+    const double lr = lr_ * rate_factor;
+    std::vector<kernels::SgdTensor> flat;
+    for (const auto& [index, name, weight, grad] : gradients) {
+      const double decay = 1 - lr * decays_[index];
+      if (are_flat(weight, grad)) {
+        flat.push_back(
+            {elements_to_modify(weight), elements(grad).data(), static_cast<float>(decay)});
+      } else {
+        weight.mul_(decay).sub_(grad * grad_factor, lr);
+      }
+    }
+    if (!flat.empty()) kernels::sgd(flat, static_cast<float>(grad_factor), static_cast<float>(lr));
+  }
+
+ private:
+  double lr_;
+  std::vector<double> decays_;
+};
+
+class AdamWUpdater final : public Updater {
+ public:
+  AdamWUpdater(const AdamW& options, std::vector<double> decays)
+      : options_(options), decays_(std::move(decays)), moments_(decays_.size()) {
+    check_not_negative("the learning rate", options.lr);
+    for (const auto& [name, beta] : {std::pair("beta1", options.beta1), {"beta2", options.beta2}}) {
+      check_option(beta >= 0 && beta < 1, name, beta, "0 or more and below 1");
+    }
+    check_positive_float("eps", options.eps);  // At 0, a zero gradient would give 0 / 0.
+  }
+
+  double learning_rate() const override { return options_.lr; }
+
+  void update(const std::vector<Gradient>& gradients, double grad_factor,
+              double rate_factor) override {
+    const c10::NoGradGuard no_grad;
+    const double lr = options_.lr * rate_factor;
+    const kernels::AdamWConstants constants{options_.beta1, options_.beta2, options_.eps};
+    std::vector<kernels::AdamWTensor> flat;
+    for (const auto& [index, name, weight, grad] : gradients) {
+      auto& [mean, variance, steps] = moments_for(index, weight);
+      ++steps;
+      const double decay = 1 - lr * decays_[index];
+      const double step_size = lr / (1 - std::pow(constants.beta1, steps));
+      const double correction = 1 / std::sqrt(1 - std::pow(constants.beta2, steps));
+      if (are_flat(weight, grad, mean, variance)) {
+        flat.push_back({elements_to_modify(weight), elements(grad).data(), elements(mean).data(),
+                        elements(variance).data(), static_cast<float>(decay),
+                        static_cast<float>(step_size), static_cast<float>(correction)});
+      } else {
+        const at::Tensor g = grad * grad_factor;
+        mean.lerp_(g, 1 - constants.beta1);
+        variance.mul_(constants.beta2).addcmul_(g, g, 1 - constants.beta2);
+        weight.mul_(decay).addcdiv_(mean, variance.sqrt() * correction + constants.eps, -step_size);
+      }
+    }
+    if (!flat.empty()) kernels::adamw(flat, static_cast<float>(grad_factor), constants);
+  }
+
+ private:
+  struct Moments {
+    at::Tensor mean;
+    at::Tensor variance;
+    int64_t steps = 0;  // Each weight's own, since a step may not reach them all.
+  };
+
+  // Made on first use, so that frozen weights cost nothing, and kept on the weight's device.
+  Moments& moments_for(size_t index, const at::Tensor& weight) {
+    Moments& moments = moments_[index];
+    for (at::Tensor* moment : {&moments.mean, &moments.variance}) {
+      *moment = moment->defined() ? moment->to(weight.device()) : at::zeros_like(weight);
+    }
+    return moments;
+  }
+
+  AdamW options_;
+  std::vector<double> decays_;
+  std::vector<Moments> moments_;
+};
+
+class StockUpdater final : public Updater {
+ public:
+  StockUpdater(std::shared_ptr<torch::optim::Optimizer> optimizer, const MasterWeights& masters)
+      : optimizer_(std::move(optimizer)) {
+    if (!optimizer_ || optimizer_->param_groups().empty()) {
+      fail("the stock optimizer is null or has no parameter group");
+    }
+    for (const auto& master : masters.parameters()) {
+      masters_.insert(master.value.unsafeGetTensorImpl());
+    }
+    reject_foreign_parameters();
+  }
+
+  double learning_rate() const override {
+    return optimizer_->param_groups().front().options().get_lr();
+  }
+
+  void update(const std::vector<Gradient>& gradients, double grad_factor,
+              double rate_factor) override {
+    reject_foreign_parameters();  // Groups can be added at any time.
+    rescale_gradients(gradients, grad_factor);
+
+    // The rates are put back, so that they stay the user's to read and set.
+    auto& groups = optimizer_->param_groups();
+    std::vector<double> rates;
+    for (auto& group : groups) {
+      rates.push_back(group.options().get_lr());
+      group.options().set_lr(rates.back() * rate_factor);
+    }
+    const auto restore = c10::make_scope_exit([&] {
+      for (size_t i = 0; i < rates.size(); ++i) groups[i].options().set_lr(rates[i]);
+    });
+    optimizer_->step();
+  }
+
+ private:
+  // Their gradients would stay scaled and unchecked.
+  void reject_foreign_parameters() const {
+    for (const auto& group : optimizer_->param_groups()) {
+      for (const at::Tensor& parameter : group.params()) {
+        if (parameter.requires_grad() && !masters_.contains(parameter.unsafeGetTensorImpl())) {
+          fail(
+              "the optimizer holds a tensor of shape {} that is not a parameter of the wrapped "
+              "module. Wrap one module that holds everything to train",
+              describe(parameter.sizes()));
+        }
+      }
+    }
+  }
+
+  std::shared_ptr<torch::optim::Optimizer> optimizer_;
+  std::unordered_set<const c10::TensorImpl*> masters_;
+};
+
+}  // namespace
+
+std::unique_ptr<Updater> make_updater(const OptimizerChoice& choice, const MasterWeights& masters,
+                                      const torch::nn::Module& module) {
+  if (const auto* adamw = std::get_if<AdamW>(&choice)) {
+    return std::make_unique<AdamWUpdater>(*adamw,
+                                          weight_decays(adamw->weight_decay, masters, module));
+  }
+  if (const auto* sgd = std::get_if<SGD>(&choice)) {
+    return std::make_unique<SgdUpdater>(*sgd, weight_decays(sgd->weight_decay, masters, module));
+  }
+  return std::make_unique<StockUpdater>(std::get<std::shared_ptr<torch::optim::Optimizer>>(choice),
+                                        masters);
+}
+
+}  // namespace mezzo::amp

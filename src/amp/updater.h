@@ -1,0 +1,31 @@
+#pragma once
+
+#include <torch/nn/module.h>
+
+#include <memory>
+#include <vector>
+
+#include "amp/gradients.h"
+#include "mezzo/amp/master_weights.h"
+#include "mezzo/amp/optimizer.h"
+
+namespace mezzo::amp {
+
+// An optimizer and its state.
+class Updater {
+ public:
+  virtual ~Updater() = default;
+
+  // Before the schedule.
+  virtual double learning_rate() const = 0;
+
+  // Steps along `gradients` times `grad_factor`, at learning_rate() times `rate_factor`.
+  virtual void update(const std::vector<Gradient>& gradients, double grad_factor,
+                      double rate_factor) = 0;
+};
+
+// `masters` are those of `module`. Throws InputError if a setting is out of range.
+std::unique_ptr<Updater> make_updater(const OptimizerChoice& choice, const MasterWeights& masters,
+                                      const torch::nn::Module& module);
+
+}  // namespace mezzo::amp
