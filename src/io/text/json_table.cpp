@@ -1,0 +1,183 @@
+#include "io/text/json_table.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <sstream>
+#include <utility>
+
+#include "core/fail.h"
+#include "io/text/string_utils.h"
+
+namespace mezzo {
+namespace {
+
+using Kind = Value::Kind;
+
+constexpr size_t kMaxDepth = 64;
+constexpr size_t kMaxColumns = 1024;
+
+// Reads consecutive JSON documents. It takes the parser's events because a parsed nlohmann::json
+// has lost its line numbers and the spelling of its numbers.
+class DocumentReader final : public nlohmann::json::json_sax_t {
+ public:
+  DocumentReader(std::string file, std::string content)
+      : file_(std::move(file)), stream_(std::move(content)) {}
+
+  std::vector<Value> read_all() {
+    open_.assign(1, Value{.kind = Kind::list});
+    while ((stream_ >> std::ws).good()) {
+      stream_.get();
+      count_lines();
+      stream_.unget();
+      nlohmann::json::sax_parse(stream_, this, nlohmann::json::input_format_t::json,
+                                /*strict=*/false);
+    }
+    return std::move(open_.front().items);
+  }
+
+  bool null() override { return add({.line = count_lines()}); }
+  bool boolean(bool value) override { return add_text(value ? "true" : "false"); }
+  bool number_integer(int64_t value) override { return add_text(std::to_string(value)); }
+  bool number_unsigned(uint64_t value) override { return add_text(std::to_string(value)); }
+  bool number_float(double /*value*/, const std::string& text) override { return add_text(text); }
+  bool string(std::string& text) override { return add_text(std::move(text)); }
+  bool binary(binary_t& /*value*/) override { return false; }  // Not in JSON text.
+  bool start_object(size_t /*size*/) override { return open(Kind::object); }
+  bool start_array(size_t /*size*/) override { return open(Kind::list); }
+  bool end_object() override { return close(); }
+  bool end_array() override { return close(); }
+
+  bool key(std::string& name) override {
+    count_lines();
+    open_.back().keys.push_back(std::move(name));
+    return true;
+  }
+
+  // Names the line of the last good token: a record that was cut short fails only on the next one.
+  bool parse_error(size_t /*position*/, const std::string& token,
+                   const nlohmann::json::exception& error) override {
+    std::string_view cause = error.what();
+    cause = cause.substr(0, cause.find("; last read"));
+    if (const size_t dash = cause.find(" - "); dash != std::string_view::npos) {
+      cause.remove_prefix(dash + 3);
+    }
+    fail("{}:{}: not valid JSON near {}: {}", file_, line_, excerpt(token), cause);
+  }
+
+ private:
+  // The line of the token just read. Its last byte does not count: a number reads one too many.
+  int64_t count_lines() {
+    const std::streamoff position = stream_.rdbuf()->pubseekoff(0, std::ios::cur, std::ios::in);
+    const size_t end = std::max<size_t>(counted_, position - 1);
+    line_ += std::ranges::count(stream_.view().substr(counted_, end - counted_), '\n');
+    counted_ = end;
+    return line_;
+  }
+
+  bool add(Value value) {
+    open_.back().items.push_back(std::move(value));
+    return true;
+  }
+
+  bool add_text(std::string text) {
+    return add({.kind = Kind::text, .line = count_lines(), .text = std::move(text)});
+  }
+
+  bool open(Kind kind) {
+    count_lines();
+    if (open_.size() > kMaxDepth) {
+      fail("{}:{}: JSON is nested more than {} levels deep", file_, line_, kMaxDepth);
+    }
+    open_.push_back({.kind = kind, .line = line_});
+    return true;
+  }
+
+  bool close() {
+    count_lines();
+    Value finished = std::move(open_.back());
+    open_.pop_back();
+    return add(std::move(finished));
+  }
+
+  std::string file_;
+  std::istringstream stream_;
+  std::vector<Value> open_;  // The list of documents, then each unfinished list or object.
+  size_t counted_ = 0;
+  int64_t line_ = 1;
+};
+
+// A lone document is a list of records, an object around such a list, or the only record.
+std::vector<Value> records_in(const std::string& file, Value document, const TableHints& hints) {
+  if (document.kind == Kind::list) return std::move(document.items);
+  const auto known_keys = [&](const Value& object) {
+    return std::ranges::count_if(object.keys,
+                                 [&](const std::string& key) { return hints.is_column_name(key); });
+  };
+  std::vector<size_t> lists;
+  for (size_t i = 0; i < document.items.size(); ++i) {
+    const Value& member = document.items[i];
+    if (member.kind == Kind::list && !member.items.empty() &&
+        known_keys(member.items.front()) >= known_keys(document) &&
+        (member.items.front().kind == Kind::object || document.items.size() == 1)) {
+      lists.push_back(i);
+    }
+  }
+  if (lists.size() > 1) {
+    fail("{}: both {} and {} hold a list of records; put each in a file of its own", file,
+         excerpt(document.keys[lists[0]]), excerpt(document.keys[lists[1]]));
+  }
+  if (lists.empty()) return {std::move(document)};
+  return std::move(document.items[lists.front()].items);
+}
+
+Record named_record(Value object, Table& table) {
+  Record record{.line = object.line};
+  for (size_t i = 0; i < object.keys.size(); ++i) {
+    const size_t column = std::ranges::find(table.names, object.keys[i]) - table.names.begin();
+    if (column == kMaxColumns) {
+      fail("{}:{}: the records have more than {} different keys", table.file, record.line,
+           kMaxColumns);
+    }
+    if (column == table.names.size()) table.names.push_back(object.keys[i]);
+    record.values.resize(table.names.size());
+    if (record.values[column].kind != Kind::null) {
+      fail("{}:{}: the key {} appears twice", table.file, record.line, excerpt(object.keys[i]));
+    }
+    record.values[column] = std::move(object.items[i]);
+  }
+  return record;
+}
+
+// A list is a row without names, and a bare value is a row of one.
+Record positional_record(Value row, Table& table) {
+  Record record{.line = row.line};
+  record.values = row.kind == Kind::list ? std::move(row.items) : std::vector{std::move(row)};
+  if (table.records.empty()) table.names.resize(record.values.size());
+  if (record.values.size() != table.names.size()) {
+    fail("{}:{}: expected {} values, as in the first record, but found {}", table.file, record.line,
+         table.names.size(), record.values.size());
+  }
+  return record;
+}
+
+}  // namespace
+
+Table parse_json_table(const std::string& file, std::string content, const TableHints& hints) {
+  std::vector<Value> rows = DocumentReader(file, std::move(content)).read_all();
+  if (rows.size() == 1) rows = records_in(file, std::move(rows.front()), hints);
+
+  Table table{.file = file};
+  const bool named = !rows.empty() && rows.front().kind == Kind::object;
+  for (Value& row : rows) {
+    if ((row.kind == Kind::object) != named) {
+      fail("{}:{}: this record is {} JSON object, unlike the first", file, row.line,
+           named ? "not a" : "a");
+    }
+    table.records.push_back(named ? named_record(std::move(row), table)
+                                  : positional_record(std::move(row), table));
+  }
+  for (Record& record : table.records) record.values.resize(table.names.size());
+  return table;
+}
+
+}  // namespace mezzo

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "io/text/table.h"
+
+namespace mezzo {
+
+// JSON Lines, an array of records, or one object that holds such an array. The columns are the
+// records' keys in order of first appearance.
+Table parse_json_table(const std::string& file, std::string content, const TableHints& hints);
+
+}  // namespace mezzo

@@ -1,0 +1,84 @@
+#include "io/text/labelled_texts.h"
+
+#include <algorithm>
+#include <cmath>
+#include <format>
+#include <utility>
+
+#include "core/fail.h"
+#include "io/text/column_choice.h"
+#include "io/text/string_utils.h"
+#include "io/text/table.h"
+#include "mezzo/core/log.h"
+
+namespace mezzo {
+namespace {
+
+std::string take_text(const Table& table, Record& record, size_t column) {
+  Value& value = record.values[column];
+  if (value.kind == Value::Kind::text) return std::move(value.text);
+  const std::string name = excerpt(column_reference(table, column));
+  if (value.kind == Value::Kind::null) {
+    fail("{}:{}: column {} is missing or null", table.file, record.line, name);
+  }
+  fail("{}:{}: column {} holds {}, but each record needs a single value there", table.file,
+       record.line, name, value.kind == Value::Kind::list ? "a list" : "an object");
+}
+
+// Spreadsheets and pandas write the label 1 as 1.0, 1,0 or 1.00E+00. Codes like 007 and 2E1 stay.
+std::string canonical_label(std::string_view label) {
+  constexpr double kLargestExactInteger = 0x1p53;
+  label = trim(label);
+  std::string number(label);
+  if (number.ends_with(",0") || number.ends_with(",00")) number[number.rfind(',')] = '.';
+  const std::optional<double> value = parse_number(number);
+  if (!value || number.find_first_of(".+-") == std::string::npos || *value != std::trunc(*value) ||
+      std::abs(*value) > kLargestExactInteger) {
+    return std::string(label);
+  }
+  return std::to_string(static_cast<int64_t>(*value));
+}
+
+// "NaN" or "#N/A" among numbers would otherwise become a class unnoticed.
+void warn_of_odd_labels(const std::string& file, const std::vector<LabelledText>& rows) {
+  const auto is_word = [](const LabelledText& row) { return !parse_number(row.label); };
+  const size_t words = std::ranges::count_if(rows, is_word);
+  if (words == 0 || 2 * words >= rows.size()) return;
+  const LabelledText& first = *std::ranges::find_if(rows, is_word);
+  log(LogLevel::warning,
+      std::format(
+          "{}:{}: the label {} counts as a class, although most labels are numbers ({} of {} "
+          "are not)",
+          file, first.line, excerpt(first.label), words, rows.size()));
+}
+
+}  // namespace
+
+LabelledTexts read_labelled_texts(const std::filesystem::path& path, const TextColumns& chosen,
+                                  Labels labels, const TextColumns& like) {
+  Table table = read_table(path, text_table_hints(chosen, labels, like));
+  const auto [text, text_pair, label] = choose_columns(table, chosen, labels, like);
+
+  LabelledTexts result;
+  result.columns.text = column_reference(table, text);
+  if (text_pair) result.columns.text_pair = column_reference(table, *text_pair);
+  if (label) result.columns.label = column_reference(table, *label);
+
+  result.rows.reserve(table.records.size());
+  for (Record& record : table.records) {
+    LabelledText row{.text = take_text(table, record, text), .line = record.line};
+    if (text_pair) row.text_pair = take_text(table, record, *text_pair);
+    if (label) {
+      row.label = canonical_label(take_text(table, record, *label));
+      if (row.label.empty()) {
+        fail("{}:{}: the label (column {}) is empty; fill it in or remove the record", table.file,
+             record.line, excerpt(result.columns.label));
+      }
+    }
+    result.rows.push_back(std::move(row));
+  }
+  if (label) warn_of_odd_labels(table.file, result.rows);
+  return result;
+}
+
+}  // namespace mezzo

@@ -1,0 +1,58 @@
+#include "io/text/string_utils.h"
+
+#include <utf8proc.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <system_error>
+
+namespace mezzo {
+
+std::optional<char32_t> pop_code_point(std::string_view& text) {
+  utf8proc_int32_t code_point = 0;
+  const utf8proc_ssize_t length = utf8proc_iterate(
+      reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &code_point);
+  text.remove_prefix(length > 0 ? length : 1);
+  return length > 0 ? std::optional<char32_t>(code_point) : std::nullopt;
+}
+
+void append_utf8(char32_t code_point, std::string& text) {
+  std::array<utf8proc_uint8_t, 4> bytes{};
+  const utf8proc_ssize_t length =
+      utf8proc_encode_char(static_cast<utf8proc_int32_t>(code_point), bytes.data());
+  text.append(bytes.begin(), bytes.begin() + length);
+}
+
+std::string_view trim(std::string_view text) {
+  constexpr std::string_view kSpace = " \t\n\v\f\r";
+  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
+  return text.substr(0, text.find_last_not_of(kSpace) + 1);
+}
+
+std::string ascii_lower(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) c = ascii_lower(c);
+  return lower;
+}
+
+std::optional<double> parse_number(std::string_view text) {
+  if (text.starts_with('+')) text.remove_prefix(1);
+  double value = 0;
+  const char* end = std::to_address(text.end());
+  const auto [stop, error] = std::from_chars(std::to_address(text.begin()), end, value);
+  if (error != std::errc() || stop != end || !std::isfinite(value)) return std::nullopt;
+  return value;
+}
+
+std::string excerpt(std::string_view text) {
+  constexpr int kMaxCharacters = 40;
+  std::string shown = "\"";
+  for (int i = 0; i < kMaxCharacters && !text.empty(); ++i) {
+    append_utf8(std::max(pop_code_point(text).value_or(kReplacementCharacter), U' '), shown);
+  }
+  return shown + (text.empty() ? "\"" : "...\"");
+}
+
+}  // namespace mezzo

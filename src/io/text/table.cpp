@@ -1,0 +1,52 @@
+#include "io/text/table.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/fail.h"
+#include "io/text/delimited_table.h"
+#include "io/text/json_table.h"
+#include "io/text/string_utils.h"
+#include "io/text/text_file.h"
+
+namespace mezzo {
+namespace {
+
+// A bracket alone proves nothing: a row of a table may start with "[deleted]".
+bool is_json(const std::filesystem::path& path, std::string_view content) {
+  const auto starts_with_any = [](std::string_view text, std::string_view characters) {
+    return trim(text).find_first_of(characters) == 0;
+  };
+  content = trim(content);
+  const std::string extension = ascii_lower(path.extension().string());
+  if (extension == ".json" || extension == ".jsonl") return starts_with_any(content, "{[\"");
+  return (content.starts_with('{') && starts_with_any(content.substr(1), "\"")) ||
+         (content.starts_with('[') && starts_with_any(content.substr(1), "{\""));
+}
+
+}  // namespace
+
+bool same_column_name(std::string_view a, std::string_view b) {
+  const auto canonical = [](std::string_view name) {
+    std::string lower = ascii_lower(trim(name));
+    std::ranges::replace_if(lower, [](char c) { return c == ' ' || c == '-'; }, '_');
+    return lower;
+  };
+  return trim(a).size() == trim(b).size() && canonical(a) == canonical(b);
+}
+
+bool TableHints::is_column_name(std::string_view name) const {
+  return std::ranges::any_of(
+      column_names, [&](const std::string& known) { return same_column_name(known, name); });
+}
+
+Table read_table(const std::filesystem::path& path, const TableHints& hints) {
+  std::string content = read_text_file(path);
+  if (trim(content).empty()) fail("{} is empty", path.string());
+  Table table = is_json(path, content) ? parse_json_table(path.string(), std::move(content), hints)
+                                       : parse_delimited_table(path, content, hints);
+  if (table.records.empty()) fail("{} has no records", path.string());
+  return table;
+}
+
+}  // namespace mezzo

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace mezzo {
+
+// One field of a record. Cells of CSV and TSV, and JSON's numbers and booleans, are all text.
+struct Value {
+  enum class Kind : std::uint8_t { null, text, list, object };
+
+  Kind kind = Kind::null;
+  int64_t line = 0;  // Where it starts, counted from 1.
+  std::string text;
+  std::vector<Value> items;       // Of a list or an object.
+  std::vector<std::string> keys;  // Of an object, one an item.
+};
+
+struct Record {
+  int64_t line = 0;
+  std::vector<Value> values;  // One a column; null where a JSON record lacks the key.
+};
+
+struct Table {
+  std::string file;
+  std::vector<std::string> names;  // One a column; empty strings without a header.
+  std::vector<Record> records;
+};
+
+// What a task knows of its files, to tell a header from data and columns from prose.
+struct TableHints {
+  std::vector<std::string> column_names;
+  bool may_be_one_column = false;
+
+  bool is_column_name(std::string_view name) const;
+};
+
+// Reads CSV, TSV, JSON or JSON Lines, told apart by content. There is at least one record.
+Table read_table(const std::filesystem::path& path, const TableHints& hints);
+
+// Ignores letter case and surrounding space, and takes ' ' and '-' for '_'.
+bool same_column_name(std::string_view a, std::string_view b);
+
+}  // namespace mezzo

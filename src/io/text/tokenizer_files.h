@@ -1,0 +1,41 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <string_view>
+
+namespace mezzo {
+
+inline constexpr std::string_view kTokenizerJson = "tokenizer.json";
+inline constexpr std::string_view kTokenizerConfig = "tokenizer_config.json";
+inline constexpr std::string_view kVocabTxt = "vocab.txt";
+inline constexpr std::string_view kSpecialTokensMap = "special_tokens_map.json";
+inline constexpr std::string_view kAddedTokensJson = "added_tokens.json";
+
+// A checkpoint's tokenizer files, held in memory. Saving these same bytes is what guarantees that
+// Transformers reads the copy as it reads the original.
+class TokenizerFiles {
+ public:
+  explicit TokenizerFiles(const std::string& name_or_path);
+
+  // Transformers' class for these files, without "Fast", such as "BertTokenizer".
+  const std::string& tokenizer_class() const { return class_; }
+
+  bool has(std::string_view name) const { return contents_.contains(name); }
+  const std::string& content(std::string_view name) const { return contents_.at(name); }
+  // An empty object if there is no such file.
+  nlohmann::json json_object(std::string_view name) const;
+  // The file as a message should name it.
+  std::string origin(std::string_view name) const;
+
+  void save(const std::filesystem::path& folder) const;
+
+ private:
+  std::string source_;
+  std::string class_;
+  std::map<std::string_view, std::string> contents_;  // The keys are the constants above.
+};
+
+}  // namespace mezzo
