@@ -19,7 +19,7 @@ constexpr int kMaxDepth = 128;
 // Parsing and destroying a value use no recursion, so the depth can be checked afterwards.
 bool deeper_than(const json& value, int levels) {
   if (!value.is_structured()) return false;
-  return levels == 0 || std::any_of(value.begin(), value.end(), [&](const json& child) {
+  return levels == 0 || std::ranges::any_of(value, [&](const json& child) {
            return deeper_than(child, levels - 1);
          });
 }

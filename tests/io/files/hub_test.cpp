@@ -25,7 +25,7 @@ using testing::Field;
 using testing::HasSubstr;
 
 class Hub : public test::MockHub {
- protected:
+ public:
   static HubRepository open(const std::string& id = kModel) {
     HubSettings settings = HubSettings::from_environment();
     settings.retry_pause = 0ms;

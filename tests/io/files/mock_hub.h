@@ -19,7 +19,7 @@ inline constexpr const char* kSecondCommit = "2222222222222222222222222222222222
 // A Hub on loopback that holds kModel, and an environment that knows no other Hub, cache, token
 // or proxy. A file's ETag is "etag-" and its content.
 class MockHub : public testing::Test {
- protected:
+ public:
   MockHub() {
     for (const char* name :
          {"HF_HOME", "HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "XDG_CACHE_HOME", "HF_TOKEN",

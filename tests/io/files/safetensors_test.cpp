@@ -47,7 +47,7 @@ std::span<const std::byte> view(std::string_view text) {
 }
 
 class Safetensors : public testing::Test {
- protected:
+ public:
   auto opening(std::string_view content) const {
     return [file = dir.write("model.safetensors", content)] { return SafetensorsReader(file); };
   }
