@@ -25,7 +25,10 @@ ROOT = Path(__file__).resolve().parent.parent
 FIXTURES = ROOT / "tests" / "fixtures" / "wordpiece"
 RANGES_HEADER = ROOT / "src" / "io" / "text" / "bert_character_ranges.h"
 
-LETTERS = [*string.ascii_lowercase, *"CTéσς東京සංහලිカガ\u1112\u1161\u11ab\u0307\U0001d165\U0001d16d"]
+LETTERS = [
+    *string.ascii_lowercase,
+    *"CTéσς東京සංහලිカガ\u1112\u1161\u11ab\u0307\U0001d165\U0001d16d",
+]
 VOCABULARY = [
     *["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"],
     *".,!?'$#[]<>—。🙂한",

@@ -17,7 +17,8 @@ mezzo_add_component(
           wordpiece_loader.cpp
   USES files log
   LIBRARIES nlohmann_json::nlohmann_json mezzo_utf8proc)
-# The loops over every byte are in the other files.
+# Only the loops over every byte gain from full optimization.
 set_source_files_properties(
-  column_choice.cpp delimited_table.cpp labelled_texts.cpp table_layout.cpp tokenizer_files.cpp
-  wordpiece_loader.cpp PROPERTIES COMPILE_OPTIONS "${MEZZO_GLUE_OPTIONS}")
+  column_choice.cpp delimited_table.cpp json_table.cpp labelled_texts.cpp table.cpp table_layout.cpp
+  text_file.cpp tokenizer.cpp tokenizer_files.cpp wordpiece_loader.cpp
+  PROPERTIES COMPILE_OPTIONS "${MEZZO_GLUE_OPTIONS}")

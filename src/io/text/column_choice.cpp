@@ -52,7 +52,7 @@ class ColumnChooser {
     take_flags(chosen);
     needs_pair_ = pair_ || !like.text_pair.empty();
     take_names(like);
-    take_usual_names(/*may_be_pair=*/needs_pair_ || like.text.empty());
+    take_usual_names();
     if (!complete()) {
       profile_columns();
       take_positions(like);
@@ -102,10 +102,10 @@ class ColumnChooser {
     take(label_, named(like.label));
   }
 
-  void take_usual_names(bool may_be_pair) {
+  void take_usual_names() {
     for (const auto& [first, second] : kPairNames) {
       const bool fits = text_ ? needs_pair_ && text_ == named(first) : is_free(named(first));
-      if (may_be_pair && fits && named(second) && (!pair_ || pair_ == named(second))) {
+      if (fits && named(second) && (!pair_ || pair_ == named(second))) {
         take(text_, named(first));
         take(pair_, named(second));
       }

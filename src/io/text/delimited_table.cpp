@@ -72,6 +72,8 @@ void warn_of_joined_rows(const std::string& file, std::span<const Row> rows, cha
     first_cells.insert(row.cells.front());
     last_cells.insert(row.cells.back());
   }
+  first_cells.erase("");
+  last_cells.erase("");
   for (const Row& row : rows) {
     const size_t line_break = row.source.find('\n');
     if (line_break == std::string_view::npos) continue;
@@ -87,9 +89,8 @@ void warn_of_joined_rows(const std::string& file, std::span<const Row> rows, cha
 
 // Someone who pairs predictions with lines needs to know.
 void warn_of_blank_lines(const std::string& file, std::span<const Row> rows) {
-  const auto gap = std::ranges::adjacent_find(rows, [](const Row& row, const Row& next) {
-    return next.line > row.line + 1 + std::ranges::count(row.source, '\n');
-  });
+  const auto gap = std::ranges::adjacent_find(
+      rows, [](const Row& row, const Row& next) { return next.follows_gap(row); });
   if (gap != rows.end()) {
     warn(file, std::next(gap)->line - 1, R"(blank lines are left out; write "" for an empty text)");
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <format>
+#include <unordered_map>
 #include <utility>
 
 #include "core/fail.h"
@@ -40,7 +41,7 @@ std::string canonical_label(std::string_view label) {
 }
 
 // "NaN" or "#N/A" among numbers would otherwise become a class unnoticed.
-void warn_of_odd_labels(const std::string& file, const std::vector<LabelledText>& rows) {
+void warn_of_words_among_numbers(const std::string& file, const std::vector<LabelledText>& rows) {
   const auto is_word = [](const LabelledText& row) { return !parse_number(row.label); };
   const size_t words = std::ranges::count_if(rows, is_word);
   if (words == 0 || 2 * words >= rows.size()) return;
@@ -50,6 +51,19 @@ void warn_of_odd_labels(const std::string& file, const std::vector<LabelledText>
           "{}:{}: the label {} counts as a class, although most labels are numbers ({} of {} "
           "are not)",
           file, first.line, excerpt(first.label), words, rows.size()));
+}
+
+void warn_of_labels_in_two_cases(const std::string& file, const std::vector<LabelledText>& rows) {
+  std::unordered_map<std::string, std::string_view> spellings;
+  for (const LabelledText& row : rows) {
+    const std::string_view first =
+        spellings.try_emplace(ascii_lower(row.label), row.label).first->second;
+    if (first != row.label) {
+      log(LogLevel::warning, std::format("{}:{}: the labels {} and {} count as two classes", file,
+                                         row.line, excerpt(first), excerpt(row.label)));
+      return;
+    }
+  }
 }
 
 }  // namespace
@@ -77,7 +91,10 @@ LabelledTexts read_labelled_texts(const std::filesystem::path& path, const TextC
     }
     result.rows.push_back(std::move(row));
   }
-  if (label) warn_of_odd_labels(table.file, result.rows);
+  if (label) {
+    warn_of_words_among_numbers(table.file, result.rows);
+    warn_of_labels_in_two_cases(table.file, result.rows);
+  }
   return result;
 }
 

@@ -20,6 +20,10 @@ size_t Row::filled_width() const {
   return width;
 }
 
+bool Row::follows_gap(const Row& previous) const {
+  return line > previous.line + 1 + std::ranges::count(previous.source, '\n');
+}
+
 bool every_line_has_width(std::string_view lines, char separator, size_t width) {
   while (!lines.empty()) {
     const std::string_view line = lines.substr(0, lines.find('\n'));

@@ -16,6 +16,8 @@ struct Row {
 
   // The number of cells, less the empty ones at the end.
   size_t filled_width() const;
+  // Whether empty rows lie between `previous` and this one.
+  bool follows_gap(const Row& previous) const;
 };
 
 // Splits text into rows and cells as RFC 4180 does, but takes a quote that does not enclose a whole

@@ -12,16 +12,19 @@
 namespace mezzo {
 namespace {
 
-// A bracket alone proves nothing: a row of a table may start with "[deleted]".
+// Brackets must lead to a string, since a row of a table may start with "[deleted]".
 bool is_json(const std::filesystem::path& path, std::string_view content) {
   const auto starts_with_any = [](std::string_view text, std::string_view characters) {
     return trim(text).find_first_of(characters) == 0;
   };
   content = trim(content);
   const std::string extension = ascii_lower(path.extension().string());
-  if (extension == ".json" || extension == ".jsonl") return starts_with_any(content, "{[\"");
-  return (content.starts_with('{') && starts_with_any(content.substr(1), "\"")) ||
-         (content.starts_with('[') && starts_with_any(content.substr(1), "{\""));
+  if (extension == ".json" || extension == ".jsonl") {
+    // A comment above the JSON is an error in it, and does not make the file a table.
+    return starts_with_any(content, "{[\"") || content.find("\n{") != std::string_view::npos;
+  }
+  return starts_with_any(content, "{[") &&
+         content.find_first_not_of("{[ \t\n") == content.find('"');
 }
 
 }  // namespace

@@ -54,10 +54,14 @@ std::optional<size_t> find_known_header(Rows rows, const TableHints& hints) {
     if (known_names(rows[i]) > 1) return i;
   }
   // One name is weaker evidence: "question" may as well be a label.
-  const size_t first = first_wide_row(rows);
-  if (first < kMaxTitleRows && known_names(rows[first]) == 1 &&
-      !recurs(rows[first], rows.subspan(first + 1))) {
-    return first;
+  const size_t first_wide = first_wide_row(rows);
+  for (size_t i = 0; i < std::min(rows.size(), kMaxTitleRows); ++i) {
+    // With one column, only a blank line sets a title apart.
+    const bool below_title = i > 0 && rows[i].cells.size() == 1 && rows[i].follows_gap(rows[i - 1]);
+    if ((i == first_wide || below_title) && known_names(rows[i]) == 1 &&
+        !recurs(rows[i], rows.subspan(i + 1))) {
+      return i;
+    }
   }
   return std::nullopt;
 }

@@ -157,7 +157,11 @@ class Loader {
   // Without added_tokens_decoder, three files have a say, each overriding the one before.
   std::map<int32_t, AddedToken> read_older_added_tokens() {
     reading_ = kSpecialTokensMap;
-    config_.update(files_.json_object(reading_));
+    const json overrides = files_.json_object(reading_);
+    for (const json& token : overrides) expect(token, "/single_word", false);
+    config_.update(overrides);
+
+    reading_ = kTokenizerConfig;
     std::vector<std::string> special;
     for (const auto& [key, fallback] : kNamedTokens) {
       if (!member(config_, key).is_null()) special.push_back(to_token(config_[key], true).content);

@@ -1,0 +1,1 @@
+mezzo_add_test(text SOURCES labelled_texts_test.cpp tokenizer_test.cpp LIBRARIES mezzo_text)
