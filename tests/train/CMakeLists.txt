@@ -1,0 +1,1 @@
+mezzo_add_test(train SOURCES plan_test.cpp output_test.cpp LIBRARIES mezzo_train_support)

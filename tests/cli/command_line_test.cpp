@@ -1,0 +1,200 @@
+#include "cli/command_line.h"
+
+#include <gmock/gmock.h>
+
+#include <iterator>
+#include <sstream>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "mezzo/core/errors.h"
+
+namespace mezzo::cli {
+namespace {
+
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Not;
+using testing::ThrowsMessage;
+
+// Pairs of a command line and a part of its error.
+using Refusals = std::vector<std::pair<std::string, std::string>>;
+
+Command parse(const std::string& line) {
+  std::istringstream stream(line);
+  return parse_command_line(
+      std::vector<std::string>(std::istream_iterator<std::string>(stream), {}));
+}
+
+Command parse_train(const std::string& flags) {
+  return parse("train --task t --model_name_or_path m --train_file f --output_dir d " + flags);
+}
+
+void expect_refusals(Command (*parser)(const std::string&), const Refusals& refusals) {
+  for (const auto& refusal : refusals) {
+    EXPECT_THAT([&] { parser(refusal.first); },
+                ThrowsMessage<InputError>(HasSubstr(refusal.second)))
+        << refusal.first;
+  }
+}
+
+TEST(CommandLine, HasTheDefaultsOfTransformers) {
+  const Command command = parse_train("");
+  const auto adamw = std::get<AdamW>(command.training.optimizer);
+  EXPECT_EQ(adamw.lr, 5e-5);
+  EXPECT_EQ(adamw.beta1, 0.9);
+  EXPECT_EQ(adamw.beta2, 0.999);
+  EXPECT_EQ(adamw.eps, 1e-8);
+  EXPECT_EQ(adamw.weight_decay, 0);
+  EXPECT_EQ(command.training.max_grad_norm, 1);
+  EXPECT_EQ(command.training.decay, Decay::linear);
+  EXPECT_EQ(command.training.epochs, 3);
+  EXPECT_EQ(command.training.batch_size, 8);
+  EXPECT_EQ(command.training.logging_steps, 500);
+  EXPECT_EQ(command.training.seed, 42);
+  EXPECT_EQ(command.run.eval_batch_size, 8);
+  EXPECT_EQ(command.run.precision, std::nullopt);
+  EXPECT_TRUE(command.run.range_scaling);
+  EXPECT_THAT(command.notes, IsEmpty());
+}
+
+TEST(CommandLine, EachFlagSetsItsOption) {
+  const Command command = parse_train(
+      "--validation_file v --overwrite_output_dir --bf16 --loss_scale 128 --learning_rate 0.5 "
+      "--weight_decay 0.25 --adam_beta1 0.1 --adam_beta2 0.2 --adam_epsilon 0.3 --max_grad_norm 0 "
+      "--lr_scheduler_type cosine --warmup_ratio 0.4 --num_train_epochs 1.5 --max_steps 2 --seed 3 "
+      "--per_device_train_batch_size 4 --per_device_eval_batch_size 5 --logging_steps 6 "
+      "--gradient_accumulation_steps 7 --threads 8 --device cpu --max_seq_length 9 "
+      "--max_train_samples 10 --max_eval_samples 11 --text_column_name a "
+      "--text_pair_column_name b --label_column_name 3");
+  const auto& [model, settings, train_file, validation_file, test_file, max_train, max_eval] =
+      command.job;
+  EXPECT_THAT((std::vector<std::string>{settings.task, model, train_file, validation_file,
+                                        test_file, command.training.output_dir}),
+              ElementsAre("t", "m", "f", "v", "", "d"));
+  EXPECT_THAT(settings.columns, testing::FieldsAre("a", "b", "3"));
+  EXPECT_EQ(settings.max_seq_length, 9);
+  EXPECT_EQ(max_train, 10);
+  EXPECT_EQ(max_eval, 11);
+  EXPECT_THAT(command.run, testing::FieldsAre(Precision::bf16, IsEmpty(), true, 8, 5));
+  EXPECT_THAT(std::get<AdamW>(command.training.optimizer),
+              testing::FieldsAre(0.5, 0.1, 0.2, 0.3, 0.25));
+  EXPECT_THAT(command.training, testing::FieldsAre("d", true, testing::_, 0, 128, Decay::cosine, 4,
+                                                   7, 1.5, 2, 3, 0, 6, 0.4));
+}
+
+TEST(CommandLine, TakesEverySpelling) {
+  for (const char* flags : {"--max_steps 7", "--max-steps 7", "--max_steps=7", "--max-steps=07",
+                            "--max_steps junk --max-steps 7"}) {
+    EXPECT_EQ(parse_train(flags).training.max_steps, 7) << flags;
+  }
+  EXPECT_EQ(parse_train("--max_steps -1").training.max_steps, -1);
+  EXPECT_EQ(parse_train("--output-dir=a-b=c").training.output_dir, "a-b=c");
+}
+
+TEST(CommandLine, BooleansTakeAnOptionalValue) {
+  for (const char* flags : {"--fp16", "--fp16 True", "--fp16=true", "--fp16 --bf16 False",
+                            "--fp16 False --fp16", "--bf16 --fp16 1 --bf16 no"}) {
+    EXPECT_EQ(parse_train(flags).run.precision, Precision::fp16) << flags;
+  }
+  EXPECT_EQ(parse_train("--fp16 --fp16 False").run.precision, std::nullopt);
+  EXPECT_THAT(parse_train("--fp16 False").run.declined, ElementsAre(Precision::fp16));
+  EXPECT_FALSE(parse_train("--range-scaling false").run.range_scaling);
+}
+
+TEST(CommandLine, ChoosesTheOptimizer) {
+  EXPECT_EQ(std::get<SGD>(parse_train("--optim sgd").training.optimizer).lr, 5e-5);
+  const Command fused = parse_train("--optim adamw_torch_fused --learning_rate 1");
+  EXPECT_EQ(std::get<AdamW>(fused.training.optimizer).lr, 1);
+  EXPECT_THAT(fused.notes, ElementsAre(HasSubstr("adamw_torch_fused")));
+}
+
+TEST(CommandLine, SaysWhenAWarmUpFlagLoses) {
+  const Command both = parse_train("--warmup_steps 5 --warmup_ratio 0.5");
+  EXPECT_EQ(both.training.warmup_ratio, std::nullopt);
+  EXPECT_THAT(both.notes, ElementsAre(HasSubstr("overrides --warmup_ratio")));
+
+  const Command constant = parse_train("--lr_scheduler_type constant --warmup_steps 5");
+  EXPECT_EQ(constant.training.warmup_steps, 0);
+  EXPECT_THAT(constant.notes, ElementsAre(HasSubstr("constant_with_warmup")));
+  EXPECT_EQ(parse_train("--lr_scheduler_type constant_with_warmup --warmup_steps 5")
+                .training.warmup_steps,
+            5);
+}
+
+TEST(CommandLine, ListsFlagsWithoutEffectOnOneLine) {
+  const Command command = parse_train(
+      "--do_train --report_to wandb mlflow --fp16-opt-level O2 --save_strategy steps "
+      "--save_strategy no --gradient_checkpointing False --seed 1");
+  EXPECT_THAT(command.notes, ElementsAre(HasSubstr("--do_train, --report_to, --fp16_opt_level, "
+                                                   "--save_strategy, --gradient_checkpointing")));
+  EXPECT_EQ(command.training.seed, 1);
+  EXPECT_THAT(parse("predict --model_name_or_path m --test_file f --fp16 --loss_scale 8").notes,
+              ElementsAre(HasSubstr("--loss_scale")));
+}
+
+TEST(CommandLine, NamesABadFlag) {
+  expect_refusals(parse_train,
+                  {{"--learning_rat 1", "--learning_rat. Did you mean --learning_rate?"},
+                   {"--epochs 1", "Did you mean --num_train_epochs?"},
+                   {"--do_trian", "Did you mean --do_train?"},
+                   {"-seed 1", "Did you mean --seed?"},
+                   {"--", "unknown flag --"},
+                   {"--test_file f", "--test_file is a flag of 'mezzo predict'"},
+                   {"--dataset_name glue", "pass --train_file"},
+                   {"--output_dir --fp16", "--output_dir needs a value"},
+                   {"--output_dir=", "--output_dir needs a value"},
+                   {"--seed 1 2", "unexpected '2' after --seed"},
+                   {"--fp16 maybe", "--fp16 takes True or False"},
+                   {"--fp16 --bf16", "only one of"},
+                   {"--lr_scheduler_type step", "--lr_scheduler_type needs"}});
+}
+
+TEST(CommandLine, ChecksRanges) {
+  for (const std::string flags :
+       {"--learning_rate -1", "--learning_rate nan", "--learning_rate inf", "--learning_rate 1e-5x",
+        "--adam_beta2 1", "--adam_epsilon 0", "--warmup_ratio 1.5", "--num_train_epochs 0",
+        "--per_device_train_batch_size 0", "--per_device_train_batch_size 2.5", "--max_steps -2",
+        "--max_steps 99999999999999999999", "--seed -1", "--threads 0", "--logging_steps 0",
+        "--loss_scale 0", "--loss_scale auto", "--max_train_samples 0"}) {
+    expect_refusals(parse_train, {{flags, flags.substr(0, flags.find(' ')) + " needs"}});
+  }
+}
+
+TEST(CommandLine, RefusesWhatThisVersionLacks) {
+  for (const std::string flags :
+       {"--optim adafactor", "--adafactor", "--gradient_checkpointing True", "--device cuda",
+        "--eval_strategy epoch", "--eval_steps 5", "--save_strategy steps", "--save_steps 5",
+        "--resume_from_checkpoint True", "--resume_from_checkpoint out/checkpoint-5",
+        "--load_best_model_at_end", "--early_stopping_patience 2", "--hierarchical"}) {
+    EXPECT_THAT([&] { parse_train(flags); },
+                ThrowsMessage<InputError>(AllOf(HasSubstr(flags.substr(0, flags.find(' '))),
+                                                HasSubstr("does not have"))));
+  }
+}
+
+TEST(CommandLine, NeedsAVerbAndItsFiles) {
+  expect_refusals(parse,
+                  {{"", "a verb is missing"},
+                   {"trian", "Did you mean 'train'?"},
+                   {"--fp16 train", "a verb must come before --fp16"},
+                   {"report out", "does not have 'mezzo report'"},
+                   {"info now", "unexpected 'now'"},
+                   {"train --model_name_or_path m --train_file f", "--output_dir is required"},
+                   {"evaluate --model_name_or_path m", "--validation_file is required"},
+                   {"predict --model_name_or_path m", "--test_file is required"},
+                   {"tokenize", "--model_name_or_path is required"}});
+}
+
+TEST(CommandLine, HelpWinsAndListsOnlyTheVerbsFlags) {
+  EXPECT_THAT(parse("--help").text, HasSubstr("tokenize"));
+  EXPECT_THAT(parse("train --nonsense -h").text, AllOf(HasSubstr("--optim"), HasSubstr("5e-05")));
+  EXPECT_THAT(parse("predict --help").text,
+              AllOf(HasSubstr("--test_file"), Not(HasSubstr("--optim"))));
+}
+
+}  // namespace
+}  // namespace mezzo::cli

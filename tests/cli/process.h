@@ -1,0 +1,55 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <nlohmann/json.hpp>
+
+#include "support/files.h"
+
+namespace mezzo::test {
+
+struct Outcome {
+  int status = -1;  // Stays -1 if a signal ended the process.
+  std::string out;
+  std::string err;
+};
+
+std::vector<nlohmann::json> json_lines(const std::string& text);
+
+// A folder in which the built command runs, offline. It holds `model`, a copy of a small BERT with
+// three classes and 80 positions, and train.csv and dev.csv. Their labels are "early" or "late",
+// after the half of the alphabet that a text's letters come from; each letter is one token.
+class Workspace : public TempDir {
+ public:
+  static constexpr int64_t kTrainRows = 60;
+  static constexpr int64_t kDevRows = 21;
+  static constexpr const char* kTrain =
+      "train --task classification --model_name_or_path model --train_file train.csv "
+      "--output_dir out ";
+
+  Workspace();
+
+  // `line` is read by the shell, after `variables`, such as "A=b".
+  pid_t start(const std::string& line, const std::string& variables = "") const;
+  Outcome wait(pid_t process) const;
+  Outcome run(const std::string& line, const std::string& variables = "") const {
+    return wait(start(line, variables));
+  }
+
+  bool has(std::string_view name) const { return std::filesystem::exists(path() / name); }
+  std::string read(std::string_view name) const { return read_file(path() / name); }
+  nlohmann::json read_json(std::string_view name) const {
+    return nlohmann::json::parse(read(name));
+  }
+
+  void set_config(const std::string& key, const nlohmann::json& value) const;
+  void fill_weight(const std::string& name, float value) const;
+};
+
+}  // namespace mezzo::test
