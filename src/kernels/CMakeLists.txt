@@ -1,5 +1,22 @@
 mezzo_add_component(
   kernels
-  SOURCES trace.cpp cpu/isa.cpp cpu/threads.cpp
+  SOURCES trace.cpp
+          cpu/activation.cpp
+          cpu/attention.cpp
+          cpu/convert.cpp
+          cpu/dropout.cpp
+          cpu/eigen_matmul.cpp
+          cpu/isa.cpp
+          cpu/layer_norm.cpp
+          cpu/matmul.cpp
+          cpu/optimizer.cpp
+          cpu/packed_matmul.cpp
+          cpu/softmax.cpp
+          cpu/threads.cpp
   LIBRARIES hwy::hwy)
 target_link_libraries(mezzo_kernels PRIVATE OpenMP::OpenMP_CXX Eigen3::Eigen)
+target_compile_definitions(mezzo_kernels PRIVATE MEZZO_WITH_ONEDNN=$<BOOL:${dnnl_FOUND}>)
+if(dnnl_FOUND)
+  target_sources(mezzo_kernels PRIVATE cpu/onednn_matmul.cpp)
+  target_link_libraries(mezzo_kernels PRIVATE DNNL::dnnl)
+endif()

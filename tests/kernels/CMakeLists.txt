@@ -1,0 +1,5 @@
+mezzo_add_test(optimizer_kernels SOURCES optimizer_test.cpp LIBRARIES mezzo_kernels)
+mezzo_add_test(
+  kernels
+  SOURCES matmul_test.cpp rows_test.cpp
+  LIBRARIES mezzo_kernels Eigen3::Eigen OpenMP::OpenMP_CXX)

@@ -15,6 +15,7 @@
 #include <string_view>
 #include <type_traits>
 
+#include "kernels/operand.h"
 #include "kernels/trace.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -64,14 +65,25 @@ HWY_INLINE void store_lanes(hn::Vec<D> v, D d, hn::TFromD<D>* to, Count n) {
   }
 }
 
+// Lanes of fp32, fp16 or bf16 as fp32.
+template <class D, class V>
+HWY_INLINE hn::Vec<D> promote(D d, V v) {
+  if constexpr (std::is_same_v<hn::TFromV<V>, float>) {
+    return v;
+  } else if constexpr (std::is_same_v<hn::TFromV<V>, hwy::float16_t> &&
+                       isa_of_target(HWY_TARGET) == Isa::portable) {
+    // Highway's emulation reads infinity and NaN as numbers from 65,536 up, hiding an overflow.
+    const hn::Vec<D> wide = hn::PromoteTo(d, v);
+    return hn::Or(wide, hn::IfThenElseZero(hn::Abs(wide) >= hn::Set(d, 65536), hn::Inf(d)));
+  } else {
+    return hn::PromoteTo(d, v);
+  }
+}
+
 // Reads n elements as fp32; the other lanes are zero.
 template <class T, class Count>
 HWY_INLINE Vec load(const T* from, Count n) {
-  if constexpr (std::is_same_v<T, float>) {
-    return load_lanes(kFloats, from, n);
-  } else {
-    return hn::PromoteTo(kFloats, load_lanes(hn::Rebind<T, Floats>(), from, n));
-  }
+  return promote(kFloats, load_lanes(hn::Rebind<T, Floats>(), from, n));
 }
 
 // Writes n lanes, rounding to nearest even.
@@ -93,6 +105,25 @@ HWY_INLINE Vec first_lanes(Vec v, Count n, float rest = 0) {
   } else {
     return hn::IfThenElse(hn::FirstN(kFloats, static_cast<size_t>(n)), v, splat(rest));
   }
+}
+
+// Calls body.operator()<T>() with the element type of `dtype`.
+template <class Body>
+HWY_INLINE void with_type(Dtype dtype, const Body& body) {
+  switch (dtype) {
+    case Dtype::fp32:
+      return body.template operator()<float>();
+    case Dtype::fp16:
+      return body.template operator()<hwy::float16_t>();
+    case Dtype::bf16:
+      return body.template operator()<hwy::bfloat16_t>();
+  }
+}
+
+// to[0, n) += v
+template <class Count>
+HWY_INLINE void add_to(Vec v, float* to, Count n) {
+  store(load(to, n) + v, to, n);
 }
 
 }  // namespace mezzo::kernels::HWY_NAMESPACE

@@ -1,0 +1,74 @@
+// The three products of a linear layer on each engine: the basis for the choice in matmul().
+
+#include <benchmark/benchmark.h>
+
+#include <cstdint>
+#include <format>
+#include <random>
+#include <vector>
+
+#include "kernels/cpu/convert.h"
+#include "kernels/cpu/matmul.h"
+
+namespace mezzo::kernels {
+namespace {
+
+// BERT-base's feed-forward layer on 32 sentences.
+constexpr int64_t kTokens = 800;
+constexpr int64_t kIn = 768;
+constexpr int64_t kOut = 3072;
+
+Operand random_matrix(int64_t rows, int64_t cols, Dtype dtype, std::vector<float>& storage) {
+  std::mt19937 generator(rows);
+  std::normal_distribution<float> normal;
+  std::vector<float> values(rows * cols);
+  for (float& value : values) value = normal(generator);
+  storage.resize(values.size());
+  narrow(values.data(), rows, cols, {storage.data(), dtype}, nullptr);
+  return {storage.data(), dtype, rows, cols};
+}
+
+enum class Pass : std::uint8_t { forward, input_gradient, weight_gradient };
+
+void run(benchmark::State& state, MatmulEngine engine, Dtype dtype, Pass pass) {
+  std::vector<std::vector<float>> storage(3);
+  const Operand x = random_matrix(kTokens, kIn, dtype, storage[0]);
+  const Operand weight = random_matrix(kOut, kIn, dtype, storage[1]);
+  const Operand grad = random_matrix(kTokens, kOut, dtype, storage[2]);
+  std::vector<float> result(kTokens * kOut);
+  Product product{x, weight.transposed(), result.data()};
+  if (pass == Pass::input_gradient) product = {grad, weight, result.data()};
+  if (pass == Pass::weight_gradient) product = {grad.transposed(), x, result.data()};
+
+  force_matmul_engine(engine);
+  matmul(product);  // oneDNN generates code on the first call.
+  while (state.KeepRunning()) matmul(product);
+  state.counters["flops"] = {2.0 * kTokens * kIn * kOut,
+                             benchmark::Counter::kIsIterationInvariantRate};
+}
+
+void register_benchmarks() {
+  for (const Dtype dtype : {Dtype::fp16, Dtype::bf16, Dtype::fp32}) {
+    for (const MatmulEngine engine : matmul_engines()) {
+      for (const auto& [pass, name] :
+           {std::pair(Pass::forward, "forward"), std::pair(Pass::input_gradient, "input_gradient"),
+            std::pair(Pass::weight_gradient, "weight_gradient")}) {
+        benchmark::RegisterBenchmark(
+            std::format("{}/{}/{}", to_string(dtype), to_string(engine), name), run, engine, dtype,
+            pass)
+            ->UseRealTime()
+            ->Unit(benchmark::kMillisecond);
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace mezzo::kernels
+
+int main(int argc, char** argv) {
+  mezzo::kernels::register_benchmarks();
+  benchmark::Initialize(&argc, argv);
+  benchmark::RunSpecifiedBenchmarks();
+  benchmark::Shutdown();
+}

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "kernels/dropout_mask.h"
+#include "kernels/operand.h"
+
+namespace mezzo::kernels {
+
+// Locates a term of the scores, [sequences, heads, queries, keys], in memory. Keys are contiguous,
+// and a stride of 0 shares the term along that axis.
+struct ScoreStrides {
+  int64_t sequence = 0;
+  int64_t head = 0;
+  int64_t query = 0;
+
+  int64_t offset(int64_t s, int64_t h, int64_t q) const {
+    return s * sequence + h * head + q * query;
+  }
+};
+
+// softmax(q k^T * scale + bias) v for each sequence and head. All operands share a dtype.
+struct Attention {
+  Operand q;                               // [query tokens, heads * head_dim]
+  Operand k;                               // [key tokens, heads * head_dim]
+  Operand v;                               // [key tokens, heads * head_dim]
+  std::span<const int64_t> query_offsets;  // [sequences + 1]
+  std::span<const int64_t> key_offsets;    // [sequences + 1]
+  int64_t heads;
+  float scale;
+  bool range_scaled;    // For the operands that the kernel makes itself.
+  DropoutMask dropout;  // Its row is `query token * heads + head`.
+
+  const bool* keep = nullptr;
+  ScoreStrides keep_strides;
+  const void* bias = nullptr;
+  float bias_scale = 1;
+  ScoreStrides bias_strides;
+};
+
+struct AttentionGradients {
+  float* q;
+  float* k;
+  float* v;
+
+  // Null, or zeros with a slice for each head and group; sequence s adds into group
+  // `s % bias_groups`. One thread owns a slice, which keeps the sums reproducible.
+  float* bias = nullptr;
+  ScoreStrides bias_strides;
+  int64_t bias_groups = 0;
+};
+
+// Writes out, [query tokens, heads * head_dim]. Scores exist one tile of queries at a time, so
+// memory is linear in the length.
+void attention(const Attention& args, float* out);
+
+// Recomputes each tile's softmax and dropout; nothing is kept from the forward pass.
+void attention_backward(const Attention& args, const Operand& grad_out,
+                        const AttentionGradients& grads);
+
+}  // namespace mezzo::kernels

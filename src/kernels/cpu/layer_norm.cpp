@@ -1,0 +1,133 @@
+#include "kernels/cpu/layer_norm.h"
+
+#include <cmath>
+
+#include "kernels/cpu/column_sums.h"
+#include "kernels/cpu/targets.h"
+#include "kernels/cpu/threads.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/layer_norm.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/cpu/dropout-inl.h"
+#include "kernels/cpu/vector-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace mezzo::kernels::HWY_NAMESPACE {
+namespace {
+
+HWY_INLINE float mean_of(Vec sums, int64_t count) {
+  return hn::ReduceSum(kFloats, sums) / static_cast<float>(count);
+}
+
+// Arguments come by value, so that the compiler knows that no store changes them.
+template <class T>
+void normalize_row(const LayerNormForward args,
+                   int64_t row) {  // NOLINT(performance-unnecessary-value-param)
+  const int64_t start = row * args.cols;
+  float* y = args.y + start;  // Holds the sum until the last pass.
+
+  const RowDropout drop(args.dropout, row);
+  Vec total = splat(0);
+  for_each_vector(args.cols, [&](int64_t i, auto n) {
+    Vec sum = load(args.x + start + i, n) * drop.factor(i);
+    if (args.residual != nullptr) sum += load(args.residual + start + i, n);
+    store(sum, y + i, n);
+    total += sum;
+  });
+  const Vec mean = splat(mean_of(total, args.cols));
+
+  Vec squares = splat(0);
+  for_each_vector(args.cols, [&](int64_t i, auto n) {
+    const Vec centered = first_lanes(load(y + i, n) - mean, n);
+    squares = hn::MulAdd(centered, centered, squares);
+  });
+  const float inverse_std = 1 / std::sqrt(mean_of(squares, args.cols) + args.eps);
+  args.inverse_std[row] = inverse_std;
+
+  T* saved = static_cast<T*>(args.normalized.data);
+  const Vec saved_factor = splat(1 / args.normalized.scale);
+  for_each_vector(args.cols, [&](int64_t i, auto n) {
+    const Vec normalized = (load(y + i, n) - mean) * splat(inverse_std);
+    store(hn::MulAdd(normalized, load(args.weight + i, n), load(args.bias + i, n)), y + i, n);
+    if (saved != nullptr) store(normalized * saved_factor, saved + start + i, n);
+  });
+}
+
+void layer_norm(const LayerNormForward& args) {
+  trace("layer_norm");
+  with_type(args.normalized.dtype, [&]<class T>() {
+    Chunks(args.rows, args.cols).run([&](int64_t /*chunk*/, int64_t begin, int64_t end) {
+      for (int64_t row = begin; row < end; ++row) normalize_row<T>(args, row);
+    });
+  });
+}
+
+// With g = grad * weight: grad_sum = (g - mean(g) - normalized * mean(g * normalized)) / std.
+template <class T>
+void backward_row(const LayerNormBackward args, int64_t row, float* grad_weight,
+                  float* grad_bias) {  // NOLINT(performance-unnecessary-value-param)
+  const int64_t cols = args.normalized.cols;
+  const int64_t start = row * cols;
+  const T* saved = static_cast<const T*>(args.normalized.data) + start;
+  const Vec saved_factor = splat(args.normalized.scale);
+
+  Vec total = splat(0);
+  Vec projection = splat(0);
+  for_each_vector(cols, [&](int64_t i, auto n) {
+    const Vec normalized = load(saved + i, n) * saved_factor;
+    const Vec grad = load(args.grad + start + i, n);
+    const Vec g = grad * load(args.weight + i, n);
+    total += g;
+    projection = hn::MulAdd(g, normalized, projection);
+    add_to(grad * normalized, grad_weight + i, n);
+    add_to(grad, grad_bias + i, n);
+  });
+  const Vec mean = splat(mean_of(total, cols));
+  const Vec mean_projection = splat(mean_of(projection, cols));
+  const Vec inverse_std = splat(args.inverse_std[row]);
+
+  const RowDropout drop(args.dropout, row);
+  for_each_vector(cols, [&](int64_t i, auto n) {
+    const Vec g = hn::MulSub(load(args.grad + start + i, n), load(args.weight + i, n), mean);
+    const Vec grad_sum =
+        hn::NegMulAdd(load(saved + i, n) * saved_factor, mean_projection, g) * inverse_std;
+    store(grad_sum, args.grad_sum + start + i, n);
+    if (args.dropout.active()) store(grad_sum * drop.factor(i), args.grad_x + start + i, n);
+  });
+}
+
+void layer_norm_backward(const LayerNormBackward& args) {
+  trace("layer_norm_backward");
+  const Chunks chunks(args.normalized.rows, args.normalized.cols);
+  ColumnSums grad_weight(chunks, args.normalized.cols, args.grad_weight);
+  ColumnSums grad_bias(chunks, args.normalized.cols, args.grad_bias);
+  with_type(args.normalized.dtype, [&]<class T>() {
+    chunks.run([&](int64_t chunk, int64_t begin, int64_t end) {
+      for (int64_t row = begin; row < end; ++row) {
+        backward_row<T>(args, row, grad_weight.of(chunk), grad_bias.of(chunk));
+      }
+    });
+  });
+  grad_weight.write_total();
+  grad_bias.write_total();
+}
+
+}  // namespace
+}  // namespace mezzo::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace mezzo::kernels {
+
+void layer_norm(const LayerNormForward& args) {
+  MEZZO_DISPATCH(layer_norm)(args);
+}
+
+void layer_norm_backward(const LayerNormBackward& args) {
+  MEZZO_DISPATCH(layer_norm_backward)(args);
+}
+
+}  // namespace mezzo::kernels
+#endif

@@ -1,0 +1,124 @@
+#include "kernels/cpu/matmul.h"
+
+#include <hwy/base.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstdlib>
+#include <format>
+#include <stdexcept>
+
+#include "kernels/cpu/convert.h"
+#include "kernels/cpu/isa.h"
+#include "kernels/cpu/library_matmul.h"
+#include "kernels/cpu/packed_matmul.h"
+#include "kernels/trace.h"
+
+namespace mezzo::kernels {
+namespace {
+
+constexpr bool kWithOnednn = MEZZO_WITH_ONEDNN;
+
+std::atomic<std::optional<MatmulEngine>> forced_engine;
+
+std::optional<MatmulEngine> engine_from_environment() {
+  const char* wanted = std::getenv("MEZZO_MATMUL");
+  if (wanted == nullptr || *wanted == '\0') return std::nullopt;
+  std::string names;
+  for (const MatmulEngine engine : matmul_engines()) {
+    if (to_string(engine) == wanted) return engine;
+    names += std::format("{}{}", names.empty() ? "" : ", ", to_string(engine));
+  }
+  throw std::invalid_argument(
+      std::format("MEZZO_MATMUL is '{}', but this build has only: {}", wanted, names));
+}
+
+MatmulEngine active_engine() {
+  static const std::optional<MatmulEngine> requested = engine_from_environment();
+  if (const std::optional<MatmulEngine> forced = forced_engine) return *forced;
+  if (requested) return *requested;
+  // On AVX2 the packed product measures faster than oneDNN's: see benchmarks/matmul.cpp.
+  if (active_isa() == Isa::avx2) return MatmulEngine::packed;
+  if (kWithOnednn) return MatmulEngine::onednn;
+  return active_isa() == Isa::avx512 ? MatmulEngine::packed : MatmulEngine::eigen;
+}
+
+// x in fp32 with scale 1, in `storage` if it needs a copy. The copy keeps x's orientation.
+Operand widened(const Operand& x, std::vector<float>& storage) {
+  if (x.dtype == Dtype::fp32 && x.scale == 1) return x;
+  if (x.col_stride != 1) return widened(x.transposed(), storage).transposed();
+  storage.resize(std::max<size_t>(storage.size(), x.rows * x.cols));
+  widen(x, storage.data());
+  return {.data = storage.data(), .rows = x.rows, .cols = x.cols};
+}
+
+void library_matmul(MatmulEngine engine, Product product) {
+  const auto is_native = [](const Operand& x) { return x.dtype == Dtype::bf16 && x.scale == 1; };
+  if (!(has_native_products(Dtype::bf16) && is_native(product.a) && is_native(product.b))) {
+    thread_local std::vector<float> wide_a;
+    thread_local std::vector<float> wide_b;
+    product.a = widened(product.a, wide_a);
+    product.b = widened(product.b, wide_b);
+  }
+  if constexpr (kWithOnednn) {
+    if (engine == MatmulEngine::onednn) return onednn_matmul(product);
+  }
+  eigen_matmul(product);
+}
+
+// A product with k = 0.
+void write_empty_sum(const Product& product) {
+  for (int64_t i = 0; i < product.a.rows; ++i) {
+    float* row = product.c + i * product.c_stride;
+    for (int64_t j = 0; j < product.b.cols; ++j) {
+      row[j] = (product.accumulate ? row[j] : 0) + (product.bias != nullptr ? product.bias[j] : 0);
+    }
+  }
+}
+
+}  // namespace
+
+std::string_view to_string(MatmulEngine engine) {
+  if (engine == MatmulEngine::onednn) return "onednn";
+  return engine == MatmulEngine::packed ? "packed" : "eigen";
+}
+
+std::vector<MatmulEngine> matmul_engines() {
+  if (kWithOnednn) return {MatmulEngine::onednn, MatmulEngine::packed, MatmulEngine::eigen};
+  return {MatmulEngine::packed, MatmulEngine::eigen};
+}
+
+void force_matmul_engine(std::optional<MatmulEngine> engine) {
+  forced_engine = engine;
+}
+
+bool has_native_products(Dtype dtype) {
+  if constexpr (kWithOnednn) {
+    if (dtype == Dtype::bf16) return active_engine() == MatmulEngine::onednn && onednn_has_bf16();
+  }
+  return dtype == Dtype::fp32;
+}
+
+void matmul(const Product& product) {
+  if (product.a.rows == 0 || product.b.cols == 0) return;
+  if (product.a.cols == 0) return write_empty_sum(product);
+  const MatmulEngine engine = active_engine();
+  Trace::record(
+      {"matmul", to_string(engine), to_string(product.a.dtype), to_string(product.b.dtype)});
+  engine == MatmulEngine::packed ? packed_matmul(product) : library_matmul(engine, product);
+}
+
+std::string describe_matmul(Precision precision) {
+  const bool native = precision == Precision::fp32 ||
+                      has_native_products(precision == Precision::bf16 ? Dtype::bf16 : Dtype::fp16);
+  return std::format("{}{}", to_string(active_engine()), native ? "" : ", widened to fp32");
+}
+
+std::string library_versions() {
+  std::string versions =
+      std::format("Highway {}.{}.{}, Eigen {}", HWY_MAJOR, HWY_MINOR, HWY_PATCH, eigen_version());
+  if constexpr (kWithOnednn) versions.insert(0, std::format("oneDNN {}, ", onednn_version()));
+  return versions;
+}
+
+}  // namespace mezzo::kernels
