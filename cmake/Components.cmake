@@ -11,6 +11,9 @@ endfunction()
 # Code that only arranges calls to LibTorch and the kernels gains nothing from -O3 but build time.
 set(MEZZO_GLUE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O1>)
 
+# Even with precompiled headers, GCC spends ten seconds a file instantiating LibTorch's templates.
+set(MEZZO_UNITY_PROPERTIES UNITY_BUILD ${MEZZO_UNITY_BUILD} UNITY_BUILD_BATCH_SIZE 0)
+
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/empty.cpp CONTENT "")
 add_library(mezzo_pch OBJECT ${PROJECT_BINARY_DIR}/empty.cpp)
 mezzo_configure(mezzo_pch)
@@ -36,6 +39,7 @@ function(mezzo_add_component name)
   target_link_libraries(mezzo_${name} PUBLIC ${arg_USES} ${arg_LIBRARIES})
   if(arg_TORCH)
     mezzo_use_torch(mezzo_${name})
+    set_target_properties(mezzo_${name} PROPERTIES ${MEZZO_UNITY_PROPERTIES})
   endif()
   set_property(GLOBAL APPEND PROPERTY MEZZO_COMPONENTS mezzo_${name})
 endfunction()

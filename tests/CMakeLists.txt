@@ -24,7 +24,8 @@ function(mezzo_add_test name)
                                              ${PROJECT_BINARY_DIR}/tests/bin)
   if(arg_TORCH)
     target_compile_options(${target} PRIVATE -fPIC)
-    set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+    set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE OFF
+                                               ${MEZZO_UNITY_PROPERTIES})
     target_precompile_headers(${target} REUSE_FROM mezzo_test_pch)
   endif()
   # One process a suite: loading LibTorch takes longer than most cases do.

@@ -1,0 +1,1 @@
+mezzo_add_test(nn TORCH SOURCES layers_test.cpp LIBRARIES mezzo_nn)

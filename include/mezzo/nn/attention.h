@@ -1,0 +1,57 @@
+#pragma once
+
+#include <torch/nn/cloneable.h>
+#include <torch/nn/pimpl.h>
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "mezzo/core/packing.h"
+#include "mezzo/nn/attention_mask.h"
+#include "mezzo/nn/linear.h"
+
+namespace mezzo {
+
+struct AttentionOptions {
+  int64_t width = 0;  ///< Of the input that queries are projected from.
+  int64_t heads = 1;
+  std::optional<int64_t> head_dim{};     ///< Default: `width / heads`.
+  std::optional<int64_t> key_width{};    ///< Default: `width`.
+  std::optional<int64_t> value_width{};  ///< Default: `width`.
+  std::optional<double> scale{};         ///< Of the scores. Default: `1 / sqrt(head_dim)`.
+  double dropout = 0;                    ///< On the probabilities, in training mode.
+  bool bias = true;                      ///< Whether the projections have one.
+  std::array<std::string, 3> names{"query", "key", "value"};  ///< Of the projections.
+};
+
+/// Multi-head attention over packed sequences, with memory linear in their length. It returns the
+/// heads side by side; the output projection is the caller's.
+class AttentionImpl : public torch::nn::Cloneable<AttentionImpl> {
+ public:
+  explicit AttentionImpl(AttentionOptions options);
+
+  void reset() override;
+
+  /// Self-attention: `[tokens, width]` to `[tokens, heads * head_dim]` in fp32.
+  at::Tensor forward(const at::Tensor& input, const Packing& packing,
+                     const AttentionMask& mask = {});
+
+  /// The general form: `[query tokens, heads * head_dim]`. Sequence `i` of `query_input` attends to
+  /// sequence `i` of `key_input` and `value_input`, which `keys` describes.
+  at::Tensor attend(const at::Tensor& query_input, const Packing& queries,
+                    const at::Tensor& key_input, const at::Tensor& value_input, const Packing& keys,
+                    const AttentionMask& mask = {});
+
+  Linear query{nullptr};
+  Linear key{nullptr};
+  Linear value{nullptr};
+
+ private:
+  AttentionOptions options_;
+  double scale_ = 1;
+};
+TORCH_MODULE(Attention);
+
+}  // namespace mezzo

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+namespace mezzo {
+
+/// Which keys each query may see, and what is added to its scores. Packed sequences need none to
+/// keep apart. Make it once and pass it to every layer: it is converted to the compute dtype once.
+///
+/// Tensors may have any dtype. They are `[sequences, keys]`, or `[sequences, heads, queries, keys]`
+/// where any of the first three sizes may be 1. Positions count from the start of each sequence,
+/// and those past its end are not read. A query with no key left gets zeros.
+class AttentionMask {
+ public:
+  /// Masks nothing.
+  AttentionMask() = default;
+
+  /// 1 or true marks a key to attend to, as in Transformers' `attention_mask`. Values other than
+  /// 0 and 1 are an InputError.
+  static AttentionMask keep(const at::Tensor& mask);
+
+  /// 1 or true marks a key to leave out, as in PyTorch's `key_padding_mask`.
+  static AttentionMask ignore(const at::Tensor& mask);
+
+  /// Values of -1e4 and below mask their key. The others are added to the scores.
+  static AttentionMask additive(const at::Tensor& mask);
+
+  /// This mask with `bias` added to the scores. It masks nothing, and receives its gradient.
+  AttentionMask with_bias(const at::Tensor& bias) const;
+
+ private:
+  friend class AttentionImpl;
+
+  at::Tensor keep_;
+  at::Tensor bias_;
+};
+
+}  // namespace mezzo

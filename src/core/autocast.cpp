@@ -1,0 +1,106 @@
+#include "mezzo/core/autocast.h"
+
+#include <ATen/autocast_mode.h>
+
+#include <unordered_map>
+#include <utility>
+
+#include "core/compute_scope.h"
+
+namespace mezzo {
+
+// Points LibTorch's own autocast, which serves the stock layers, at a dtype until destroyed.
+class StockAutocast {
+ public:
+  StockAutocast(at::DeviceType device, const Format& format)
+      : device_(device),
+        was_enabled_(at::autocast::is_autocast_enabled(device)),
+        was_caching_(at::autocast::is_autocast_cache_enabled()),
+        previous_dtype_(at::autocast::get_autocast_dtype(device)) {
+    at::autocast::set_autocast_enabled(device, format.is_narrow());
+    if (format.is_narrow()) at::autocast::set_autocast_dtype(device, format.dtype);
+    // Its cache misses updates, and a copy made without gradients would cut them off later.
+    at::autocast::set_autocast_cache_enabled(false);
+  }
+  StockAutocast(const StockAutocast&) = delete;
+  StockAutocast& operator=(const StockAutocast&) = delete;
+  ~StockAutocast() {
+    at::autocast::set_autocast_enabled(device_, was_enabled_);
+    at::autocast::set_autocast_dtype(device_, previous_dtype_);
+    at::autocast::set_autocast_cache_enabled(was_caching_);
+  }
+
+ private:
+  at::DeviceType device_;
+  bool was_enabled_;
+  bool was_caching_;
+  at::ScalarType previous_dtype_;
+};
+
+// Weak references, so that the cache keeps no master alive and no address is reused under it.
+struct CachedCopy {
+  c10::weak_intrusive_ptr<at::TensorImpl, at::UndefinedTensorImpl> master;
+  c10::weak_intrusive_ptr<at::StorageImpl> storage;
+  const void* data;
+  int64_t version;
+  Scaled copy;
+};
+
+struct ComputeScope {
+  Format format;
+  std::unordered_map<const at::TensorImpl*, CachedCopy> copies;
+};
+
+namespace {
+
+thread_local ComputeScope* active_scope = nullptr;
+
+Format format_of(Precision precision, bool range_scaling) {
+  if (precision == Precision::fp16) return {at::kHalf, range_scaling};
+  return {precision == Precision::bf16 ? at::kBFloat16 : at::kFloat};
+}
+
+}  // namespace
+
+struct Autocast::State {
+  ComputeScope scope;
+  StockAutocast cpu{at::kCPU, scope.format};
+  StockAutocast cuda{at::kCUDA, scope.format};
+  ComputeScope* outer = std::exchange(active_scope, &scope);
+};
+
+Autocast::Autocast(Precision precision, bool range_scaling)
+    : state_(std::make_unique<State>(ComputeScope{format_of(precision, range_scaling)})) {}
+
+Autocast::~Autocast() {
+  active_scope = state_->outer;
+}
+
+Format compute_format(const at::Tensor& input) {
+  if (input.scalar_type() == at::kDouble) return {at::kDouble};
+  return active_scope != nullptr ? active_scope->format : Format{};
+}
+
+Scaled compute_copy(const at::Tensor& master, const std::function<Scaled()>& convert) {
+  // An inference tensor has no version, so a change to it could not be seen.
+  if (active_scope == nullptr || master.is_inference()) return convert();
+
+  auto& copies = active_scope->copies;
+  const at::TensorImpl* key = master.unsafeGetTensorImpl();
+  if (const auto found = copies.find(key); found != copies.end()) {
+    const CachedCopy& cached = found->second;
+    if (!cached.storage.expired() && cached.data == master.const_data_ptr() &&
+        cached.version == master._version() &&
+        (!cached.copy.data.is_inference() || c10::InferenceMode::is_enabled())) {
+      return cached.copy;
+    }
+  }
+  Scaled copy = convert();
+  std::erase_if(copies, [](const auto& entry) { return entry.second.master.expired(); });
+  copies.insert_or_assign(key, CachedCopy{decltype(CachedCopy::master)(master.getIntrusivePtr()),
+                                          master.storage().getWeakStorageImpl(),
+                                          master.const_data_ptr(), master._version(), copy});
+  return copy;
+}
+
+}  // namespace mezzo

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <functional>
+
+#include "core/scaled.h"
+
+// What the ops see of the innermost Autocast scope on this thread.
+namespace mezzo {
+
+// The scope's format, or fp32 outside any. An fp64 input is always computed in fp64.
+Format compute_format(const at::Tensor& input);
+
+// The result of `convert`, which is called once per scope unless `master` changes.
+Scaled compute_copy(const at::Tensor& master, const std::function<Scaled()>& convert);
+
+}  // namespace mezzo

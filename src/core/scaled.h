@@ -1,0 +1,35 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+namespace mezzo {
+
+// The type that sums are kept in: fp32, or fp64 for the fp64 reference.
+inline at::ScalarType wide_type(at::ScalarType type) {
+  return type == at::kDouble ? at::kDouble : at::kFloat;
+}
+
+// How matrix operands and saved activations are stored.
+struct Format {
+  at::ScalarType dtype = at::kFloat;
+  bool range_scaled = false;  // fp16 only.
+
+  bool is_narrow() const { return dtype != wide_type(dtype); }
+  bool operator==(const Format&) const = default;
+};
+
+// A tensor that stands for `data * scale`. The scale is a power of two, and lives on the data's
+// device so that choosing it needs no synchronisation.
+struct Scaled {
+  at::Tensor data;
+  at::Tensor scale;  // 0-dim fp32; undefined means 1.
+
+  Scaled t() const { return {data.t(), scale}; }
+
+  at::Tensor widen() const {
+    const at::Tensor wide = data.to(wide_type(data.scalar_type()));
+    return scale.defined() ? wide * scale : wide;
+  }
+};
+
+}  // namespace mezzo

@@ -1,0 +1,44 @@
+#include "mezzo/nn/linear.h"
+
+#include <cmath>
+
+#include "nn/uninitialized.h"
+#include "ops/linear.h"
+
+namespace mezzo {
+
+LinearImpl::LinearImpl(int64_t in_features, int64_t out_features)
+    : LinearImpl(torch::nn::LinearOptions(in_features, out_features)) {}
+
+LinearImpl::LinearImpl(const torch::nn::LinearOptions& linear_options) : options(linear_options) {
+  LinearImpl::reset();
+}
+
+void LinearImpl::reset() {
+  weight =
+      register_parameter("weight", torch::empty({options.out_features(), options.in_features()}));
+  bias = options.bias() ? register_parameter("bias", torch::empty({options.out_features()}))
+                        : register_parameter("bias", {}, /*requires_grad=*/false);
+  if (!Uninitialized::active()) reset_parameters();
+}
+
+// NOLINTNEXTLINE(readability-make-member-function-const): it changes what the handles point to.
+void LinearImpl::reset_parameters() {
+  // torch::nn::Linear's distribution: Kaiming uniform with a = sqrt(5) comes to this bound.
+  const auto fan_in = static_cast<double>(options.in_features());
+  const double bound = fan_in > 0 ? 1 / std::sqrt(fan_in) : 0;
+  weight.detach().uniform_(-bound, bound);
+  if (bias.defined()) bias.detach().uniform_(-bound, bound);
+}
+
+void LinearImpl::pretty_print(std::ostream& stream) const {
+  stream << "mezzo::Linear(in_features=" << options.in_features()
+         << ", out_features=" << options.out_features()
+         << ", bias=" << (options.bias() ? "true" : "false") << ")";
+}
+
+at::Tensor LinearImpl::forward(const at::Tensor& input) {
+  return ops::linear(input, {{weight, bias}})[0];
+}
+
+}  // namespace mezzo

@@ -1,0 +1,127 @@
+#include "ops/autograd.h"
+
+#include <torch/csrc/autograd/custom_function.h>
+#include <torch/csrc/autograd/graph_task.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "core/buffer_pool.h"
+#include "core/fail.h"
+
+namespace mezzo::ops {
+namespace {
+
+using torch::autograd::AutogradContext;
+using torch::autograd::variable_list;
+
+bool requires_grad(const at::Tensor& x) {
+  return x.defined() && x.requires_grad();
+}
+
+// What outlives the forward pass, saved tensors aside.
+struct Closure : torch::CustomClassHolder {
+  std::vector<bool> differentiable;  // For each input.
+  std::vector<at::Tensor> leaves;    // For each input: itself if it is a leaf, else undefined.
+  std::function<void(BackwardPass&)> backward;
+};
+
+struct Results {
+  std::vector<at::Tensor> outputs;
+  std::vector<Scaled> saved;
+  c10::intrusive_ptr<Closure> closure;
+};
+
+// A leaf's gradient, if adding to it in place does just what the engine would do with a new one:
+// in a plain backward() rather than autograd::grad(), and with no hook waiting to see it.
+at::Tensor accumulator_of(const at::Tensor& leaf) {
+  if (!leaf.defined() || !torch::autograd::impl::hooks(leaf).empty()) return {};
+  const auto* selection = torch::autograd::get_current_graph_task_exec_info();
+  if (selection == nullptr || !selection->empty()) return {};
+  const at::Tensor& grad = leaf.grad();
+  const bool plain = grad.defined() && grad.layout() == at::kStrided && grad.is_contiguous() &&
+                     grad.scalar_type() == wide_type(leaf.scalar_type());
+  return plain ? grad : at::Tensor();
+}
+
+struct Op : torch::autograd::Function<Op> {
+  static variable_list forward(AutogradContext* context, at::TensorList /*inputs*/,
+                               Results* results) {
+    variable_list saved;
+    for (const Scaled& x : results->saved) saved.insert(saved.end(), {x.data, x.scale});
+    context->save_for_backward(std::move(saved));
+    context->saved_data["closure"] = at::IValue::make_capsule(results->closure);
+    return std::move(results->outputs);
+  }
+
+  static variable_list backward(AutogradContext* context, const variable_list& output_grads) {
+    if (c10::GradMode::is_enabled()) {
+      fail("Mezzo's layers have no second derivatives; call backward without create_graph");
+    }
+    const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::autocast_dispatch_keyset);
+    const auto closure =
+        c10::static_intrusive_pointer_cast<Closure>(context->saved_data["closure"].toCapsule());
+
+    std::vector<bool> wanted;
+    std::vector<at::Tensor> accumulators;
+    for (size_t i = 0, edge = 0; i < closure->leaves.size(); ++i) {
+      wanted.push_back(closure->differentiable[i] && context->needs_input_grad(edge++));
+      accumulators.push_back(accumulator_of(closure->leaves[i]));
+    }
+    BackwardPass pass(std::move(wanted), std::move(accumulators));
+    const variable_list saved = context->get_saved_variables();
+    for (size_t i = 0; i < saved.size(); i += 2) pass.saved.push_back({saved[i], saved[i + 1]});
+    for (const at::Tensor& grad : output_grads) pass.output_grads.push_back(grad.contiguous());
+    closure->backward(pass);
+
+    variable_list grads;
+    for (size_t i = 0; i < closure->leaves.size(); ++i) {
+      if (closure->differentiable[i]) grads.push_back(std::move(pass.input_grads()[i]));
+    }
+    grads.emplace_back();  // For `results`.
+    return grads;
+  }
+};
+
+}  // namespace
+
+BackwardPass::BackwardPass(std::vector<bool> wanted, std::vector<at::Tensor> accumulators)
+    : wanted_(std::move(wanted)),
+      accumulators_(std::move(accumulators)),
+      input_grads_(wanted_.size()) {}
+
+void BackwardPass::set(size_t input, at::Tensor grad) {
+  if (wants(input)) input_grads_[input] = std::move(grad);
+}
+
+BackwardPass::Buffer BackwardPass::buffer(size_t input, at::IntArrayRef sizes) {
+  if (const at::Tensor& existing = accumulators_[input]; existing.defined()) {
+    torch::autograd::impl::bump_version(existing);
+    return {existing, true};
+  }
+  input_grads_[input] = pooled_empty(sizes, output_grads.front().options());
+  return {input_grads_[input], false};
+}
+
+Recording::Recording(std::vector<at::Tensor> inputs)
+    : inputs_(std::move(inputs)),
+      active_(c10::GradMode::is_enabled() && std::ranges::any_of(inputs_, requires_grad)) {}
+
+std::vector<at::Tensor> Recording::finish(std::vector<at::Tensor> outputs,
+                                          std::vector<Scaled> saved,
+                                          std::function<void(BackwardPass&)> backward) const {
+  if (!active_) return outputs;
+  Results results{std::move(outputs), std::move(saved), c10::make_intrusive<Closure>()};
+  results.closure->backward = std::move(backward);
+  variable_list differentiable;
+  for (const at::Tensor& input : inputs_) {
+    results.closure->differentiable.push_back(requires_grad(input));
+    results.closure->leaves.push_back(requires_grad(input) && input.is_leaf() ? input
+                                                                              : at::Tensor());
+    if (requires_grad(input)) differentiable.push_back(input);
+  }
+  const c10::AutoGradMode record(true);
+  return Op::apply(at::TensorList(differentiable), &results);
+}
+
+}  // namespace mezzo::ops

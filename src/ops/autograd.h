@@ -1,0 +1,65 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+#include <c10/core/GradMode.h>
+#include <c10/core/impl/LocalDispatchKeySet.h>
+
+#include <functional>
+#include <vector>
+
+#include "core/scaled.h"
+
+// Joins an op, which computes with primitives, to LibTorch's autograd.
+namespace mezzo::ops {
+
+// What one op's backward pass reads and fills in. Inputs go by their index in Recording's list.
+class BackwardPass {
+ public:
+  std::vector<Scaled> saved;
+  std::vector<at::Tensor> output_grads;  // Contiguous.
+
+  BackwardPass(std::vector<bool> wanted, std::vector<at::Tensor> accumulators);
+
+  bool wants(size_t input) const { return wanted_[input]; }
+
+  // Does nothing if the input wants no gradient.
+  void set(size_t input, at::Tensor grad);
+
+  // Where to put an input's gradient. If it is a parameter that already has a gradient, this is
+  // that very tensor and must be added to; otherwise it is uninitialised.
+  struct Buffer {
+    at::Tensor tensor;
+    bool accumulate;
+  };
+  Buffer buffer(size_t input, at::IntArrayRef sizes);
+
+  std::vector<at::Tensor>& input_grads() { return input_grads_; }
+
+ private:
+  std::vector<bool> wanted_;
+  std::vector<at::Tensor> accumulators_;
+  std::vector<at::Tensor> input_grads_;
+};
+
+// One call of an op. Until `finish`, nothing is recorded or autocast.
+class Recording {
+ public:
+  // Inputs may be undefined.
+  explicit Recording(std::vector<at::Tensor> inputs);
+
+  // Whether a backward pass may follow.
+  bool active() const { return active_; }
+
+  // Returns the outputs, joined to the inputs by `backward`. It must capture no tensors: those in
+  // `saved` are freed as soon as it has run, and checked for changes before.
+  std::vector<at::Tensor> finish(std::vector<at::Tensor> outputs, std::vector<Scaled> saved,
+                                 std::function<void(BackwardPass&)> backward) const;
+
+ private:
+  std::vector<at::Tensor> inputs_;
+  bool active_;
+  c10::AutoGradMode no_grad_{false};
+  c10::impl::ExcludeDispatchKeyGuard no_autocast_{c10::autocast_dispatch_keyset};
+};
+
+}  // namespace mezzo::ops

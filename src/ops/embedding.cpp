@@ -1,0 +1,38 @@
+#include "ops/embedding.h"
+
+#include "core/describe.h"
+#include "core/fail.h"
+#include "core/layer_watch.h"
+#include "ops/autograd.h"
+
+namespace mezzo::ops {
+
+at::Tensor embedding(std::string_view what, const at::Tensor& table, const at::Tensor& ids,
+                     int64_t padding_id) {
+  if (!ids.defined() || ids.dim() != 1 ||
+      (ids.scalar_type() != at::kLong && ids.scalar_type() != at::kInt)) {
+    fail("{} must be an integer tensor of shape [tokens]; got {}", what, describe(ids));
+  }
+  const int64_t entries = table.size(0);
+  if (const at::Tensor bad = ids.masked_select(ids.lt(0) | ids.ge(entries)); bad.numel() > 0) {
+    fail(
+        "{} has the value {}, but the model's table has rows 0 to {}; use the tokenizer that "
+        "belongs to the model",
+        what, bad[0].item<int64_t>(), entries - 1);
+  }
+  const at::Tensor index = ids.to(table.device());
+
+  const Recording recording({table});
+  const at::Tensor rows = table.index_select(0, index).to(wide_type(table.scalar_type()));
+  LayerWatch::report(table, rows);
+  return recording.finish({rows}, {{index}}, [entries, padding_id](BackwardPass& pass) {
+    const at::Tensor& used = pass.saved[0].data;
+    const at::Tensor& grad = pass.output_grads[0];
+    const auto [out, accumulate] = pass.buffer(0, {entries, grad.size(1)});
+    if (!accumulate) out.zero_();
+    out.index_add_(0, used,
+                   padding_id < 0 ? grad : grad.masked_fill(used.eq(padding_id).unsqueeze(1), 0));
+  })[0];
+}
+
+}  // namespace mezzo::ops

@@ -1,0 +1,237 @@
+// Each op, on each path, against stock LibTorch ops and autograd in fp64.
+
+#include <torch/autograd.h>
+
+#include <cmath>
+#include <functional>
+#include <numbers>
+#include <vector>
+
+#include "ops/attention.h"
+#include "ops/cross_entropy.h"
+#include "ops/dropout.h"
+#include "ops/embedding.h"
+#include "ops/layer_norm.h"
+#include "ops/linear.h"
+#include "support/tensors.h"
+
+namespace mezzo::test {
+namespace {
+
+using Inputs = std::vector<at::Tensor>;
+using Function = std::function<at::Tensor(const Inputs&)>;
+
+// The output, then the gradient of each input. Both passes draw the same random numbers every time.
+Inputs differentiate(const Function& function, const Inputs& values, at::ScalarType type) {
+  Inputs inputs;
+  for (const at::Tensor& value : values) inputs.push_back(value.to(type).detach().requires_grad_());
+  torch::manual_seed(1);
+  const at::Tensor output = function(inputs);
+  torch::manual_seed(2);
+  Inputs results = torch::autograd::grad({output}, inputs, {torch::randn(output.sizes()).to(type)});
+  results.insert(results.begin(), output);
+  return results;
+}
+
+class Ops : public OnEveryPath {
+ protected:
+  // `roundings` counts the rounded operands on the longest way to a gradient.
+  static void expect_match(const Function& op, const Function& oracle, const Inputs& inputs,
+                           int64_t roundings) {
+    const Inputs expected = differentiate(oracle, inputs, at::kDouble);
+    const Autocast autocast(precision());
+    const Inputs actual = differentiate(op, inputs, at::kFloat);
+    for (size_t i = 0; i < actual.size(); ++i) {
+      EXPECT_EQ(actual[i].scalar_type(), at::kFloat);
+      EXPECT_LT(relative_error(actual[i], expected[i]), tolerance(precision(), roundings)) << i;
+    }
+  }
+};
+
+// The factors of the next dropout mask, as the fp64 reference draws them.
+at::Tensor next_mask(int64_t rows, int64_t cols, double rate) {
+  return ops::dropout(torch::ones({rows, cols}, at::kDouble), rate);
+}
+
+TEST_P(Ops, Linear) {
+  expect_match(
+      [](const Inputs& x) {
+        return at::cat(ops::linear(x[0].transpose(0, 1), {{x[1], x[2]}, {x[3]}}), -1);
+      },
+      [](const Inputs& x) {
+        return at::cat({at::linear(x[0], x[1], x[2]), at::linear(x[0], x[3])}, -1).transpose(0, 1);
+      },
+      {torch::randn({3, 7, 19}), torch::randn({33, 19}), torch::randn({33}), torch::randn({1, 19})},
+      2);
+}
+
+TEST_P(Ops, FeedForward) {
+  const Inputs inputs{torch::randn({21, 19}), torch::randn({45, 19}) / 4, torch::randn({45}),
+                      torch::randn({11, 45}), torch::randn({11})};
+  const auto check = [&](Activation f, const std::function<at::Tensor(const at::Tensor&)>& stock) {
+    expect_match(
+        [f](const Inputs& x) { return ops::feed_forward(x[0], {x[1], x[2]}, f, {x[3], x[4]}); },
+        [&](const Inputs& x) {
+          return at::linear(stock(at::linear(x[0], x[1], x[2])), x[3], x[4]);
+        },
+        inputs, 7);
+  };
+  check(Activation::gelu, [](const at::Tensor& z) { return at::gelu(z); });
+  check(Activation::gelu_tanh, [](const at::Tensor& z) { return at::gelu(z, "tanh"); });
+  check(Activation::silu, [](const at::Tensor& z) { return at::silu(z); });
+}
+
+TEST_P(Ops, AFeedForwardOutputOf70000IsNotClamped) {
+  const Autocast autocast(precision());
+  const at::Tensor y = ops::feed_forward(torch::full({1, 1}, 700.0), {torch::full({1, 1}, 100.0)},
+                                         Activation::relu, {torch::ones({1, 1})});
+  EXPECT_NEAR(y.item<double>(), 70000, 70000 * 2 * unit_roundoff(precision()));
+}
+
+TEST_P(Ops, LayerNormWithResidualAndDropout) {
+  expect_match(
+      [](const Inputs& x) { return ops::layer_norm(x[0], x[1], x[2], 1e-3, x[3], 0.3); },
+      [](const Inputs& x) {
+        return at::layer_norm(x[0] * next_mask(9, 37, 0.3) + x[3], {37}, x[1], x[2], 1e-3);
+      },
+      {torch::randn({9, 37}), torch::randn({37}), torch::randn({37}), torch::randn({9, 37})}, 1);
+}
+
+TEST_P(Ops, LayerNormOfAConstantRowIsFinite) {
+  const Autocast autocast(precision());
+  for (const double eps : {1e-9, 1e-12}) {
+    const Function norm = [eps](const Inputs& x) { return ops::layer_norm(x[0], x[1], x[2], eps); };
+    const Inputs inputs{torch::tensor({0.0, 0.1, 3e4}).unsqueeze(1).repeat({1, 37}),
+                        torch::ones({37}), torch::zeros({37})};
+    for (const at::Tensor& result : differentiate(norm, inputs, at::kFloat))
+      EXPECT_TRUE(result.isfinite().all().item<bool>());
+  }
+}
+
+TEST_P(Ops, Dropout) {
+  expect_match([](const Inputs& x) { return ops::dropout(x[0], 0.5); },
+               [](const Inputs& x) { return x[0] * next_mask(5, 23, 0.5); },
+               {torch::randn({5, 23})}, 1);
+}
+
+constexpr int64_t kHeads = 3;
+
+// Attention a sequence at a time. x is q, k, v and the bias.
+at::Tensor stock_attention(const Inputs& x, const Packing& queries, const Packing& keys,
+                           const ops::AttentionSettings& settings) {
+  const at::Tensor factors =
+      next_mask(queries.tokens() * kHeads, keys.max_length(), settings.dropout)
+          .view({queries.tokens(), -1});
+  std::vector<at::Tensor> outputs;
+  for (int64_t i = 0; i < queries.sequences(); ++i) {
+    const auto heads = [i](const at::Tensor& rows, const Packing& packing) {
+      return rows.narrow(0, packing.offsets()[i], packing.length(i))
+          .unflatten(1, {kHeads, -1})
+          .transpose(0, 1);
+    };
+    const auto part = [&](const at::Tensor& term) {
+      return term[i % term.size(0)].slice(1, 0, queries.length(i)).slice(2, 0, keys.length(i));
+    };
+    const at::Tensor scores =
+        heads(x[0], queries).matmul(heads(x[1], keys).mT()) * settings.scale + part(x[3]);
+    const at::Tensor weights = scores.masked_fill(~part(settings.keep), -INFINITY).softmax(-1) *
+                               heads(factors, queries).slice(2, 0, keys.length(i));
+    outputs.push_back(weights.matmul(heads(x[2], keys)).transpose(0, 1).flatten(1));
+  }
+  return at::cat(outputs);
+}
+
+TEST_P(Ops, AttentionWithEveryShapeOfBias) {
+  // More queries than one tile holds, and fewer; other lengths for the keys.
+  const Packing queries = Packing::from_lengths(std::vector<int64_t>{101, 1, 14});
+  const Packing keys = Packing::from_lengths(std::vector<int64_t>{35, 20, 1});
+  for (const std::vector<int64_t>& shape : {std::vector<int64_t>{3, kHeads, 101, 35},
+                                            {1, kHeads, 101, 35},
+                                            {3, 1, 1, 35},
+                                            {1, 1, 104, 40}}) {
+    const ops::AttentionSettings settings{
+        .heads = kHeads, .scale = 0.4, .dropout = 0.2, .keep = torch::rand(shape).lt(0.7)};
+    settings.keep.select(3, 0).fill_(true);
+    expect_match(
+        [&](const Inputs& x) {
+          ops::AttentionSettings biased = settings;
+          biased.bias = x[3];
+          return ops::attention(x[0], x[1], x[2], queries, keys, biased);
+        },
+        [&](const Inputs& x) { return stock_attention(x, queries, keys, settings); },
+        {torch::randn({116, 21}), torch::randn({56, 21}), torch::randn({56, 21}),
+         torch::randn(shape)},
+        7);
+  }
+}
+
+MEZZO_ON_EVERY_PATH(Ops);
+
+TEST(Embedding, SumsRepeatedRowsAndSkipsThePaddingRow) {
+  const at::Tensor table = torch::randn({4, 2}, at::requires_grad());
+  const at::Tensor ids = torch::tensor({2, 0, 2, 1});
+  for (const int pass : {1, 2}) {
+    const at::Tensor rows = ops::embedding("ids", table, ids, /*padding_id=*/0);
+    EXPECT_TRUE(rows.equal(table.index_select(0, ids)));
+    rows.sum().backward();
+    EXPECT_TRUE(table.grad().select(1, 0).equal(pass * torch::tensor({0.0F, 1.0F, 2.0F, 0.0F})));
+  }
+}
+
+TEST(CrossEntropy, SumsInFp32) {
+  // 8,192 * ln(30,522) is beyond fp16.
+  const Autocast autocast(Precision::fp16);
+  const Loss loss = ops::cross_entropy(torch::zeros({1, 1}, at::kHalf).expand({8192, 30522}),
+                                       torch::zeros({8192}, at::kLong));
+  EXPECT_NEAR(loss.sum.item<double>() / static_cast<double>(loss.count), 10.326, 5e-4);
+}
+
+TEST(CrossEntropy, CountsOnlyTheLabelsItUses) {
+  const Loss loss = ops::cross_entropy(torch::zeros({3, 2}), torch::tensor({1, -100, 0}));
+  EXPECT_EQ(loss.count, 2);
+  EXPECT_NEAR(loss.sum.item<double>(), 2 * std::numbers::ln2, 1e-6);
+}
+
+// The ops bypass parts of autograd for speed. None of that may show.
+class Autograd : public testing::Test {
+ protected:
+  at::Tensor loss() const { return ops::linear(x, {{weight}})[0].sum(); }
+
+  const at::Tensor x = torch::tensor({{1.0F, 2.0F}});
+  const at::Tensor weight = torch::ones({1, 2}, at::requires_grad());
+};
+
+TEST_F(Autograd, GradientsAccumulateInPlace) {
+  loss().backward();
+  const void* buffer = weight.grad().data_ptr();
+  (loss() + loss()).backward();
+  EXPECT_TRUE(weight.grad().equal(3 * x));
+  EXPECT_EQ(weight.grad().data_ptr(), buffer);
+}
+
+TEST_F(Autograd, GradLeavesAccumulatedGradientsAlone) {
+  loss().backward();
+  EXPECT_TRUE(torch::autograd::grad({loss()}, {weight})[0].equal(x));
+  EXPECT_TRUE(weight.grad().equal(x));
+}
+
+TEST_F(Autograd, HooksSeeEveryGradient) {
+  loss().backward();
+  weight.register_hook([](const at::Tensor& grad) { return grad * 10; });
+  loss().backward();
+  EXPECT_TRUE(weight.grad().equal(11 * x));
+}
+
+TEST_F(Autograd, AChangedInputIsNoticed) {
+  const at::Tensor result = loss();
+  x.mul_(2);
+  EXPECT_THROW(result.backward(), c10::Error);
+}
+
+TEST_F(Autograd, SecondDerivativesAreRefused) {
+  EXPECT_THAT([&] { torch::autograd::grad({loss()}, {weight}, {}, true, true); },
+              rejects("create_graph"));
+}
+
+}  // namespace
+}  // namespace mezzo::test
