@@ -1,0 +1,10 @@
+foreach(example demo own_module)
+  add_executable(${example} ${example}.cpp)
+  mezzo_configure(${example})
+  mezzo_use_torch(${example})
+  target_link_libraries(${example} PRIVATE mezzo::mezzo)
+  # Each exits with an error unless it learnt its task.
+  if(MEZZO_BUILD_TESTS)
+    add_test(NAME example_${example} COMMAND ${example})
+  endif()
+endforeach()

@@ -1,0 +1,27 @@
+#pragma once
+
+// The whole public API.
+
+#include "mezzo/amp/clipping.h"
+#include "mezzo/amp/loss_scaler.h"
+#include "mezzo/amp/master_weights.h"
+#include "mezzo/amp/mixed_precision.h"
+#include "mezzo/amp/optimizer.h"
+#include "mezzo/amp/schedule.h"
+#include "mezzo/core/activation.h"
+#include "mezzo/core/autocast.h"
+#include "mezzo/core/batch.h"
+#include "mezzo/core/encoding.h"
+#include "mezzo/core/errors.h"
+#include "mezzo/core/log.h"
+#include "mezzo/core/loss.h"
+#include "mezzo/core/packing.h"
+#include "mezzo/core/precision.h"
+#include "mezzo/io/tokenizer.h"
+#include "mezzo/models/bert.h"
+#include "mezzo/models/encoder.h"
+#include "mezzo/models/sequence_classifier.h"
+#include "mezzo/nn/attention.h"
+#include "mezzo/nn/attention_mask.h"
+#include "mezzo/nn/layer_norm.h"
+#include "mezzo/nn/linear.h"

@@ -1,0 +1,157 @@
+#include "models/config.h"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <array>
+#include <format>
+#include <utility>
+
+#include "core/fail.h"
+#include "io/files/json_file.h"
+
+namespace mezzo {
+namespace {
+
+using nlohmann::json;
+
+constexpr int64_t kMaxSize = int64_t{1} << 24U;
+
+// The first name of each is the one that is written.
+constexpr std::array<std::pair<std::string_view, Activation>, 8> kActivations{{
+    {"gelu", Activation::gelu},
+    {"gelu_python", Activation::gelu},
+    {"gelu_new", Activation::gelu_tanh},
+    {"gelu_fast", Activation::gelu_tanh},
+    {"gelu_pytorch_tanh", Activation::gelu_tanh},
+    {"relu", Activation::relu},
+    {"silu", Activation::silu},
+    {"swish", Activation::silu},
+}};
+
+}  // namespace
+
+Config::Config(std::string_view text, std::string origin)
+    : origin_(std::move(origin)), json_(std::make_unique<json>(io::parse_json(text, origin_))) {}
+
+Config Config::read(const std::filesystem::path& path) {
+  Config config("{}", path.string());
+  *config.json_ = io::read_json_object(path);
+  return config;
+}
+
+Config::Config(Config&&) noexcept = default;
+Config& Config::operator=(Config&&) noexcept = default;
+Config::~Config() = default;
+
+const json& Config::at(std::string_view key) const {
+  static const json null;
+  const auto found = json_->find(key);
+  return found != json_->end() ? *found : null;
+}
+
+void Config::reject(std::string_view key, std::string_view expectation) const {
+  fail("{}: {} is {:.80}, but {}", origin_, key, at(key).dump(), expectation);
+}
+
+bool Config::is_null(std::string_view key) const {
+  return json_->contains(key) && at(key).is_null();
+}
+
+bool Config::is_off(std::string_view key) const {
+  return at(key).empty() || at(key) == json(false);
+}
+
+int64_t Config::integer(std::string_view key, int64_t fallback, int64_t min, int64_t max) const {
+  const json& value = at(key);
+  if (value.is_null()) return fallback;
+  if (!value.is_number_integer() || value < min || value > max) {
+    reject(key, std::format("it must be an integer from {} to {}", min, max));
+  }
+  return value.get<int64_t>();
+}
+
+int64_t Config::size(std::string_view key, int64_t fallback) const {
+  return integer(key, fallback, 1, kMaxSize);
+}
+
+double Config::number(std::string_view key, double fallback) const {
+  const json& value = at(key);
+  if (value.is_null()) return fallback;
+  if (!value.is_number() || !(value >= 0)) reject(key, "it must be a number, 0 or more");
+  return value.get<double>();
+}
+
+double Config::fraction(std::string_view key, double fallback) const {
+  const double value = number(key, fallback);
+  if (value >= 1) reject(key, "it must be below 1");
+  return value;
+}
+
+std::string Config::text(std::string_view key, std::string_view fallback) const {
+  const json& value = at(key);
+  if (value.is_null()) return std::string(fallback);
+  if (!value.is_string()) reject(key, "it must be a string");
+  return value.get<std::string>();
+}
+
+Activation Config::activation(std::string_view key, Activation fallback) const {
+  if (at(key).is_null()) return fallback;
+  const std::string wanted = text(key, "");
+  for (const auto& [name, function] : kActivations) {
+    if (name == wanted) return function;
+  }
+  reject(key, "Mezzo has only gelu, gelu_new, relu and silu");
+}
+
+std::vector<std::string> Config::labels() const {
+  const json& names = at("id2label");
+  std::vector<std::string> labels;
+  for (size_t id = 0; id < names.size(); ++id) {
+    const auto name = names.find(std::to_string(id));
+    if (name == names.end()) reject("id2label", "it must map each id from 0 up to a name");
+    labels.push_back(name->is_string() ? name->get<std::string>() : name->dump());
+  }
+  return labels;
+}
+
+void Config::set(std::string_view key, int64_t value) {
+  (*json_)[key] = value;
+}
+void Config::set(std::string_view key, double value) {
+  (*json_)[key] = value;
+}
+void Config::set(std::string_view key, std::string_view value) {
+  (*json_)[key] = value;
+}
+
+void Config::set(std::string_view key, Activation value) {
+  set(key, std::ranges::find(kActivations, value, [](const auto& entry) {
+             return entry.second;
+           })->first);
+}
+
+void Config::set_labels(const std::vector<std::string>& labels) {
+  for (const char* stale : {"id2label", "label2id", "num_labels", "_num_labels"})
+    json_->erase(stale);
+  for (size_t id = 0; id < labels.size(); ++id) {
+    (*json_)["id2label"][std::to_string(id)] = labels[id];
+    (*json_)["label2id"][labels[id]] = id;
+  }
+}
+
+std::string Config::dump() const {
+  return json_->dump();
+}
+
+void Config::save(const std::filesystem::path& path, std::string_view architecture) const {
+  json saved = *json_;
+  saved["architectures"] = json::array({architecture});
+  saved["dtype"] = "float32";
+  // These described the checkpoint that the model came from.
+  for (const char* stale : {"torch_dtype", "_name_or_path", "transformers_version"})
+    saved.erase(stale);
+  io::write_json(path, saved);
+}
+
+}  // namespace mezzo

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "mezzo/core/activation.h"
+
+namespace mezzo {
+
+// A Transformers config.json. Keys that Mezzo does not read are kept, so that they are saved again.
+// A getter returns its fallback for an absent or null key, and rejects a value of the wrong type or
+// range with an InputError that names the file and the key.
+class Config {
+ public:
+  // `origin` stands for the file's name in errors.
+  Config(std::string_view text, std::string origin);
+  static Config read(const std::filesystem::path& path);
+
+  Config(Config&&) noexcept;
+  Config& operator=(Config&&) noexcept;
+  ~Config();
+
+  bool is_null(std::string_view key) const;  // Present, and null.
+  // Absent, null, false, or an empty list or object.
+  bool is_off(std::string_view key) const;
+
+  int64_t integer(std::string_view key, int64_t fallback, int64_t min, int64_t max) const;
+  int64_t size(std::string_view key, int64_t fallback) const;
+  double fraction(std::string_view key, double fallback) const;  // In [0, 1).
+  double number(std::string_view key, double fallback) const;    // Not negative.
+  std::string text(std::string_view key, std::string_view fallback) const;
+  Activation activation(std::string_view key, Activation fallback) const;
+
+  // Class names by id; empty if the config names none.
+  std::vector<std::string> labels() const;
+
+  void set(std::string_view key, int64_t value);
+  void set(std::string_view key, double value);
+  void set(std::string_view key, std::string_view value);
+  void set(std::string_view key, Activation value);
+  void set_labels(const std::vector<std::string>& labels);
+
+  std::string dump() const;
+
+  // Writes the config of a model with fp32 weights, of the Transformers class `architecture`.
+  void save(const std::filesystem::path& path, std::string_view architecture) const;
+
+  // Throws "<file>: <key> is <value>, but <expectation>".
+  [[noreturn]] void reject(std::string_view key, std::string_view expectation) const;
+
+ private:
+  const nlohmann::json& at(std::string_view key) const;
+
+  std::string origin_;
+  std::unique_ptr<nlohmann::json> json_;
+};
+
+}  // namespace mezzo

@@ -1,0 +1,158 @@
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "mezzo/models/sequence_classifier.h"
+#include "models/fixtures.h"
+#include "support/log_capture.h"
+#include "support/tensors.h"
+
+namespace mezzo::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+constexpr const char* kQuery = "bert.encoder.layer.1.attention.self.query.weight";
+
+std::string replaced(std::string text, const std::string& from, const std::string& to) {
+  const size_t at = text.find(from);
+  return at == std::string::npos ? text : text.replace(at, from.size(), to);
+}
+
+// Loads edited copies of a fixture.
+class Checkpoint : public testing::Test {
+ protected:
+  std::shared_ptr<SequenceClassifier> load(const ClassifierOptions& options = {}) const {
+    folder.write("config.json", config);
+    write_tensors(folder.path() / "model.safetensors", weights);
+    return SequenceClassifier::from_pretrained(folder.path(), options);
+  }
+
+  void rename(const std::function<std::string(const std::string&)>& new_name) {
+    Tensors renamed;
+    for (const auto& [name, tensor] : weights) renamed[new_name(name)] = tensor;
+    weights = renamed;
+  }
+
+  // Later keys win.
+  void set(const std::string& member) { config.insert(config.rfind('}'), ", " + member); }
+
+  bool has_original_logits(SequenceClassifier& model) const {
+    return relative_error(model.forward(original.batch), original.expected.at("logits")) <
+           tolerance(Precision::fp32, 32);
+  }
+
+  const Fixture original{"bert_gelu"};
+  Tensors weights = read_tensors(original.folder / "model.safetensors");
+  std::string config = read_file(original.folder / "config.json");
+  TempDir folder;
+  LogCapture log;
+};
+
+TEST_F(Checkpoint, OldNamesGiveTheSameOutputs) {
+  rename([](const std::string& name) {
+    return replaced(replaced(replaced(name, "bert.", ""), "LayerNorm.weight", "LayerNorm.gamma"),
+                    "LayerNorm.bias", "LayerNorm.beta");
+  });
+  weights["embeddings.position_ids"] = torch::arange(80).unsqueeze(0);
+  EXPECT_TRUE(has_original_logits(*load()));
+  EXPECT_EQ(log.text(), "");
+}
+
+TEST_F(Checkpoint, SixteenBitWeightsBecomeFp32Masters) {
+  for (const at::ScalarType type : {at::kHalf, at::kBFloat16}) {
+    for (auto& [name, tensor] : weights) tensor = tensor.to(type);
+    for (const auto& parameter : load()->named_parameters()) {
+      EXPECT_EQ(parameter->scalar_type(), at::kFloat);
+      EXPECT_TRUE(parameter->equal(weights.at(parameter.key()).to(at::kFloat)));
+    }
+  }
+}
+
+TEST_F(Checkpoint, AMissingEncoderTensorIsNamed) {
+  weights.erase(kQuery);
+  EXPECT_THAT([&] { load(); }, rejects("model.safetensors", kQuery, "missing"));
+}
+
+TEST_F(Checkpoint, ADamagedTensorIsNamed) {
+  const at::Tensor query = weights[kQuery];
+  weights[kQuery] = torch::zeros({3, 4});
+  EXPECT_THAT([&] { load(); }, rejects(kQuery, "[3, 4]"));
+  weights[kQuery] = query.to(at::kLong);
+  EXPECT_THAT([&] { load(); }, rejects(kQuery, "I64"));
+  weights[kQuery] = query.index_put({torch::tensor(1), torch::tensor(2)}, torch::tensor(NAN));
+  EXPECT_THAT([&] { load(); }, rejects(kQuery, "NaN"));
+}
+
+TEST_F(Checkpoint, OnlyTheHeadAndPoolerStartFresh) {
+  std::erase_if(weights, [](const auto& entry) {
+    return entry.first.starts_with("classifier") || entry.first.starts_with("bert.pooler");
+  });
+  const auto parameters = load()->named_parameters();
+  EXPECT_THAT(log.text(), HasSubstr("bert.pooler.dense.weight"));
+  EXPECT_THAT(log.text(), HasSubstr("classifier.bias"));
+  EXPECT_NEAR(parameters["bert.pooler.dense.weight"].std().item<double>(), 0.02, 3e-3);
+  EXPECT_THAT([&] { load({.require_head = true}); }, rejects("pooler", "missing"));
+}
+
+TEST_F(Checkpoint, AHeadForOtherClassesStartsFresh) {
+  EXPECT_EQ(load({.num_labels = 7})->forward(original.batch).size(1), 7);
+  EXPECT_THAT(log.text(), HasSubstr("starting fresh: classifier.weight"));
+  EXPECT_THAT([&] { load({.num_labels = 1}); }, rejects("at least 2 classes"));
+}
+
+TEST_F(Checkpoint, UnusedLayersAreLogged) {
+  set(R"("num_hidden_layers": 1)");
+  load();
+  EXPECT_THAT(log.text(), HasSubstr("not used: bert.encoder.layer.1."));
+}
+
+TEST_F(Checkpoint, TheConfigsOrderOfLabelsIsKept) {
+  set(R"("id2label": {"0": "no", "1": "yes", "2": "maybe"})");
+  EXPECT_THAT(load({.labels = {"maybe", "no", "yes"}})->labels(),
+              ElementsAre("no", "yes", "maybe"));
+  EXPECT_THAT(load({.labels = {"a", "b"}})->labels(), ElementsAre("a", "b"));
+}
+
+TEST_F(Checkpoint, ASettingThatIsNotBuiltIsAnError) {
+  const std::string clean = config;
+  for (const std::string member :
+       {R"("position_embedding_type": "relative_key")", R"("is_decoder": true)",
+        R"("hidden_act": "mish")", R"("model_type": "roberta")", R"("pruned_heads": {"0": [1]})",
+        R"("hidden_size": "big")", R"("hidden_dropout_prob": 1.5)", R"("num_hidden_layers": -1)"}) {
+    config = clean;
+    set(member);
+    EXPECT_THAT([&] { load(); }, rejects("config.json", member.substr(1, member.find('"', 1) - 1)));
+  }
+}
+
+TEST_F(Checkpoint, SavesWhatTransformersSaved) {
+  set(R"("kept_as_it_is": 5, "torch_dtype": "float16")");
+  const std::filesystem::path out = folder.path() / "new" / "out";
+  load({.labels = {"x", "y", "z"}})->save_pretrained(out);
+
+  const Tensors saved = read_tensors(out / "model.safetensors");
+  ASSERT_EQ(saved.size(), weights.size());
+  for (const auto& [name, tensor] : weights) EXPECT_TRUE(saved.at(name).equal(tensor)) << name;
+  EXPECT_THAT(read_file(out / "config.json"),
+              testing::AllOf(HasSubstr("BertForSequenceClassification"), HasSubstr("kept_as_it_is"),
+                             testing::Not(HasSubstr("float16"))));
+  const auto model = SequenceClassifier::from_pretrained(out, {.require_head = true});
+  EXPECT_THAT(model->labels(), ElementsAre("x", "y", "z"));
+  EXPECT_TRUE(has_original_logits(*model));
+}
+
+TEST_F(Checkpoint, AnEncoderAloneSavesWithoutThePrefix) {
+  Encoder::from_pretrained(original.folder)->save_pretrained(folder.path());
+  EXPECT_TRUE(read_tensors(folder.path() / "model.safetensors")
+                  .at(replaced(kQuery, "bert.", ""))
+                  .equal(weights.at(kQuery)));
+  EXPECT_LT(relative_error(Encoder::from_pretrained(folder.path())->forward(original.batch),
+                           original.expected.at("last_hidden_state")),
+            tolerance(Precision::fp32, 32));
+}
+
+}  // namespace
+}  // namespace mezzo::test
