@@ -23,6 +23,7 @@ bool is_json(const std::filesystem::path& path, std::string_view content) {
     // A comment above the JSON is an error in it, and does not make the file a table.
     return starts_with_any(content, "{[\"") || content.find("\n{") != std::string_view::npos;
   }
+  if (content == "[]") return true;
   return starts_with_any(content, "{[") &&
          content.find_first_not_of("{[ \t\n") == content.find('"');
 }

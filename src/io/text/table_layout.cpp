@@ -45,6 +45,12 @@ size_t first_wide_row(Rows rows) {
   return wide == rows.end() ? 0 : wide - rows.begin();
 }
 
+// With one column a title is as wide as a record, so something else must set it apart.
+bool ends_title(const Row& row, const Row& next) {
+  return next.follows_gap(row) || row.filled_width() == 0 || row.source.starts_with('#') ||
+         row.source.starts_with("sep=");
+}
+
 std::optional<size_t> find_known_header(Rows rows, const TableHints& hints) {
   const auto known_names = [&](const Row& row) {
     return std::ranges::count_if(
@@ -56,8 +62,7 @@ std::optional<size_t> find_known_header(Rows rows, const TableHints& hints) {
   // One name is weaker evidence: "question" may as well be a label.
   const size_t first_wide = first_wide_row(rows);
   for (size_t i = 0; i < std::min(rows.size(), kMaxTitleRows); ++i) {
-    // With one column, only a blank line sets a title apart.
-    const bool below_title = i > 0 && rows[i].cells.size() == 1 && rows[i].follows_gap(rows[i - 1]);
+    const bool below_title = i > 0 && rows[i].cells.size() == 1 && ends_title(rows[i - 1], rows[i]);
     if ((i == first_wide || below_title) && known_names(rows[i]) == 1 &&
         !recurs(rows[i], rows.subspan(i + 1))) {
       return i;
@@ -79,7 +84,7 @@ bool looks_like_header(const Row& row, Rows below) {
     const ColumnProfile column(column_of(below, i));
     numbered = numbered && cell == std::to_string(i);
     names =
-        names && cell.size() <= kMaxNameBytes && !parse_number(cell) && !(cell.empty() && i > 0);
+        names && cell.size() <= kMaxNameBytes && !parse_number(cell) && (i == 0 || !cell.empty());
     single_words = single_words && cell.find(' ') == std::string::npos;
     above_numbers = above_numbers || (column.numeric() && !cell.empty());
     above_labels = above_labels || column.could_be_labels();

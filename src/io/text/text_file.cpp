@@ -84,7 +84,7 @@ std::string from_8_bit(const std::string& file, std::string bytes) {
     } else if (pop_code_point(rest)) {
       ++good;
     } else if (bad++ == 0) {
-      first_bad_line = last_line({bytes.data(), rest.data()});
+      first_bad_line = last_line(std::string_view(bytes).substr(0, bytes.size() - rest.size()));
     }
   }
   if (bad == 0) return bytes;

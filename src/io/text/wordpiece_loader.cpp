@@ -35,9 +35,9 @@ constexpr auto kNamedTokens = std::to_array<std::pair<const char*, std::string_v
 
 // Null if it is absent.
 const json& member(const json& object, const char* key) {
-  static const json kNull;
+  static const json absent;
   const auto value = object.find(key);
-  return value == object.end() ? kNull : *value;
+  return value == object.end() ? absent : *value;
 }
 
 class Loader {

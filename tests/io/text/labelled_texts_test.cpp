@@ -32,7 +32,7 @@ class Reader : public testing::Test {
  protected:
   LabelledTexts load(std::string_view content, const TextColumns& chosen = {},
                      Labels labels = Labels::required, const TextColumns& like = {}) const {
-    return read_labelled_texts(dir.write("data", content), chosen, labels, like);
+    return read_labelled_texts(dir_.write("data", content), chosen, labels, like);
   }
 
   // "[text+pair=label]" for each record, or the error.
@@ -56,8 +56,8 @@ class Reader : public testing::Test {
     }
   }
 
-  test::TempDir dir;
-  test::LogCapture log;
+  test::TempDir dir_;
+  test::LogCapture log_;
 };
 
 TEST_F(Reader, ReadsEveryOrdinaryFormAlikeAndQuietly) {
@@ -74,15 +74,16 @@ TEST_F(Reader, ReadsEveryOrdinaryFormAlikeAndQuietly) {
            "good, café\t1\nbad film\t0\n",
            "1\tgood, café\t\n0\tbad film\t\n",
            "\"good, café\",1\nbad film,0\n",
-           "{\"text\": \"good, caf\\u00e9\", \"label\": 1}\n\n{\"label\": \"0\", \"text\": \"bad "
-           "film\"}\n",
+           R"({"text": "good, caf\u00e9", "label": 1}
+
+              {"label": "0", "text": "bad film"})",
            R"([{"text": "good, café", "label": 1.0}, {"text": "bad film", "label": 0, "x": [{}]}])",
            R"({"v": 2, "data": [{"Text": "good, café", "y": 1}, {"Text": "bad film", "y": 0}]})",
            R"([["good, café", 1], ["bad film", 0]])",
        }) {
     EXPECT_EQ(read(content), "[good, café=1][bad film=0]") << content;
   }
-  EXPECT_THAT(log.text(), IsEmpty());
+  EXPECT_THAT(log_.text(), IsEmpty());
 }
 
 TEST_F(Reader, WarnsOfWhatItLeavesOutOrGuesses) {
@@ -118,7 +119,7 @@ TEST_F(Reader, DecodesOtherEncodings) {
 TEST_F(Reader, TellsQuotingFromQuotesInTheText) {
   expect_records({
       {"text,label\n\"a \"\"b\"\",\r\n\r\nc\",1\n", "[a \"b\",\n\nc=1]"},
-      {"text,label\n5\" disk,1\n\"Up\" is good,0\n", "[5\" disk=1][\"Up\" is good=0]"},
+      {"text,label\n5\" disk,1\n\"Up\" is good,0\n", R"([5" disk=1]["Up" is good=0])"},
       {"text,label\n\"open,1\n\"a, b\",0\n", "[\"open=1][a, b=0]"},
       {"\"never closed\t1\nplain one\t0\n", "[\"never closed=1][plain one=0]"},
       {"\"opens it\t1\nplain one\t0\nends it\"\t1\n", "[\"opens it=1][plain one=0][ends it\"=1]"},
@@ -126,10 +127,10 @@ TEST_F(Reader, TellsQuotingFromQuotesInTheText) {
       {"text\tlabel\n\"two\nlines\tand a tab\"\t1\n", "[two\nlines\tand a tab=1]"},
       {"text1\ttext2\tlabel\n\"a\tb\"\t1\nc\td\t0\n", "[\"a+b\"=1][c+d=0]"},
   });
-  EXPECT_THAT(log.text(), IsEmpty());
+  EXPECT_THAT(log_.text(), IsEmpty());
 
   EXPECT_EQ(read("text,label\n\"opens,1\nends\",0\nplain,1\n"), "[opens,1\nends=0][plain=1]");
-  EXPECT_THAT(log.text(), HasSubstr("data:2: a quote joins"));
+  EXPECT_THAT(log_.text(), HasSubstr("data:2: a quote joins"));
 }
 
 TEST_F(Reader, ReadsBackWhateverCsvQuotingWrote) {
@@ -187,7 +188,7 @@ TEST_F(Reader, NamesTheLineAndTheCauseOfAnError) {
   };
   for (const auto& [content, error] : cases) EXPECT_THAT(read(content), HasSubstr(error));
 
-  for (const auto& path : {dir.path(), dir.path() / "missing.csv"}) {
+  for (const auto& path : {dir_.path(), dir_.path() / "missing.csv"}) {
     EXPECT_THAT([&] { read_labelled_texts(path, {}, Labels::required); },
                 ThrowsMessage<InputError>(HasSubstr(path.string())));
   }
@@ -208,9 +209,9 @@ TEST_F(Reader, FindsColumnsByNameOrContent) {
 
 TEST_F(Reader, WarnsOfLabelsThatLookLikeMistakes) {
   EXPECT_EQ(read("text,label\na,pos\nb,Pos\n"), "[a=pos][b=Pos]");
-  EXPECT_THAT(log.text(), HasSubstr(R"(data:3: the labels "pos" and "Pos")"));
+  EXPECT_THAT(log_.text(), HasSubstr(R"(data:3: the labels "pos" and "Pos")"));
   EXPECT_EQ(read("text,label\na,1\nb,0\nc,NaN\n"), "[a=1][b=0][c=NaN]");
-  EXPECT_THAT(log.text(), HasSubstr("data:4: the label \"NaN\""));
+  EXPECT_THAT(log_.text(), HasSubstr("data:4: the label \"NaN\""));
 }
 
 TEST_F(Reader, ListsTheColumnsRatherThanGuess) {
@@ -244,11 +245,13 @@ TEST_F(Reader, NeedsNoLabelsToPredict) {
           {R"(["a", "b"])", "[a][b]"},
       },
       Labels::ignored);
-  EXPECT_THAT(log.text(), IsEmpty());
+  EXPECT_THAT(log_.text(), IsEmpty());
 
-  EXPECT_EQ(read("Reviews\n\ntext\na\n", {}, Labels::ignored), "[a]");
+  for (const std::string title : {"Reviews\n\n", "Reviews\n\"\"\n", "# Reviews\n", "sep=,\n"}) {
+    EXPECT_EQ(read(title + "text\na\n", {}, Labels::ignored), "[a]");
+  }
   EXPECT_EQ(read("a\n\nb\n", {.label = "2"}, Labels::ignored), "[a][b]");
-  EXPECT_THAT(log.text(), HasSubstr("data:2: blank lines are left out"));
+  EXPECT_THAT(log_.text(), HasSubstr("data:2: blank lines are left out"));
 }
 
 TEST_F(Reader, ReadsLaterFilesLikeTheTrainingFile) {
@@ -287,7 +290,7 @@ TEST_F(Reader, ReadsPublishedDataAsItLies) {
     EXPECT_EQ(rows.size(), records) << name;
     EXPECT_EQ(labels.size(), classes) << name;
   }
-  EXPECT_THAT(log.text(), IsEmpty());
+  EXPECT_THAT(log_.text(), IsEmpty());
 }
 
 }  // namespace
