@@ -1,7 +1,8 @@
 """Checks that Transformers, given a trained folder, predicts the same labels as `mezzo predict`.
 
-Run it with the Python of scripts/env/python.yml. Further options go to `mezzo predict`, which runs
-in fp32 unless they say otherwise. Exits 1 if a label differs.
+Run it with the Python of scripts/env/python.yml, on a file with the columns of the training file.
+Further options go to `mezzo predict`, which runs in fp32 unless they say otherwise. Exits 1 if a
+label differs.
 """
 
 import argparse
@@ -37,7 +38,6 @@ def predict_in_mezzo(args: argparse.Namespace, options: list[str]) -> list[dict[
     if not any(option.startswith(("--fp16", "--bf16")) for option in options):
         options = ["--fp32", *options]
     command = [args.mezzo, "predict", "--model_name_or_path", args.folder, "--test_file", args.file]
-    command += ["--text_column_name", args.column, "--max_seq_length", str(args.max_seq_length)]
     finished = subprocess.run([*command, *options], stdout=subprocess.PIPE, check=False)
     if finished.returncode != 0:
         sys.exit(finished.returncode)
@@ -51,13 +51,16 @@ def predict_in_transformers(args: argparse.Namespace) -> tuple[list[str], torch.
     )
     if any(loading.values()):
         sys.exit(f"Transformers does not load {args.folder} cleanly: {loading}")
+    settings = json.loads((args.folder / "mezzo.json").read_text())
+    columns = [settings[key] for key in ("text_column", "text_pair_column") if settings[key]]
+    records = zip(*(read_texts(args.file, column) for column in columns), strict=True)
     parts = []
-    for texts in batched(read_texts(args.file, args.column), BATCH_SIZE, strict=False):
+    for batch in batched(records, BATCH_SIZE, strict=False):
         inputs = tokenizer(
-            list(texts),
+            *map(list, zip(*batch, strict=True)),
             padding=True,
             truncation=True,
-            max_length=args.max_seq_length,
+            max_length=settings["max_seq_length"],
             return_tensors="pt",
         )
         with torch.inference_mode():
@@ -70,8 +73,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("folder", type=Path, help="what `mezzo train` wrote")
     parser.add_argument("file", type=Path, help="a .csv, .tsv or .jsonl file")
-    parser.add_argument("--column", default="1", help="the texts' name, or position from 1")
-    parser.add_argument("--max_seq_length", type=int, default=512, help="for both sides")
     parser.add_argument("--mezzo", type=Path, default=ROOT / "build/bin/mezzo", help="the command")
     args, options = parser.parse_known_args()
 
