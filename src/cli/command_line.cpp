@@ -4,7 +4,10 @@
 #include <array>
 #include <charconv>
 #include <format>
+#include <functional>
+#include <iterator>
 #include <limits>
+#include <memory>
 #include <optional>
 #include <string_view>
 #include <system_error>
@@ -60,6 +63,17 @@ Number parse_number(std::string_view flag, const std::string& text, const Range&
   }
   return value;
 }
+
+// One line a flag.
+class HelpFormatter : public CLI::Formatter {
+ public:
+  std::string make_option(const CLI::Option* option, bool /*is_positional*/) const override {
+    const std::string value = option->get_default_str();
+    return std::format("  {:35}{}{}{}\n", option->get_name() + " " + option->get_type_name(),
+                       option->get_description(), option->get_required() ? " (required)" : "",
+                       value.empty() ? "" : " [" + value + "]");
+  }
+};
 
 // Declares one verb's flags to CLI11, and turns their values into a Command.
 class Parser {
@@ -117,8 +131,8 @@ class Parser {
 
 Parser::Parser(const VerbInfo& verb)
     : app_(verb.summary, std::string("mezzo ") + verb.name), command_{.verb = verb.verb} {
+  app_.formatter(std::make_shared<HelpFormatter>());
   if (verb.verb == Verb::info) return;
-  app_.get_formatter()->column_width(40);
   app_.footer(
       "--a_b v, --a-b v and --a_b=v are the same. True or False may follow a switch. The last of a "
       "repeated flag wins.");

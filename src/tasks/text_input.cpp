@@ -62,9 +62,13 @@ std::vector<Encoding> encode_texts(const TextFile& file, const Tokenizer& tokeni
                                    int64_t max_length) {
   std::vector<Encoding> texts;
   texts.reserve(file.used().size());
-  for (const LabelledText& row : file.used()) {
-    texts.push_back(row.text_pair ? tokenizer.encode(row.text, *row.text_pair, max_length)
-                                  : tokenizer.encode(row.text, max_length));
+  try {
+    for (const LabelledText& row : file.used()) {
+      texts.push_back(row.text_pair ? tokenizer.encode(row.text, *row.text_pair, max_length)
+                                    : tokenizer.encode(row.text, max_length));
+    }
+  } catch (const InputError& error) {  // The tokenizer refuses a length, never a text.
+    fail("--max_seq_length: {}", error.what());
   }
   log(LogLevel::info,
       std::format("{}: {} {}, {} truncated to {} tokens", file.path.string(), texts.size(),

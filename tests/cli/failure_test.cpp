@@ -14,7 +14,7 @@ namespace {
 
 using testing::HasSubstr;
 
-class Failure : public testing::Test, protected Workspace {
+class Failure : public Workspace {
  protected:
   void expect_exit(int status, const std::string& line, const std::string& message,
                    const std::string& variables = "") const {
@@ -35,6 +35,7 @@ TEST_F(Failure, BadFlags) {
   expect_refusal("--lerning_rate 1", "--learning_rate");
   expect_refusal("--task ner", "does not have the task 'ner'");
   expect_refusal("--max_seq_length 81", "at most 80");
+  expect_refusal("--max_seq_length 1", "--max_seq_length");
   expect_exit(2, "train --model_name_or_path model --train_file train.csv --output_dir out",
               "Pass --task classification");
   expect_exit(2, "info", "MEZZO_ISA", "MEZZO_ISA=abacus");
@@ -45,7 +46,7 @@ TEST_F(Failure, BadRecordsAreFoundBeforeTheModelIsFetched) {
   const std::string remote = " --model_name_or_path nobody/nothing";
   expect_refusal("--train_file absent.csv" + remote, "absent.csv");
   write("dev.jsonl", "{\"text\": \"a\", \"label\": \"late\"}\n{\"text\": \n");
-  expect_refusal("--validation_file dev.jsonl" + remote, "dev.jsonl, line 2");
+  expect_refusal("--validation_file dev.jsonl" + remote, "dev.jsonl:2");
   write("one.csv", "text,label\na,same\nb,same\n");
   expect_refusal("--train_file one.csv" + remote, "one.csv: every row has the label 'same'");
   expect_refusal(remote, "nobody/nothing");
@@ -81,7 +82,7 @@ TEST_F(Failure, AModelIsOverwrittenOnlyOnRequest) {
 
 TEST_F(Failure, OverflowNamesTheLayer) {
   const std::string layer = "bert.encoder.layer.1.output.dense";
-  fill_weight(layer + ".weight", 1e6F);
+  fill_weight(layer + ".weight", 1e6f);
   const std::string plain = " --fp16 --range_scaling False";
   expect_exit(3, kTrain + plain, layer);
   EXPECT_EQ(read("out/metrics.jsonl"), "");

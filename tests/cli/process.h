@@ -1,5 +1,6 @@
 #pragma once
 
+#include <gtest/gtest.h>
 #include <sys/types.h>
 
 #include <cstdint>
@@ -25,8 +26,8 @@ std::vector<nlohmann::json> json_lines(const std::string& text);
 // A folder in which the built command runs, offline. It holds `model`, a copy of a small BERT with
 // three classes and 80 positions, and train.csv and dev.csv. Their labels are "early" or "late",
 // after the half of the alphabet that a text's letters come from; each letter is one token.
-class Workspace : public TempDir {
- public:
+class Workspace : public testing::Test {
+ protected:
   static constexpr int64_t kTrainRows = 60;
   static constexpr int64_t kDevRows = 21;
   static constexpr const char* kTrain =
@@ -42,6 +43,10 @@ class Workspace : public TempDir {
     return wait(start(line, variables));
   }
 
+  const std::filesystem::path& path() const { return folder_.path(); }
+  void write(std::string_view name, std::string_view content) const {
+    folder_.write(name, content);
+  }
   bool has(std::string_view name) const { return std::filesystem::exists(path() / name); }
   std::string read(std::string_view name) const { return read_file(path() / name); }
   nlohmann::json read_json(std::string_view name) const {
@@ -50,6 +55,9 @@ class Workspace : public TempDir {
 
   void set_config(const std::string& key, const nlohmann::json& value) const;
   void fill_weight(const std::string& name, float value) const;
+
+ private:
+  TempDir folder_;
 };
 
 }  // namespace mezzo::test

@@ -13,7 +13,7 @@ using nlohmann::json;
 using testing::AllOf;
 using testing::HasSubstr;
 
-class Run : public testing::Test, protected Workspace {
+class Run : public Workspace {
  protected:
   // A failure shows the command's messages.
   Outcome succeed(const std::string& line) const {
@@ -108,10 +108,14 @@ TEST_F(Run, AccumulationEqualsOneLargerBatch) {
 }
 
 TEST_F(Run, MaxStepsMakesUpForSkippedSteps) {
-  // Plain fp16 overflows at the first scales, since the head multiplies the gradient by 100.
+  // Plain fp16 overflows at the first scales, since the last norm, whose input is only 1e-3,
+  // multiplies the gradient by 1000.
   write("three.csv", "text,label\na,x\nb,y\nc,z\n");
-  fill_weight("bert.encoder.layer.1.output.LayerNorm.weight", 1e-3F);
-  fill_weight("bert.encoder.layer.1.attention.output.LayerNorm.weight", 1e-3F);
+  const std::string layer = "bert.encoder.layer.1.";
+  fill_weight(layer + "attention.output.LayerNorm.weight", 1e-3f);
+  fill_weight(layer + "attention.output.LayerNorm.bias", 0);
+  fill_weight(layer + "output.dense.weight", 0);
+  fill_weight(layer + "output.dense.bias", 0);
   train(
       "--train_file three.csv --fp16 --range_scaling False --per_device_train_batch_size 1 "
       "--max_steps 4");
