@@ -8,4 +8,5 @@ mezzo_add_component(
           mixed_precision.cpp
           schedule.cpp
           updater.cpp
+          wide_scores.cpp
   USES ops)

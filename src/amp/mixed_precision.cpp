@@ -14,6 +14,7 @@
 #include "amp/gradients.h"
 #include "amp/option_checks.h"
 #include "amp/updater.h"
+#include "amp/wide_scores.h"
 #include "core/buffer_pool.h"
 #include "core/describe.h"
 #include "core/fail.h"
@@ -47,23 +48,6 @@ void validate(const Loss& loss) {
   }
 }
 
-// The micro-batches since the last step. Their gradients are those of loss_sum * scale /
-// first_count: the total is not known in time, and the first count keeps them the size of a mean's.
-struct Window {
-  bool open = false;
-  int64_t first_count = 0;
-  int64_t count = 0;
-  at::Tensor loss_sum;  // fp64. It stays on its device until the step.
-};
-
-// The steps skipped since the last applied one.
-struct SkipStreak {
-  int64_t steps = 0;
-  int64_t non_finite_losses = 0;  // Since the last finite one.
-  std::string overflow_in;
-  amp::FaultFinder finder;
-};
-
 class EvaluationScope {
  public:
   EvaluationScope(torch::nn::Module& module, const MixedPrecisionOptions& options)
@@ -87,6 +71,7 @@ class EvaluationScope {
  private:
   c10::NoGradGuard no_grad_;
   Autocast autocast_;
+  amp::WideScores wide_scores_;
   std::vector<std::pair<torch::nn::Module*, bool>> modes_;
 };
 
@@ -155,8 +140,27 @@ class MixedPrecision::Impl {
   double loss_scale() const { return scaler_.scale(); }
 
  private:
+  // The micro-batches since the last step. Their gradients are those of loss_sum * scale /
+  // first_count: the total is not known in time, and the first count keeps them the size of a
+  // mean's.
+  struct Window {
+    bool open = false;
+    int64_t first_count = 0;
+    int64_t count = 0;
+    at::Tensor loss_sum;  // fp64. It stays on its device until the step.
+  };
+
+  // The steps skipped since the last applied one.
+  struct SkipStreak {
+    int64_t steps = 0;
+    int64_t non_finite_losses = 0;  // Since the last finite one.
+    std::string overflow_in;
+    amp::FaultFinder finder;
+  };
+
   Loss run_forward(const std::function<Loss()>& forward) {
     const Autocast autocast(options_.precision, options_.range_scaling);
+    const amp::WideScores wide_scores;
     return streak_.non_finite_losses > 0 ? streak_.finder.watch(masters_, forward) : forward();
   }
 
