@@ -58,7 +58,7 @@ bool warn_of_untrained_leaf(const at::Tensor& loss, const MasterWeights& masters
     for (const auto& edge : node->next_edges()) pending.push_back(edge.function.get());
 
     const auto* leaf = dynamic_cast<const torch::autograd::AccumulateGrad*>(node);
-    if (leaf && !trained.contains(leaf->variable.unsafeGetTensorImpl())) {
+    if (leaf != nullptr && !trained.contains(leaf->variable.unsafeGetTensorImpl())) {
       log(LogLevel::warning,
           std::format("the loss depends on a tensor of shape {} that requires a gradient but is "
                       "not a registered parameter of the wrapped module. It is not trained, and "

@@ -28,7 +28,7 @@ constexpr int64_t kMaxNonFiniteLosses = 8;
 constexpr int64_t kMaxSkippedSteps = 64;
 constexpr LossScalerOptions kUnitScale{.initial_scale = 1, .dynamic = false};
 
-const MixedPrecisionOptions& validated(const MixedPrecisionOptions& options) {
+MixedPrecisionOptions validated(MixedPrecisionOptions options) {
   amp::check_not_negative("max_grad_norm", options.max_grad_norm);
   learning_rate_factor(options.schedule, 0);
   return options;

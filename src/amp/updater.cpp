@@ -29,7 +29,8 @@ bool names_bias_or_norm(const std::string& name) {
                                                       "_norm."};
   std::string path = '.' + name + '.';
   std::ranges::transform(path, path.begin(), [](unsigned char c) { return std::tolower(c); });
-  return std::ranges::any_of(kMarks, [&](auto mark) { return path.find(mark) != path.npos; });
+  return std::ranges::any_of(kMarks,
+                             [&](auto mark) { return path.find(mark) != std::string::npos; });
 }
 
 // Each master's weight decay, by the rule of Transformers' Trainer.

@@ -42,14 +42,16 @@ struct UpperEncoder : nn::Module {
 
 nn::Sequential make_model(const std::string& kind) {
   torch::manual_seed(0);
-  if (kind == "stock") {
-    return nn::Sequential(nn::Linear(kWidth, kWidth), nn::GELU(), nn::Linear(kWidth, kWidth));
-  }
-  if (kind == "mezzo") {
-    return nn::Sequential(Linear(kWidth, kWidth), nn::GELU(), Linear(kWidth, kWidth));
-  }
-  return nn::Sequential(Linear(kWidth, kWidth), std::make_shared<UpperEncoder>(),
-                        Linear(kWidth, kWidth));
+  nn::Sequential model;
+  const auto add_linear = [&] {
+    kind == "stock" ? model->push_back(nn::Linear(kWidth, kWidth))
+                    : model->push_back(Linear(kWidth, kWidth));
+  };
+  add_linear();
+  kind == "mixed" ? model->push_back(std::make_shared<UpperEncoder>())
+                  : model->push_back(nn::GELU());
+  add_linear();
+  return model;
 }
 
 at::Tensor joined(std::vector<at::Tensor> tensors) {
@@ -62,7 +64,7 @@ double relative_error(const at::Tensor& actual, const at::Tensor& expected) {
 }
 
 class Layers : public testing::TestWithParam<std::tuple<const char*, Precision>> {
- protected:
+ public:
   static Precision precision() { return std::get<1>(GetParam()); }
   static nn::Sequential fresh_model() { return make_model(std::get<0>(GetParam())); }
 

@@ -300,9 +300,9 @@ TEST(Misuse, BadOptionsAreNamed) {
       {plain_descent({.initial_scale = 0x1p25}), "max_scale"},
       {plain_descent({.backoff_factor = 1}), "backoff_factor"},
   };
-  for (const auto& [options, name] : cases) {
+  for (const auto& bad : cases) {
     Weights model;
-    EXPECT_THAT([&] { return MixedPrecision(model, options); }, throws<InputError>(name));
+    EXPECT_THAT([&] { return MixedPrecision(model, bad.first); }, throws<InputError>(bad.second));
   }
 }
 

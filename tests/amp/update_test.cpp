@@ -95,7 +95,7 @@ void expect_trajectory(Bowl& model, const OptimizerChoice& optimizer, const Opti
 
 // The parameter is an instruction set, or nothing for the ATen reference.
 class Optimizers : public testing::TestWithParam<std::optional<kernels::Isa>> {
- protected:
+ public:
   Optimizers() {
     kernels::force_isa(GetParam());
     if (!GetParam()) reference_.emplace();

@@ -55,7 +55,7 @@ double worst_error(const Tensors& actual, const Expected& expected) {
 }
 
 class OptimizerKernel : public testing::TestWithParam<Isa> {
- protected:
+ public:
   OptimizerKernel() { force_isa(GetParam()); }
   ~OptimizerKernel() override { force_isa(std::nullopt); }
 
