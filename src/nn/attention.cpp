@@ -25,13 +25,13 @@ void AttentionImpl::reset() {
   }
   const int64_t head_dim = options_.head_dim.value_or(width / options_.heads);
   scale_ = options_.scale.value_or(1 / std::sqrt(static_cast<double>(head_dim)));
-  const auto projection = [&](const std::string& name, int64_t in) {
-    return register_module(
-        name, Linear(torch::nn::LinearOptions(in, options_.heads * head_dim).bias(options_.bias)));
+  const auto projection = [&](size_t i, int64_t in) {
+    torch::nn::LinearOptions sizes(in, options_.heads * head_dim);
+    return register_module(options_.names[i], Linear(sizes.bias(options_.bias[i])));
   };
-  query = projection(options_.names[0], width);
-  key = projection(options_.names[1], options_.key_width.value_or(width));
-  value = projection(options_.names[2], options_.value_width.value_or(width));
+  query = projection(0, width);
+  key = projection(1, options_.key_width.value_or(width));
+  value = projection(2, options_.value_width.value_or(width));
 }
 
 at::Tensor AttentionImpl::forward(const at::Tensor& input, const Packing& packing,

@@ -14,7 +14,7 @@ namespace mezzo::test {
 namespace {
 
 class Masks : public OnEveryPath {
- protected:
+ public:
   at::Tensor attend(const AttentionMask& mask) { return layer(x, packing, mask); }
 
   const Autocast autocast{precision()};
@@ -52,9 +52,12 @@ TEST_P(Masks, AMaskConstantDoesNotCoarsenTheBiasBesideIt) {
   const at::Tensor bias = torch::randn({2, 2, 4, 4});
   const at::Tensor both =
       bias.masked_fill(keep.eq(0).view({2, 1, 1, 4}), std::numeric_limits<float>::lowest());
-  EXPECT_LT(relative_error(attend(AttentionMask::additive(both)),
-                           attend(AttentionMask::keep(keep).with_bias(bias))),
-            tolerance(Precision::fp32, 1));
+  const at::Tensor expected = attend(AttentionMask::keep(keep).with_bias(bias));
+  EXPECT_GT(relative_error(attend(AttentionMask::keep(keep)), expected), 0.1);
+  for (const AttentionMask& mask :
+       {AttentionMask::additive(both), AttentionMask::keep(torch::ones({2, 4})).with_bias(both)}) {
+    EXPECT_LT(relative_error(attend(mask), expected), tolerance(Precision::fp32, 1));
+  }
 }
 
 TEST_P(Masks, AFullyMaskedRowGivesZerosAndFiniteGradients) {
@@ -76,7 +79,7 @@ TEST_P(Masks, QueriesKeysAndValuesMayReadTensorsOfTheirOwn) {
                                    .key_width = 3,
                                    .value_width = 8,
                                    .scale = 1,
-                                   .bias = false,
+                                   .bias = {false, false, false},
                                    .names = {"q", "k", "v"}});
   const at::Tensor keys = torch::randn({9, 3});
   const at::Tensor values = torch::randn({9, 8});

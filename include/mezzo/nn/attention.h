@@ -22,12 +22,14 @@ struct AttentionOptions {
   std::optional<int64_t> value_width{};  ///< Default: `width`.
   std::optional<double> scale{};         ///< Of the scores. Default: `1 / sqrt(head_dim)`.
   double dropout = 0;                    ///< On the probabilities, in training mode.
-  bool bias = true;                      ///< Whether the projections have one.
-  std::array<std::string, 3> names{"query", "key", "value"};  ///< Of the projections.
+
+  /// For each of the three projections: whether it has a bias, and its name as a submodule.
+  std::array<bool, 3> bias{true, true, true};
+  std::array<std::string, 3> names{"query", "key", "value"};
 };
 
-/// Multi-head attention over packed sequences, with memory linear in their length. It returns the
-/// heads side by side; the output projection is the caller's.
+/// Multi-head attention over packed sequences. It stores no matrix of scores or probabilities. It
+/// returns the heads side by side; the output projection is the caller's.
 class AttentionImpl : public torch::nn::Cloneable<AttentionImpl> {
  public:
   explicit AttentionImpl(AttentionOptions options);

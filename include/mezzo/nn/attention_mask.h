@@ -22,10 +22,11 @@ class AttentionMask {
   /// 1 or true marks a key to leave out, as in PyTorch's `key_padding_mask`.
   static AttentionMask ignore(const at::Tensor& mask);
 
-  /// Values of -1e4 and below mask their key. The others are added to the scores.
+  /// Values of -1e4 and below mask their key. The others are added to the scores, and receive their
+  /// gradient.
   static AttentionMask additive(const at::Tensor& mask);
 
-  /// This mask with `bias` added to the scores. It masks nothing, and receives its gradient.
+  /// This mask together with `additive(bias)`. Their shapes must broadcast.
   AttentionMask with_bias(const at::Tensor& bias) const;
 
  private:
