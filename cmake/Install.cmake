@@ -8,8 +8,11 @@ else()
   set(origin $ORIGIN)
 endif()
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_property(TARGET mezzo_cli APPEND PROPERTY INSTALL_RPATH ${origin}/${bin_to_lib})
-set_target_properties(mezzo mezzo_cli PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+set_property(TARGET mezzo_cli APPEND PROPERTY INSTALL_RPATH ${origin}/${bin_to_lib} ${origin}/../lib)
+# Built with that search path already: otherwise CMake reserves room for it with empty entries, and
+# the loader reads those as the working directory.
+set_target_properties(mezzo mezzo_cli PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON
+                                                 BUILD_WITH_INSTALL_RPATH ON)
 
 install(TARGETS mezzo EXPORT mezzo_targets)
 install(TARGETS mezzo_cli)
