@@ -40,6 +40,8 @@ Operand bias_of(const Product& product) {
 // Cheap for a shape that has been seen: oneDNN caches the generated code.
 dnnl::matmul::primitive_desc plan(const Product& product) {
   dnnl::primitive_attr attributes;
+  // Otherwise $ONEDNN_DEFAULT_FPMATH_MODE could round fp32 and widened fp16 operands to bf16.
+  attributes.set_fpmath_mode(dnnl::fpmath_mode::strict);
   if (product.accumulate) {
     dnnl::post_ops operations;
     operations.append_sum();
