@@ -143,7 +143,11 @@ class Reference final : public Primitives {
     at::Tensor sum = dropout(inputs.x, inputs.dropout);
     if (inputs.residual.defined()) sum = sum + inputs.residual;
     const at::Tensor centered = sum - sum.mean(1, /*keepdim=*/true);
-    const at::Tensor inverse_std = (centered.square().mean(1) + inputs.eps).rsqrt();
+    const at::Tensor variance = centered.square().mean(1);
+    const at::Tensor inverse_std =
+        (variance + inputs.eps)
+            .rsqrt()
+            .masked_fill(variance.isinf(), std::numeric_limits<double>::quiet_NaN());
     const at::Tensor normalized = centered * inverse_std.unsqueeze(1);
     return {normalized * inputs.weight + inputs.bias,
             save ? round_to(format, normalized) : Scaled{}, inverse_std};

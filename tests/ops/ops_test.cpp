@@ -34,7 +34,7 @@ Inputs differentiate(const Function& function, const Inputs& values, at::ScalarT
 }
 
 class Ops : public OnEveryPath {
- protected:
+ public:
   // `roundings` counts the rounded operands on the longest way to a gradient.
   static void expect_match(const Function& op, const Function& oracle, const Inputs& inputs,
                            int64_t roundings) {
@@ -106,6 +106,12 @@ TEST_P(Ops, LayerNormOfAConstantRowIsFinite) {
     for (const at::Tensor& result : differentiate(norm, inputs, at::kFloat))
       EXPECT_TRUE(result.isfinite().all().item<bool>());
   }
+}
+
+TEST_P(Ops, LayerNormDoesNotHideAnOverflowedVariance) {
+  const at::Tensor y =
+      ops::layer_norm(torch::tensor({1e30F, -1e30F}), torch::ones({2}), torch::zeros({2}), 1e-5);
+  EXPECT_TRUE(y.isnan().all().item<bool>());
 }
 
 TEST_P(Ops, Dropout) {
@@ -194,7 +200,7 @@ TEST(CrossEntropy, CountsOnlyTheLabelsItUses) {
 
 // The ops bypass parts of autograd for speed. None of that may show.
 class Autograd : public testing::Test {
- protected:
+ public:
   at::Tensor loss() const { return ops::linear(x, {{weight}})[0].sum(); }
 
   const at::Tensor x = torch::tensor({{1.0F, 2.0F}});

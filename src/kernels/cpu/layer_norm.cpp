@@ -43,7 +43,9 @@ void normalize_row(const LayerNormForward args,
     const Vec centered = first_lanes(load(y + i, n) - mean, n);
     squares = hn::MulAdd(centered, centered, squares);
   });
-  const float inverse_std = 1 / std::sqrt(mean_of(squares, args.cols) + args.eps);
+  // An overflowed variance would otherwise normalize the row to zeros, and go unnoticed.
+  const float variance = mean_of(squares, args.cols);
+  const float inverse_std = std::isinf(variance) ? NAN : 1 / std::sqrt(variance + args.eps);
   args.inverse_std[row] = inverse_std;
 
   T* saved = static_cast<T*>(args.normalized.data);
