@@ -3,7 +3,9 @@
 #include <benchmark/benchmark.h>
 
 #include <cstdint>
+#include <exception>
 #include <format>
+#include <iostream>
 #include <random>
 #include <vector>
 
@@ -66,9 +68,12 @@ void register_benchmarks() {
 }  // namespace
 }  // namespace mezzo::kernels
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
   mezzo::kernels::register_benchmarks();
   benchmark::Initialize(&argc, argv);
   benchmark::RunSpecifiedBenchmarks();
   benchmark::Shutdown();
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
 }

@@ -8,5 +8,4 @@ mezzo_add_component(
           mixed_precision.cpp
           schedule.cpp
           updater.cpp
-          wide_scores.cpp
   USES ops)

@@ -14,7 +14,6 @@
 #include "amp/gradients.h"
 #include "amp/option_checks.h"
 #include "amp/updater.h"
-#include "amp/wide_scores.h"
 #include "core/buffer_pool.h"
 #include "core/describe.h"
 #include "core/fail.h"
@@ -71,7 +70,6 @@ class EvaluationScope {
  private:
   c10::NoGradGuard no_grad_;
   Autocast autocast_;
-  amp::WideScores wide_scores_;
   std::vector<std::pair<torch::nn::Module*, bool>> modes_;
 };
 
@@ -160,7 +158,6 @@ class MixedPrecision::Impl {
 
   Loss run_forward(const std::function<Loss()>& forward) {
     const Autocast autocast(options_.precision, options_.range_scaling);
-    const amp::WideScores wide_scores;
     return streak_.non_finite_losses > 0 ? streak_.finder.watch(masters_, forward) : forward();
   }
 

@@ -1,7 +1,7 @@
 # Apart from the executable, so that tests parse flags without loading LibTorch.
 add_library(mezzo_flags STATIC command_line.cpp foreign_flags.cpp words.cpp)
 mezzo_configure(mezzo_flags)
-target_link_libraries(mezzo_flags PRIVATE CLI11::CLI11)
+target_link_libraries(mezzo_flags PRIVATE mezzo_log CLI11::CLI11)
 target_compile_definitions(mezzo_flags PRIVATE MEZZO_VERSION="${PROJECT_VERSION}")
 # It runs once, on a few words; optimizing CLI11 would only slow the build.
 target_compile_options(mezzo_flags PRIVATE -O0)

@@ -6,8 +6,10 @@
 #include <utility>
 
 #include "core/compute_scope.h"
+#include "core/wide_scores.h"
 
 namespace mezzo {
+namespace {
 
 // Points LibTorch's own autocast, which serves the stock layers, at a dtype until destroyed.
 class StockAutocast {
@@ -46,14 +48,12 @@ struct CachedCopy {
   Scaled copy;
 };
 
-struct ComputeScope {
+struct Scope {
   Format format;
   std::unordered_map<const at::TensorImpl*, CachedCopy> copies;
 };
 
-namespace {
-
-thread_local ComputeScope* active_scope = nullptr;
+thread_local Scope* active_scope = nullptr;
 
 Format format_of(Precision precision, bool range_scaling) {
   if (precision == Precision::fp16) return {at::kHalf, range_scaling};
@@ -63,14 +63,15 @@ Format format_of(Precision precision, bool range_scaling) {
 }  // namespace
 
 struct Autocast::State {
-  ComputeScope scope;
+  Scope scope;
   StockAutocast cpu{at::kCPU, scope.format};
   StockAutocast cuda{at::kCUDA, scope.format};
-  ComputeScope* outer = std::exchange(active_scope, &scope);
+  WideScores wide_scores;
+  Scope* outer = std::exchange(active_scope, &scope);
 };
 
 Autocast::Autocast(Precision precision, bool range_scaling)
-    : state_(std::make_unique<State>(ComputeScope{format_of(precision, range_scaling)})) {}
+    : state_(std::make_unique<State>(Scope{format_of(precision, range_scaling)})) {}
 
 Autocast::~Autocast() {
   active_scope = state_->outer;

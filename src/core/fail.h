@@ -1,16 +1,19 @@
 #pragma once
 
 #include <format>
-#include <utility>
+#include <string_view>
 
 #include "mezzo/core/errors.h"
 
 namespace mezzo {
 
+// Out of line, so that callers do not each compile the formatting machinery.
+[[noreturn]] void fail_formatted(std::string_view message, std::format_args args);
+
 // Throws an InputError with a formatted message.
 template <class... Args>
-[[noreturn]] void fail(std::format_string<Args...> message, Args&&... args) {
-  throw InputError(std::format(message, std::forward<Args>(args)...));
+[[noreturn]] void fail(std::format_string<const Args&...> message, const Args&... args) {
+  fail_formatted(message.get(), std::make_format_args(args...));
 }
 
 }  // namespace mezzo

@@ -16,7 +16,7 @@ namespace mezzo {
 namespace {
 
 std::vector<std::string> choose_labels(const Config& config, const ClassifierOptions& options) {
-  const std::vector<std::string> known = config.labels();
+  std::vector<std::string> known = config.labels();
   if (!options.labels.empty()) {
     if (options.num_labels != 0 && options.num_labels != std::ssize(options.labels)) {
       fail("num_labels is {}, but {} labels are named", options.num_labels, options.labels.size());
@@ -31,6 +31,7 @@ std::vector<std::string> choose_labels(const Config& config, const ClassifierOpt
     return known;
   std::vector<std::string> labels;
   const int64_t count = options.num_labels != 0 ? options.num_labels : config.size("num_labels", 2);
+  labels.reserve(std::max<int64_t>(count, 0));
   for (int64_t id = 0; id < count; ++id) labels.push_back(std::format("LABEL_{}", id));
   return labels;
 }

@@ -17,7 +17,7 @@ at::Tensor as_rows(std::string_view what, const at::Tensor& x, int64_t width) {
   if (!x.defined() || !x.is_floating_point() || x.dim() == 0 || x.size(-1) != width) {
     fail("{} must be a floating-point tensor of shape [..., {}]; got {}", what, width, describe(x));
   }
-  const at::Tensor wide = x.to(wide_type(x.scalar_type())).contiguous();
+  at::Tensor wide = x.to(wide_type(x.scalar_type())).contiguous();
   if (x.dim() == 2) return wide;
   return wide.view({c10::multiply_integers(x.sizes().slice(0, x.dim() - 1)), width});
 }

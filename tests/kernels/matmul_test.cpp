@@ -11,7 +11,7 @@ namespace mezzo::kernels::test {
 namespace {
 
 class Matmul : public KernelTest {
- protected:
+ public:
   ~Matmul() override { force_matmul_engine(std::nullopt); }
 
   // The bits of `form` choose: a transposed, b transposed, accumulate, bias.
@@ -74,13 +74,13 @@ TEST_P(Matmul, MatchesFp64AcrossBlocksAndOnEdges) {
 TEST_P(Matmul, AnInfiniteOperandReachesTheResult) {
   for (const MatmulEngine engine : matmul_engines()) {
     force_matmul_engine(engine);
-    Floats values = Floats::Ones(9, 9);
-    values(1, 1) = values(8, 8) = INFINITY;
+    Floats values = Floats::Ones(10, 10);
+    values(1, 1) = values(9, 9) = INFINITY;
     Stored x(values, dtype());
     for (const Operand& operand : {x.operand(), x.operand().transposed()}) {
-      Floats c(9, 9);
+      Floats c(10, 10);
       matmul({operand, operand, c.data()});
-      EXPECT_EQ(c.array().isInf().count(), 9 * 9 - 7 * 7) << to_string(engine);
+      EXPECT_EQ(c.array().isInf().count(), 10 * 10 - 8 * 8) << to_string(engine);
     }
   }
 }

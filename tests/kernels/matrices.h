@@ -95,7 +95,7 @@ inline std::vector<Variant> all_variants() {
 
 // Forces each instruction set in turn, for each dtype.
 class KernelTest : public testing::TestWithParam<Variant> {
- protected:
+ public:
   KernelTest() { force_isa(GetParam().isa); }
   ~KernelTest() override { force_isa(std::nullopt); }
 

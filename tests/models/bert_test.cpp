@@ -1,5 +1,8 @@
 #include "mezzo/models/bert.h"
 
+#include <torch/nn/modules/linear.h>
+#include <torch/nn/modules/transformerlayer.h>
+
 #include <cmath>
 #include <string>
 #include <vector>
@@ -23,7 +26,7 @@ constexpr int64_t kGeluLayers = 2;
 constexpr int64_t kReluLayers = 3;
 
 class BertParity : public OnEveryPath {
- protected:
+ public:
   static void expect_outputs(const Fixture& fixture, int64_t layers) {
     const auto model = SequenceClassifier::from_pretrained(fixture.folder);
     const Autocast autocast(precision());
@@ -220,8 +223,10 @@ TEST(Bert, TrainsUnderStockLayersWithNoCast) {
     torch::nn::Linear head = register_module("head", torch::nn::Linear(96, 2));
 
     at::Tensor loss(const Batch& batch) {
-      return torch::cross_entropy_loss(head(upper(bert->pooled(batch).unsqueeze(1)).squeeze(1)),
-                                       batch.labels);
+      // One document of five paragraphs, the last of them absent.
+      const at::Tensor absent = torch::arange(5).eq(4).unsqueeze(0);
+      const at::Tensor mixed = upper(bert->pooled(batch).unsqueeze(1), at::Tensor(), absent);
+      return torch::cross_entropy_loss(head(mixed.squeeze(1)), batch.labels);
     }
   };
   for (const Precision precision : {Precision::fp16, Precision::bf16}) {
@@ -237,7 +242,11 @@ TEST(Bert, TrainsUnderStockLayersWithNoCast) {
       amp.backward([&] { return model.loss(batch); });
       amp.step();
     }
-    EXPECT_LT(evaluate(), before / 2);
+    const double after = evaluate();
+    EXPECT_LT(after, before / 2);
+    model.eval();
+    const Autocast inference(precision);
+    EXPECT_DOUBLE_EQ(model.loss(batch).item<double>(), after);
   }
 }
 

@@ -23,7 +23,7 @@ std::string replaced(std::string text, const std::string& from, const std::strin
 
 // Loads edited copies of a fixture.
 class Checkpoint : public testing::Test {
- protected:
+ public:
   std::shared_ptr<SequenceClassifier> load(const ClassifierOptions& options = {}) const {
     folder.write("config.json", config);
     write_tensors(folder.path() / "model.safetensors", weights);

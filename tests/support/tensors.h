@@ -71,7 +71,7 @@ inline std::vector<Path> all_paths() {
 
 // Runs each test on a Path, and fails it if any other ran.
 class OnEveryPath : public testing::TestWithParam<Path> {
- protected:
+ public:
   OnEveryPath() {
     torch::manual_seed(0);
     kernels::force_isa(GetParam().isa);
@@ -79,6 +79,7 @@ class OnEveryPath : public testing::TestWithParam<Path> {
   }
   ~OnEveryPath() override { kernels::force_isa(std::nullopt); }
 
+ protected:
   void TearDown() override {
     if (const auto isa = GetParam().isa) {
       EXPECT_THAT(trace_.kernels(),

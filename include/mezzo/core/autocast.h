@@ -10,7 +10,8 @@ namespace mezzo {
 /// `torch::nn` layers alike. Outside any scope they compute in fp32. Scopes nest.
 ///
 /// A scope makes a weight's compute copy on first use and keeps it until the scope ends or the
-/// weight is modified. `MixedPrecision` opens its own scopes; use this one for inference.
+/// weight is modified; a write through `.data()` or a raw pointer is seen only by the next scope.
+/// `MixedPrecision` opens its own scopes; use this one for inference.
 class Autocast {
  public:
   /// `range_scaling` gives each fp16 operand of Mezzo's layers its own power-of-two scale.

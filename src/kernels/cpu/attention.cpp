@@ -66,11 +66,11 @@ class Head {
   }
 
  private:
-  // This head's columns, from row `token` on.
-  Operand part(const Operand& x, int64_t token, int64_t rows) const {
-    return x.block(token, head_ * dim_, rows, dim_);
+  // This head's columns, from `row` on.
+  Operand part(const Operand& x, int64_t row, int64_t tokens) const {
+    return x.block(row, head_ * dim_, tokens, dim_);
   }
-  float* part(float* x, int64_t token) const { return x + token * width_ + head_ * dim_; }
+  float* part(float* x, int64_t row) const { return x + row * width_ + head_ * dim_; }
 
   ScoreTile tile_at(int64_t query) const {
     ScoreTile tile{.scores = scores_,

@@ -21,7 +21,8 @@ HWY_INLINE Vec exp_nonpositive(Vec x) {
   const Vec shifter = splat(0x1.8p23F + 127);
   const Vec shifted = hn::MulAdd(x, splat(std::numbers::log2e_v<float>), shifter);
   const Vec n = shifted - shifter;
-  constexpr float kLn2High = 0x1.63p-1F;  // Few bits, so that its product with n is exact.
+  // NOLINTNEXTLINE(modernize-use-std-numbers): few bits, so that its product with n is exact.
+  constexpr float kLn2High = 0x1.63p-1F;
   constexpr auto kLn2Low = static_cast<float>(std::numbers::ln2 - kLn2High);
   const Vec r = hn::NegMulAdd(n, splat(kLn2Low), hn::NegMulAdd(n, splat(kLn2High), x));
 

@@ -61,7 +61,10 @@ void library_matmul(MatmulEngine engine, Product product) {
     product.b = widened(product.b, wide_b);
   }
   if constexpr (kWithOnednn) {
-    if (engine == MatmulEngine::onednn) return onednn_matmul(product);
+    if (engine == MatmulEngine::onednn) {
+      onednn_matmul(product);
+      return;
+    }
   }
   eigen_matmul(product);
 }
@@ -101,7 +104,10 @@ bool has_native_products(Dtype dtype) {
 
 void matmul(const Product& product) {
   if (product.a.rows == 0 || product.b.cols == 0) return;
-  if (product.a.cols == 0) return write_empty_sum(product);
+  if (product.a.cols == 0) {
+    write_empty_sum(product);
+    return;
+  }
   const MatmulEngine engine = active_engine();
   Trace::record(
       {"matmul", to_string(engine), to_string(product.a.dtype), to_string(product.b.dtype)});

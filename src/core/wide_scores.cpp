@@ -1,10 +1,10 @@
-#include "amp/wide_scores.h"
+#include "core/wide_scores.h"
 
 #include <ATen/autocast_mode.h>
 #include <ATen/ops/bmm.h>
 #include <torch/library.h>
 
-namespace mezzo::amp {
+namespace mezzo {
 namespace {
 
 // LibTorch keeps this key for its own tests. It lies above autocast and autograd and no tensor
@@ -35,4 +35,4 @@ WideScores::WideScores() : include_(kSpareKey) {
   static const SpareKeyKernels kernels;
 }
 
-}  // namespace mezzo::amp
+}  // namespace mezzo

@@ -2,7 +2,7 @@
 
 #include <c10/core/impl/LocalDispatchKeySet.h>
 
-namespace mezzo::amp {
+namespace mezzo {
 
 // While it is alive, an autocast bmm on this thread returns fp32. Its operands stay 16-bit.
 //
@@ -16,4 +16,4 @@ class WideScores {
   c10::impl::IncludeDispatchKeyGuard include_;
 };
 
-}  // namespace mezzo::amp
+}  // namespace mezzo
