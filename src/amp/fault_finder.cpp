@@ -121,14 +121,7 @@ std::string_view remedy(const std::optional<LayerFault>& fault, Precision precis
 
 }  // namespace
 
-Loss FaultFinder::watch(const MasterWeights& masters, const std::function<Loss()>& forward) {
-  watched_ = true;
-  const LayerObserver observer(masters, fault_);
-  return forward();
-}
-
-std::string FaultFinder::explain(const MasterWeights& masters, Precision precision,
-                                 bool range_scaling) const {
+std::optional<std::string> explain_parameters(const MasterWeights& masters) {
   for (const auto& [name, value] : masters.parameters()) {
     if (!is_finite(value)) {
       return std::format(
@@ -137,6 +130,19 @@ std::string FaultFinder::explain(const MasterWeights& masters, Precision precisi
           name);
     }
   }
+  return std::nullopt;
+}
+
+Loss FaultFinder::watch(const MasterWeights& masters, const std::function<Loss()>& forward) {
+  watched_ = true;
+  const LayerObserver observer(masters, fault_);
+  return forward();
+}
+
+std::string FaultFinder::explain(const MasterWeights& masters, Precision precision,
+                                 bool range_scaling) const {
+  if (std::optional<std::string> parameter = explain_parameters(masters))
+    return *std::move(parameter);
   std::string place = "Naming the layer takes one more step";
   if (fault_) {
     place = std::format("The first non-finite value is in the {} of layer '{}'",

@@ -18,6 +18,9 @@ struct LayerFault {
   bool output_is_fp16 = false;  // Mezzo's layers return fp32.
 };
 
+// Names the first parameter that is not finite, if there is one, and what to try.
+std::optional<std::string> explain_parameters(const MasterWeights& masters);
+
 // Finds the first layer whose output is not finite. That costs a pass over every output, so it is
 // for the forward passes that follow a bad one. Those fail alike, or the run recovers; replaying
 // the bad one would repeat its side effects.

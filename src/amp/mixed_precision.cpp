@@ -126,11 +126,19 @@ class MixedPrecision::Impl {
   }
 
   void finish() const {
-    if (applied_steps_ > 0) return;
-    if (skipped_steps_ == 0) {
+    if (applied_steps_ + skipped_steps_ == 0) {
       throw NumericalError("training ended before its first step. Check that it was given data");
     }
-    give_up(std::format("training ended with no step applied and {} skipped", skipped_steps_));
+    if (applied_steps_ == 0) {
+      give_up(std::format("training ended with no step applied and {} skipped", skipped_steps_));
+    }
+    // One bad batch at the very end is no reason to lose a run.
+    if (streak_.non_finite_losses > 1) {
+      give_up(std::format("the last {} steps failed", streak_.non_finite_losses));
+    }
+    if (const std::optional<std::string> fault = amp::explain_parameters(masters_)) {
+      throw NumericalError("training ended with weights that cannot be used. " + *fault);
+    }
   }
 
   int64_t applied_steps() const { return applied_steps_; }

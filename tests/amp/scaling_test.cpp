@@ -286,6 +286,21 @@ TEST(GivingUp, WhenARunEndsWithNoAppliedStep) {
   EXPECT_NO_THROW(amp.finish());
 }
 
+TEST(GivingUp, WhenARunEndsDiverged) {
+  Weights model;
+  MixedPrecision amp(model, plain_descent());
+  const auto diverged = [&] { return model.w.sum() * NAN; };
+  train_step(amp, [&] { return model.loss({1, 1}); });
+  train_step(amp, diverged);
+  EXPECT_NO_THROW(amp.finish());
+  train_step(amp, diverged);
+  EXPECT_THAT([&] { amp.finish(); }, throws<NumericalError>("the last 2 steps"));
+
+  train_step(amp, [&] { return model.loss({1, 1}); });
+  model.w.detach().fill_(INFINITY);
+  EXPECT_THAT([&] { amp.finish(); }, throws<NumericalError>("'w' is not finite"));
+}
+
 TEST(Misuse, BadOptionsAreNamed) {
   const std::vector<std::pair<MixedPrecisionOptions, std::string>> cases = {
       {{.optimizer = AdamW{.lr = -1}}, "learning rate"},

@@ -84,7 +84,8 @@ class MixedPrecision {
     return std::forward<Forward>(forward)();
   }
 
-  /// Call when training ends. Throws NumericalError if no step was ever applied.
+  /// Call when training ends. Throws NumericalError if no step was ever applied, if the last two
+  /// losses were not finite, or if a weight is not.
   void finish() const;
 
   int64_t applied_steps() const;
