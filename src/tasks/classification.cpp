@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <format>
 #include <map>
 #include <span>
 #include <utility>
@@ -11,6 +12,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/fail.h"
+#include "mezzo/core/log.h"
 #include "mezzo/io/tokenizer.h"
 #include "mezzo/models/sequence_classifier.h"
 #include "tasks/labels.h"
@@ -114,7 +116,20 @@ ClassifierOptions head_for(const TextFiles& files) {
         "--label_column_name right?",
         train->second.path.string(), labels.front());
   }
+  const size_t rows = train->second.all.rows.size();
+  const bool few_repeat = labels.size() > 10 && 2 * labels.size() > rows;
+  log(few_repeat ? LogLevel::warning : LogLevel::info,
+      std::format("{}: {} classes in {} rows{}", train->second.path.string(), labels.size(), rows,
+                  few_repeat ? ". Are these labels, rather than scores or ids?" : ""));
   return {.labels = std::move(labels)};
+}
+
+void check_token_types(const std::string& model, const Encoder& encoder, const TextFile& file) {
+  if (!file.all.columns.text_pair.empty() &&
+      nlohmann::json::parse(encoder.config_json())["type_vocab_size"] == 1) {
+    fail("{} holds pairs of texts, but {} takes single ones: its type_vocab_size is 1",
+         file.path.string(), model);
+  }
 }
 
 class Classification final : public Task {
@@ -125,9 +140,7 @@ class Classification final : public Task {
         model_(SequenceClassifier::from_pretrained(options.model, head)) {
     const Encoder& encoder = model_->encoder();
     check_vocabulary(options.model, tokenizer_.vocab_size(), encoder.vocab_size());
-    if (model_->labels().size() < 2) {
-      fail("{} has one output, so it is no classifier", options.model);
-    }
+    for (const auto& [split, file] : files) check_token_types(options.model, encoder, file);
     settings_ = {.task = classification().name,
                  .max_seq_length = choose_max_length(options, trained, encoder.max_length()),
                  .columns = files.begin()->second.all.columns};

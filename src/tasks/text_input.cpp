@@ -8,6 +8,22 @@
 #include "mezzo/core/log.h"
 
 namespace mezzo::tasks {
+namespace {
+
+// A wrong guess at the columns must show in the log.
+std::string describe_columns(const LabelledTexts& texts) {
+  constexpr size_t kMaxUnread = 8;
+  const auto& [text, text_pair, label] = texts.columns;
+  std::string line = "text: column " + text;
+  if (!text_pair.empty()) line += " and " + text_pair;
+  if (!label.empty()) line += "; label: column " + label;
+  for (size_t i = 0; i < std::min(texts.unread.size(), kMaxUnread); ++i) {
+    line += (i == 0 ? "; not read: " : ", ") + texts.unread[i];
+  }
+  return texts.unread.size() > kMaxUnread ? line + ", ..." : line;
+}
+
+}  // namespace
 
 std::span<const LabelledText> TextFile::used() const {
   const int64_t rows = std::ssize(all.rows);
@@ -71,9 +87,10 @@ std::vector<Encoding> encode_texts(const TextFile& file, const Tokenizer& tokeni
     fail("--max_seq_length: {}", error.what());
   }
   log(LogLevel::info,
-      std::format("{}: {} {}, {} truncated to {} tokens", file.path.string(), texts.size(),
+      std::format("{}: {} {}, {} truncated to {} tokens ({})", file.path.string(), texts.size(),
                   file.all.columns.text_pair.empty() ? "texts" : "pairs",
-                  std::ranges::count_if(texts, &Encoding::truncated), max_length));
+                  std::ranges::count_if(texts, &Encoding::truncated), max_length,
+                  describe_columns(file.all)));
   return texts;
 }
 

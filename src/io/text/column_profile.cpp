@@ -28,7 +28,7 @@ ColumnProfile::ColumnProfile(std::span<const std::string_view> cells) {
 
 bool ColumnProfile::could_be_labels() const {
   if (empty() || bytes_ > kMaxMeanLabelBytes * filled_) return false;
-  if (2 * distinct_ <= filled_) return true;
+  if (repeats(2)) return true;
   return !mostly_phrases() && (distinct_ < filled_ || filled_ <= kTooFewToRepeat);
 }
 

@@ -14,6 +14,8 @@ class ColumnProfile {
   bool empty() const { return filled_ == 0; }
   bool numeric() const { return !empty() && numbers_ == filled_; }
   bool mostly_phrases() const { return 2 * phrases_ > filled_; }
+  // Whether each value occurs this often on average.
+  bool repeats(size_t times) const { return !empty() && times * distinct_ <= filled_; }
   bool could_be_labels() const;
   bool more_like_labels_than(const ColumnProfile& other) const;
 

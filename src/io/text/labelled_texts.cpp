@@ -26,12 +26,21 @@ std::string take_text(const Table& table, Record& record, size_t column) {
        record.line, name, value.kind == Value::Kind::list ? "a list" : "an object");
 }
 
+// A comma is a decimal one only if it always is: beside "0,1", the label "1,0" is a list.
+bool has_decimal_commas(const Table& table, size_t column) {
+  return std::ranges::all_of(table.records, [&](const Record& record) {
+    const std::string_view label = trim(record.values[column].text);
+    return label.find(',') == std::string_view::npos || label.ends_with(",0") ||
+           label.ends_with(",00");
+  });
+}
+
 // Spreadsheets and pandas write the label 1 as 1.0, 1,0 or 1.00E+00. Codes like 007 and 2E1 stay.
-std::string canonical_label(std::string_view label) {
+std::string canonical_label(std::string_view label, bool decimal_commas) {
   constexpr double kLargestExactInteger = 0x1p53;
   label = trim(label);
   std::string number(label);
-  if (number.ends_with(",0") || number.ends_with(",00")) number[number.rfind(',')] = '.';
+  if (decimal_commas) std::ranges::replace(number, ',', '.');
   const std::optional<double> value = parse_number(number);
   if (!value || number.find_first_of(".+-") == std::string::npos || *value != std::trunc(*value) ||
       std::abs(*value) > kLargestExactInteger) {
@@ -77,13 +86,19 @@ LabelledTexts read_labelled_texts(const std::filesystem::path& path, const TextC
   result.columns.text = column_reference(table, text);
   if (text_pair) result.columns.text_pair = column_reference(table, *text_pair);
   if (label) result.columns.label = column_reference(table, *label);
+  for (size_t column = 0; column < table.names.size(); ++column) {
+    if (column != text && column != text_pair && column != label) {
+      result.unread.push_back(column_reference(table, column));
+    }
+  }
 
+  const bool decimal_commas = label && has_decimal_commas(table, *label);
   result.rows.reserve(table.records.size());
   for (Record& record : table.records) {
     LabelledText row{.text = take_text(table, record, text), .line = record.line};
     if (text_pair) row.text_pair = take_text(table, record, *text_pair);
     if (label) {
-      row.label = canonical_label(take_text(table, record, *label));
+      row.label = canonical_label(take_text(table, record, *label), decimal_commas);
       if (row.label.empty()) {
         fail("{}:{}: the label (column {}) is empty; fill it in or remove the record", table.file,
              record.line, excerpt(result.columns.label));

@@ -25,8 +25,9 @@ struct LabelledText {
 };
 
 struct LabelledTexts {
-  std::vector<LabelledText> rows;  // In file order; never empty.
-  TextColumns columns;             // The columns that were read: `like` for the next file.
+  std::vector<LabelledText> rows;   // In file order; never empty.
+  TextColumns columns;              // The columns that were read: `like` for the next file.
+  std::vector<std::string> unread;  // The other columns.
 };
 
 // Reads texts or pairs of texts, and their labels, from CSV, TSV, JSON or JSON Lines.

@@ -1,6 +1,8 @@
 #include "io/text/table_layout.h"
 
 #include <algorithm>
+#include <cctype>
+#include <functional>
 #include <map>
 #include <span>
 #include <string>
@@ -18,6 +20,7 @@ using Rows = std::span<const Row>;
 constexpr size_t kSampleRows = 1000;
 constexpr size_t kMaxTitleRows = 20;
 constexpr size_t kMaxNameBytes = 32;
+constexpr size_t kCommonLabel = 8;
 // Rarest in prose first, which settles ties.
 constexpr std::string_view kSeparators = "\t|;,";
 
@@ -29,13 +32,19 @@ std::vector<std::string_view> column_of(Rows rows, size_t column) {
   return cells;
 }
 
+// Whether `row` has a label that other rows have too, which makes it a record. Copies of the whole
+// row do not count: they may be a repeated header.
 bool recurs(const Row& row, Rows below) {
-  return std::ranges::any_of(below, [&](const Row& other) {
-    for (size_t i = 0; i < std::min(row.cells.size(), other.cells.size()); ++i) {
-      if (!row.cells[i].empty() && row.cells[i] == other.cells[i]) return true;
+  for (size_t i = 0; i < row.cells.size(); ++i) {
+    const auto shares = [&](const Row& other) {
+      return i < other.cells.size() && other.cells[i] == row.cells[i] && other.cells != row.cells;
+    };
+    if (!row.cells[i].empty() && std::ranges::any_of(below, shares) &&
+        ColumnProfile(column_of(below, i)).could_be_labels()) {
+      return true;
     }
-    return false;
-  });
+  }
+  return false;
 }
 
 // The index of the first row that is more than one cell of title.
@@ -45,10 +54,14 @@ size_t first_wide_row(Rows rows) {
   return wide == rows.end() ? 0 : wide - rows.begin();
 }
 
-// With one column a title is as wide as a record, so something else must set it apart.
-bool ends_title(const Row& row, const Row& next) {
-  return next.follows_gap(row) || row.filled_width() == 0 || row.source.starts_with('#') ||
-         row.source.starts_with("sep=");
+bool is_remark(const Row& row) {
+  return row.filled_width() == 0 || row.source.starts_with('#') || row.source.starts_with("sep=");
+}
+
+// With one column a title is as wide as a record, so it must be a single line that is set apart.
+bool is_title(Rows above, const Row& next) {
+  return !above.empty() && std::ranges::count_if(above, std::not_fn(is_remark)) <= 1 &&
+         (next.follows_gap(above.back()) || is_remark(above.back()));
 }
 
 std::optional<size_t> find_known_header(Rows rows, const TableHints& hints) {
@@ -57,12 +70,13 @@ std::optional<size_t> find_known_header(Rows rows, const TableHints& hints) {
         row.cells, [&](const std::string& cell) { return hints.is_column_name(cell); });
   };
   for (size_t i = 0; i < std::min(rows.size(), kMaxTitleRows); ++i) {
-    if (known_names(rows[i]) > 1) return i;
+    const auto is_record = [&](const Row& row) { return recurs(row, rows.subspan(i + 1)); };
+    if (known_names(rows[i]) > 1 && std::ranges::none_of(rows.first(i), is_record)) return i;
   }
   // One name is weaker evidence: "question" may as well be a label.
   const size_t first_wide = first_wide_row(rows);
   for (size_t i = 0; i < std::min(rows.size(), kMaxTitleRows); ++i) {
-    const bool below_title = i > 0 && rows[i].cells.size() == 1 && ends_title(rows[i - 1], rows[i]);
+    const bool below_title = rows[i].cells.size() == 1 && is_title(rows.first(i), rows[i]);
     if ((i == first_wide || below_title) && known_names(rows[i]) == 1 &&
         !recurs(rows[i], rows.subspan(i + 1))) {
       return i;
@@ -78,6 +92,7 @@ bool looks_like_header(const Row& row, Rows below) {
   bool single_words = true;
   bool above_numbers = false;
   bool above_labels = false;
+  bool above_classes = false;  // So few that a record would surely be in one of them.
   bool above_phrases = false;
   for (size_t i = 0; i < row.filled_width(); ++i) {
     const std::string& cell = row.cells[i];
@@ -88,11 +103,12 @@ bool looks_like_header(const Row& row, Rows below) {
     single_words = single_words && cell.find(' ') == std::string::npos;
     above_numbers = above_numbers || (column.numeric() && !cell.empty());
     above_labels = above_labels || column.could_be_labels();
+    above_classes = above_classes || column.repeats(kCommonLabel);
     above_phrases = above_phrases || column.mostly_phrases();
   }
   if (numbered) return above_phrases && row.filled_width() > 1;
   return names && !recurs(row, below) &&
-         (above_numbers || (single_words && above_labels && above_phrases));
+         (above_numbers || (above_phrases && (above_classes || (single_words && above_labels))));
 }
 
 struct Candidate {
@@ -125,17 +141,31 @@ Candidate try_separator(std::string_view content, char separator, const TableHin
   return candidate;
 }
 
+// Whether a row's last separator is part of a word, as in 1,000 or ;).
+bool splits_a_word(const Row& row, char separator) {
+  const size_t at = row.source.rfind(separator);
+  if (at == std::string_view::npos || at == 0) return false;
+  const std::string_view after = row.source.substr(at + 1);
+  const size_t digits = std::min(after.find_first_not_of("0123456789"), after.size());
+  const bool after_digit = std::isdigit(static_cast<unsigned char>(row.source[at - 1])) != 0;
+  return (after_digit && digits == 3) || after.starts_with(')') || after.starts_with("-)");
+}
+
 // Sentences hold commas too, but not the same number each, and with a space after them.
 bool is_prose(const Candidate& candidate) {
   const auto& [layout, rows, agreement] = candidate;
   if (layout.header || layout.separator == '\t') return false;
+  const auto in_word = [&](const Row& row) {
+    return splits_a_word(row, candidate.layout.separator);
+  };
+  if (2 * std::ranges::count_if(rows, in_word) >= std::ssize(rows)) return true;
   const size_t spaced = std::ranges::count_if(rows, [&](const Row& row) {
     const size_t last = row.source.rfind(layout.separator);
     return last == std::string_view::npos || row.source.substr(last + 1).starts_with(' ');
   });
   if (2 * spaced < rows.size()) return false;
   const ColumnProfile last_column(column_of(rows, layout.usual_cells - 1));
-  const bool labelled = last_column.numeric() || (rows.size() > 2 && last_column.could_be_labels());
+  const bool labelled = last_column.numeric() || last_column.repeats(2);
   return agreement < 1 || !labelled;
 }
 

@@ -254,6 +254,39 @@ TEST_F(Reader, NeedsNoLabelsToPredict) {
   EXPECT_THAT(log_.text(), HasSubstr("data:2: blank lines are left out"));
 }
 
+TEST_F(Reader, KeepsPlainLinesWhole) {
+  expect_records(
+      {
+          {"good, honestly\nbad, sadly\nfine, though\n",
+           "[good, honestly][bad, sadly][fine, though]"},
+          {"it costs 1,000\n", "[it costs 1,000]"},
+          {"it cost 1,000 euros\nhe has 2,500 cats\n", "[it cost 1,000 euros][he has 2,500 cats]"},
+          {"good film ;)\n", "[good film ;)]"},
+          {"good film\nbad film\n\nquestion\nanother\n",
+           "[good film][bad film][question][another]"},
+          {"text\na b\ntext\n", "[a b][text]"},
+      },
+      Labels::ignored);
+}
+
+TEST_F(Reader, TellsAHeaderFromARecordByTheLabels) {
+  std::string rows;
+  for (int i = 0; i < 20; ++i)
+    rows += "film " + std::to_string(i) + (i % 2 == 0 ? ",neg\n" : ",pos\n");
+  EXPECT_EQ(load("Customer Feedback,Mood\n" + rows).rows.size(), 20);
+  EXPECT_EQ(load("message,type\n" + rows + "message,pos\n").rows.size(), 21);
+  EXPECT_EQ(load("text,emotion\n" + rows + "text,emotion\n" + rows).rows.size(), 40);
+  EXPECT_EQ(load("a film,neg\nb film,pos\nreview,topic\n" + rows).rows.size(), 23);
+}
+
+TEST_F(Reader, ListsTheColumnsThatItDoesNotRead) {
+  EXPECT_THAT(load("id,question,text,label\n1,a,b,c\n").unread, ElementsAre("id", "question"));
+}
+
+TEST_F(Reader, ACommaIsDecimalInEveryLabelOrInNone) {
+  EXPECT_EQ(read("text\tlabel\na\t1,0\nb\t0,1\n"), "[a=1,0][b=0,1]");
+}
+
 TEST_F(Reader, ReadsLaterFilesLikeTheTrainingFile) {
   const TextColumns names = load("foo,bar,baz\na,b,c\n", {.text = "BAR", .label = "3"}).columns;
   EXPECT_THAT(names, FieldsAre("bar", "", "baz"));
