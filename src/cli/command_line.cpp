@@ -334,6 +334,10 @@ Command Parser::parse(const std::vector<Flag>& flags) {
   std::vector<std::string> words;
   std::string harmless;
   for (const Flag& flag : flags) {
+    if (training() && flag.name == "--do_train" && flag.values.size() == 1 &&
+        parse_boolean(flag.values[0]) == false) {
+      fail("--do_train False: to score a model without training it, use 'mezzo evaluate'");
+    }
     if (knows(flag.name)) {
       std::ranges::move(spell_for_cli11(flag), std::back_inserter(words));
     } else if (only_trains(flag) || is_harmless(flag)) {

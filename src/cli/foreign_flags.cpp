@@ -22,6 +22,7 @@ constexpr auto kWithoutEffect = std::to_array<std::string_view>({
     "--do_predict",
     "--do_train",
     "--eval_accumulation_steps",
+    "--eval_steps",  // Without a strategy, as in Transformers.
     "--fp16_backend",
     "--fp16_full_eval",
     "--fp16_opt_level",
@@ -33,6 +34,7 @@ constexpr auto kWithoutEffect = std::to_array<std::string_view>({
     "--log_level",
     "--logging_dir",
     "--logging_first_step",
+    "--logging_strategy",
     "--no_cuda",
     "--overwrite_cache",
     "--pad_to_max_length",
@@ -43,6 +45,7 @@ constexpr auto kWithoutEffect = std::to_array<std::string_view>({
     "--run_name",
     "--save_only_model",
     "--save_safetensors",
+    "--save_total_limit",
     "--skip_memory_metrics",
     "--tf32",
     "--torch_compile",
@@ -70,18 +73,16 @@ constexpr auto kMissing = std::to_array<Missing>({
     {"--gradient_checkpointing", "gradient checkpointing", "false"},
     {"--eval_strategy", kEvaluation, "no"},
     {"--evaluation_strategy", kEvaluation, "no"},
-    {"--eval_steps", kEvaluation},
     {"--save_strategy", kSaving, "no"},
     {"--save_steps", kSaving, "0"},
-    {"--save_total_limit", kSaving},
     {"--load_best_model_at_end", kBest, "false"},
     {"--metric_for_best_model", kBest},
     {"--greater_is_better", kBest},
     {"--early_stopping_patience", "early stopping"},
     {"--resume_from_checkpoint", "resuming", "false"},
-    {"--logging_strategy", "logging other than by steps", "steps"},
     {"--label_smoothing_factor", "label smoothing", "0"},
     {"--dataloader_drop_last", "dropping of short batches", "false"},
+    {"--data_seed", "a seed for the data apart from --seed"},
     {"--push_to_hub", "uploading", "false"},
     {"--hierarchical", kHierarchical, "false"},
     {"--max_segments", kHierarchical},
@@ -129,7 +130,10 @@ bool is_harmless(const Flag& flag) {
     fail("{}: this version of Mezzo does not have {}. Leave the flag out", flag.name,
          missing.feature);
   }
-  return std::ranges::find(kWithoutEffect, flag.name) != kWithoutEffect.end();
+  // Transformers spells the opposite of --x as --no_x.
+  const std::string opposite = flag.name.starts_with("--no_") ? "--" + flag.name.substr(5) : "";
+  return std::ranges::any_of(
+      kWithoutEffect, [&](std::string_view name) { return name == flag.name || name == opposite; });
 }
 
 std::vector<std::string> foreign_flag_names() {

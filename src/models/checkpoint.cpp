@@ -23,15 +23,10 @@ constexpr std::string_view kWeightsFile = "model.safetensors";
 
 std::filesystem::path weights_path(const io::ModelSource& source) {
   if (const auto path = source.find(kWeightsFile)) return *path;
-  for (const char* other : {"model.safetensors.index.json", "pytorch_model.bin"}) {
-    if (source.find(other)) {
-      fail(
-          "{} keeps its weights in {}, but Mezzo reads only a single {}; load it in Transformers "
-          "and call save_pretrained",
-          source.name(), other, kWeightsFile);
-    }
-  }
-  return source.require(kWeightsFile);
+  fail(
+      "{} has no {}. Mezzo reads neither shards nor pytorch_model.bin: load such a checkpoint in "
+      "Transformers and call save_pretrained",
+      source.name(), kWeightsFile);
 }
 
 // The one spelling under which a parameter and a stored tensor are compared.

@@ -17,8 +17,9 @@ namespace {
 namespace fs = std::filesystem;
 
 bool is_part_of_model(const std::string& name) {
-  constexpr std::array<std::string_view, 4> kPrefixes{"config.json", "model.safetensors",
-                                                      "pytorch_model.bin", kCheckpointPrefix};
+  constexpr auto kPrefixes = std::to_array<std::string_view>(
+      {"config.json", "model.safetensors", "pytorch_model.bin", kCheckpointPrefix, "tokenizer.json",
+       "tokenizer_config.json", "vocab.txt", "special_tokens_map.json", "added_tokens.json"});
   return std::ranges::any_of(kPrefixes, [&](auto prefix) { return name.starts_with(prefix); });
 }
 

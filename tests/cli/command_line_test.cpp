@@ -167,13 +167,23 @@ TEST(CommandLine, ChecksRanges) {
 TEST(CommandLine, RefusesWhatThisVersionLacks) {
   for (const std::string flags :
        {"--optim adafactor", "--adafactor", "--gradient_checkpointing True", "--device cuda",
-        "--eval_strategy epoch", "--eval_steps 5", "--save_strategy steps", "--save_steps 5",
+        "--eval_strategy epoch", "--data_seed 5", "--save_strategy steps", "--save_steps 5",
         "--resume_from_checkpoint True", "--resume_from_checkpoint out/checkpoint-5",
         "--load_best_model_at_end", "--early_stopping_patience 2", "--hierarchical"}) {
     EXPECT_THAT([&] { parse_train(flags); },
                 ThrowsMessage<InputError>(AllOf(HasSubstr(flags.substr(0, flags.find(' '))),
                                                 HasSubstr("does not have"))));
   }
+}
+
+TEST(CommandLine, FlagsOfAStrategyThatIsOffChangeNothing) {
+  EXPECT_THAT(
+      parse_train("--save_strategy no --save_total_limit 1 --eval_steps 5 --no_pad_to_max_length")
+          .notes,
+      testing::ElementsAre(AllOf(HasSubstr("--save_total_limit"), HasSubstr("--eval_steps"),
+                                 HasSubstr("--no_pad"))));
+  EXPECT_THAT([] { parse_train("--do_train False"); },
+              ThrowsMessage<InputError>(HasSubstr("mezzo evaluate")));
 }
 
 TEST(CommandLine, NeedsAVerbAndItsFiles) {

@@ -80,6 +80,20 @@ TEST_F(Failure, AModelIsOverwrittenOnlyOnRequest) {
   EXPECT_FALSE(has("model/eval_results.json"));
 }
 
+TEST_F(Failure, ATokenizerIsOverwrittenOnlyOnRequest) {
+  write("out/vocab.txt", "mine\n");
+  expect_exit(2, kTrain, "vocab.txt");
+  EXPECT_EQ(read("out/vocab.txt"), "mine\n");
+}
+
+TEST_F(Failure, ARunThatDivergesNearItsEndSavesNothing) {
+  expect_exit(3,
+              std::string(kTrain) +
+                  "--learning_rate 1e30 --num_train_epochs 4 --per_device_train_batch_size 1000",
+              "not finite");
+  EXPECT_FALSE(has("out/model.safetensors"));
+}
+
 TEST_F(Failure, OverflowNamesTheLayer) {
   const std::string layer = "bert.encoder.layer.1.output.dense";
   fill_weight(layer + ".weight", 1e6f);
