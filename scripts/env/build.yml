@@ -13,6 +13,8 @@ dependencies:
   - nlohmann_json
   - cli11
   - libutf8proc
+  - libsentencepiece
+  - libzip
   - libcurl
   - gtest
   - gmock
