@@ -17,6 +17,7 @@
 #include "mezzo/core/loss.h"
 #include "mezzo/core/packing.h"
 #include "mezzo/core/precision.h"
+#include "mezzo/io/records.h"
 #include "mezzo/io/tokenizer.h"
 #include "mezzo/models/bert.h"
 #include "mezzo/models/encoder.h"

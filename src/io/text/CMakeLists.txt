@@ -1,7 +1,9 @@
 mezzo_add_component(
   text
   SOURCES bert_text.cpp
+          cell.cpp
           column_choice.cpp
+          column_finder.cpp
           column_profile.cpp
           delimited_table.cpp
           json_table.cpp
@@ -15,6 +17,7 @@ mezzo_add_component(
           tokenizer_files.cpp
           wordpiece.cpp
           wordpiece_loader.cpp
+          translations.cpp
   USES files log
   LIBRARIES nlohmann_json::nlohmann_json mezzo_utf8proc)
 # Only the loops over every byte gain from full optimization.

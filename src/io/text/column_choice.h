@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <optional>
 
+#include "io/text/column_finder.h"
 #include "io/text/labelled_texts.h"
 #include "io/text/table.h"
 
@@ -19,8 +20,5 @@ struct ColumnChoice {
 TableHints text_table_hints(const TextColumns& chosen, Labels labels, const TextColumns& like);
 ColumnChoice choose_columns(const Table& table, const TextColumns& chosen, Labels labels,
                             const TextColumns& like);
-
-// The column's name or, if that would not find it again, its position.
-std::string column_reference(const Table& table, size_t column);
 
 }  // namespace mezzo

@@ -180,4 +180,20 @@ Table parse_json_table(const std::string& file, std::string content, const Table
   return table;
 }
 
+Table nested_table(Table table, size_t column) {
+  if (table.records.front().values[column].kind != Kind::object) return table;
+  Table nested{.file = table.file};
+  for (Record& record : table.records) {
+    Value object = std::move(record.values[column]);
+    if (object.kind != Kind::object) {
+      fail("{}:{}: {} is not a JSON object, unlike in the first record", table.file, record.line,
+           excerpt(table.names[column]));
+    }
+    object.line = record.line;
+    nested.records.push_back(named_record(std::move(object), nested));
+  }
+  for (Record& record : nested.records) record.values.resize(nested.names.size());
+  return nested;
+}
+
 }  // namespace mezzo

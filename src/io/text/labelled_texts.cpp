@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "io/text/cell.h"
 #include "io/text/column_choice.h"
 #include "io/text/string_utils.h"
 #include "io/text/table.h"
@@ -14,17 +15,6 @@
 
 namespace mezzo {
 namespace {
-
-std::string take_text(const Table& table, Record& record, size_t column) {
-  Value& value = record.values[column];
-  if (value.kind == Value::Kind::text) return std::move(value.text);
-  const std::string name = excerpt(column_reference(table, column));
-  if (value.kind == Value::Kind::null) {
-    fail("{}:{}: column {} is missing or null", table.file, record.line, name);
-  }
-  fail("{}:{}: column {} holds {}, but each record needs a single value there", table.file,
-       record.line, name, value.kind == Value::Kind::list ? "a list" : "an object");
-}
 
 // A comma is a decimal one only if it always is: beside "0,1", the label "1,0" is a list.
 bool has_decimal_commas(const Table& table, size_t column) {
@@ -95,10 +85,10 @@ LabelledTexts read_labelled_texts(const std::filesystem::path& path, const TextC
   const bool decimal_commas = label && has_decimal_commas(table, *label);
   result.rows.reserve(table.records.size());
   for (Record& record : table.records) {
-    LabelledText row{.text = take_text(table, record, text), .line = record.line};
-    if (text_pair) row.text_pair = take_text(table, record, *text_pair);
+    LabelledText row{.text = Cell(table, record, text).take_text(), .line = record.line};
+    if (text_pair) row.text_pair = Cell(table, record, *text_pair).take_text();
     if (label) {
-      row.label = canonical_label(take_text(table, record, *label), decimal_commas);
+      row.label = canonical_label(Cell(table, record, *label).take_text(), decimal_commas);
       if (row.label.empty()) {
         fail("{}:{}: the label (column {}) is empty; fill it in or remove the record", table.file,
              record.line, excerpt(result.columns.label));

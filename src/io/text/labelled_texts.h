@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "mezzo/io/records.h"
+
 namespace mezzo {
 
 // Each is a column's name in any letter case, its position counted from 1, or empty.
@@ -14,8 +16,6 @@ struct TextColumns {
   std::string text_pair;
   std::string label;
 };
-
-enum class Labels : std::uint8_t { required, ignored };
 
 struct LabelledText {
   std::string text;

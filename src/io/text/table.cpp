@@ -39,9 +39,25 @@ bool same_column_name(std::string_view a, std::string_view b) {
   return trim(a).size() == trim(b).size() && canonical(a) == canonical(b);
 }
 
+bool is_position(std::string_view reference) {
+  return !reference.empty() && reference.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
+bool is_row_number_name(std::string_view name) {
+  return same_column_name(name, "id") || same_column_name(name, "idx") ||
+         same_column_name(name, "index");
+}
+
+void TableHints::add_names(std::span<const std::string_view> names) {
+  for (const std::string_view name : names) {
+    if (!name.empty() && !is_position(name)) column_names.emplace_back(name);
+  }
+}
+
 bool TableHints::is_column_name(std::string_view name) const {
-  return std::ranges::any_of(
-      column_names, [&](const std::string& known) { return same_column_name(known, name); });
+  return is_row_number_name(name) ||
+         std::ranges::any_of(
+             column_names, [&](const std::string& known) { return same_column_name(known, name); });
 }
 
 Table read_table(const std::filesystem::path& path, const TableHints& hints) {

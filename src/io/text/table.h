@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -35,7 +36,10 @@ struct Table {
 struct TableHints {
   std::vector<std::string> column_names;
   bool may_be_one_column = false;
+  bool only_texts = false;  // No column holds labels, so none can give a header away.
 
+  // Passes over empty names and positions.
+  void add_names(std::span<const std::string_view> names);
   bool is_column_name(std::string_view name) const;
 };
 
@@ -44,5 +48,9 @@ Table read_table(const std::filesystem::path& path, const TableHints& hints);
 
 // Ignores letter case and surrounding space, and takes ' ' and '-' for '_'.
 bool same_column_name(std::string_view a, std::string_view b);
+
+// Whether a reference to a column is its position, and not its name.
+bool is_position(std::string_view reference);
+bool is_row_number_name(std::string_view name);
 
 }  // namespace mezzo

@@ -85,8 +85,13 @@ std::optional<size_t> find_known_header(Rows rows, const TableHints& hints) {
   return std::nullopt;
 }
 
+bool is_identifier(std::string_view cell) {
+  return std::ranges::all_of(
+      cell, [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '-'; });
+}
+
 // Whether `row` is a row of short names that is unlike the rows below it.
-bool looks_like_header(const Row& row, Rows below) {
+bool looks_like_header(const Row& row, Rows below, bool only_texts) {
   bool numbered = true;  // pandas names unnamed columns 0, 1, ...
   bool names = true;
   bool single_words = true;
@@ -107,6 +112,7 @@ bool looks_like_header(const Row& row, Rows below) {
     above_phrases = above_phrases || column.mostly_phrases();
   }
   if (numbered) return above_phrases && row.filled_width() > 1;
+  if (only_texts) return names && above_phrases && std::ranges::all_of(row.cells, is_identifier);
   return names && !recurs(row, below) &&
          (above_numbers || (above_phrases && (above_classes || (single_words && above_labels))));
 }
@@ -186,7 +192,7 @@ TableLayout detect_layout(std::string_view content, const TableHints& hints) {
   TableLayout layout = best.layout;
   const size_t first = first_wide_row(best.rows);
   if (!layout.header && first < kMaxTitleRows &&
-      looks_like_header(best.rows[first], Rows(best.rows).subspan(first + 1))) {
+      looks_like_header(best.rows[first], Rows(best.rows).subspan(first + 1), hints.only_texts)) {
     layout.header = first;
     layout.header_is_guess = true;
   }

@@ -1,0 +1,94 @@
+#include <array>
+#include <string_view>
+#include <utility>
+
+#include "io/text/cell.h"
+#include "io/text/column_finder.h"
+#include "io/text/json_table.h"
+#include "io/text/table.h"
+#include "mezzo/io/records.h"
+
+namespace mezzo {
+namespace {
+
+constexpr auto kSourceNames =
+    std::to_array<std::string_view>({"source", "src", "source_text", "input", "input_text", "text",
+                                     "original", "complex", "com", "article", "document"});
+constexpr auto kTargetNames = std::to_array<std::string_view>(
+    {"target", "targets", "tgt", "trg", "target_text", "output", "output_text", "translation",
+     "reference", "references", "simple", "sim", "simplification", "simplifications", "summary",
+     "highlights"});
+
+TableHints translation_hints(const TranslationFields& fields, Labels labels) {
+  TableHints hints{.may_be_one_column = labels == Labels::ignored, .only_texts = true};
+  hints.add_names(kSourceNames);
+  hints.add_names(kTargetNames);
+  hints.add_names(std::to_array<std::string_view>({fields.source, fields.target}));
+  return hints;
+}
+
+std::pair<size_t, Column> find_fields(const Table& table, const TranslationFields& fields,
+                                      Labels labels) {
+  const bool needs_target = labels == Labels::required;
+  if (!needs_target && table.names.size() == 1 && table.names.front().empty()) return {0, {}};
+
+  ColumnFinder columns(table);
+  Column source;
+  Column target;
+  // The names of a trained folder need not be those of a file with one text a record.
+  if (needs_target || table.names.size() > 1 || !columns.usual(kSourceNames)) {
+    columns.require(source, fields.source, "--source_lang");
+  }
+  if (needs_target) columns.require(target, fields.target, "--target_lang");
+  columns.take(target, columns.find(fields.target));
+  columns.take(source, columns.usual(kSourceNames));
+  columns.take(target, columns.usual(kTargetNames));
+
+  if (!source || (needs_target && !target)) {
+    std::vector<size_t> left = columns.left();
+    std::erase_if(left, [&](size_t column) {
+      return columns.numbers_rows(column) || columns.profile(column).numeric();
+    });
+    // The order of two names, such as "de" and "en", says nothing of the direction.
+    if (left.size() == 2 && !source && !target && !columns.has_names()) {
+      columns.take(source, left.front());
+      columns.take(target, left.back());
+    } else if (left.size() == 1) {
+      columns.take(source ? target : source, left.front());
+    }
+  }
+  if (!source) {
+    columns.refuse("cannot tell which column holds the source", "--source_lang and --target_lang");
+  }
+  if (needs_target && !target) {
+    columns.refuse("cannot tell which column holds the target", "--target_lang");
+  }
+  return {*source, needs_target ? target : std::nullopt};
+}
+
+}  // namespace
+
+std::vector<Translation> read_translations(const std::filesystem::path& path,
+                                           const TranslationFields& fields, Labels labels) {
+  Table table = read_table(path, translation_hints(fields, labels));
+  if (const Column nested = ColumnFinder(table).named("translation")) {
+    table = nested_table(std::move(table), *nested);
+  }
+  const auto [source, target] = find_fields(table, fields, labels);
+
+  std::vector<Translation> rows;
+  rows.reserve(table.records.size());
+  for (Record& record : table.records) {
+    Translation row{.source = Cell(table, record, source).take_text(), .line = record.line};
+    if (target) {
+      Cell references(table, record, *target);
+      row.targets = references.take_texts();
+      if (row.targets.empty())
+        references.refuse("holds no reference; add one or remove the record");
+    }
+    rows.push_back(std::move(row));
+  }
+  return rows;
+}
+
+}  // namespace mezzo
