@@ -38,8 +38,8 @@ class LayerObserver {
                                                  .needsInputs(true)
                                                  .needsOutputs(true)
                                                  .scopes({at::RecordScope::FUNCTION}))),
-        watch_([this](const at::Tensor& weight, const at::Tensor& output) {
-          if (const std::string* layer = layer_of(weight)) inspect(*layer, false, output);
+        watch_([this](const LayerCall& call) {
+          if (const std::string* layer = layer_of(call.weight)) inspect(*layer, false, call.output);
         }) {
     for (const auto& [name, value] : masters.parameters()) {
       layers_.emplace(value.unsafeGetTensorImpl(), name.substr(0, name.rfind('.')));

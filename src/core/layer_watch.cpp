@@ -16,9 +16,13 @@ LayerWatch::~LayerWatch() {
   active_watch = outer_;
 }
 
-void LayerWatch::report(const at::Tensor& weight, const at::Tensor& output) {
+bool LayerWatch::active() {
+  return active_watch != nullptr;
+}
+
+void LayerWatch::report(const LayerCall& call) {
   for (const LayerWatch* watch = active_watch; watch != nullptr; watch = watch->outer_) {
-    watch->observer_(weight, output);
+    watch->observer_(call);
   }
 }
 

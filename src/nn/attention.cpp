@@ -4,7 +4,9 @@
 #include <utility>
 #include <vector>
 
+#include "core/compute_scope.h"
 #include "core/fail.h"
+#include "core/layer_watch.h"
 #include "ops/attention.h"
 #include "ops/linear.h"
 
@@ -52,6 +54,10 @@ at::Tensor AttentionImpl::attend(const at::Tensor& query_input, const Packing& q
     if (i < 2 && inputs[i + 1].is_same(inputs[i])) continue;
     for (at::Tensor& output : ops::linear(inputs[i], std::exchange(group, {})))
       projected.push_back(std::move(output));
+  }
+  if (LayerWatch::active() && compute_format(query_input) == Format{at::kHalf}) {
+    for (size_t i = 0; i < 3; ++i)
+      LayerWatch::report({layers[i]->weight, {}, projected[i].to(at::kHalf)});
   }
   return ops::attention(projected[0], projected[1], projected[2], queries, keys,
                         {.heads = options_.heads,

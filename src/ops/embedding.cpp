@@ -24,7 +24,7 @@ at::Tensor embedding(std::string_view what, const at::Tensor& table, const at::T
 
   const Recording recording({table});
   const at::Tensor rows = table.index_select(0, index).to(wide_type(table.scalar_type()));
-  LayerWatch::report(table, rows);
+  LayerWatch::report({table, {}, rows});
   return recording.finish({rows}, {{index}}, [entries, padding_id](BackwardPass& pass) {
     const at::Tensor& used = pass.saved[0].data;
     const at::Tensor& grad = pass.output_grads[0];

@@ -44,7 +44,7 @@ at::Tensor layer_norm(const at::Tensor& x, const at::Tensor& weight, const at::T
                 conform("layer_norm: residual", residual, x.sizes(), inputs.x), width);
   }
   const at::Tensor y = normalize_rows(inputs);
-  LayerWatch::report(weight, y);
+  LayerWatch::report({weight, {}, y});
   return with_leading_sizes(y, x);
 }
 

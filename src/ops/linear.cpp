@@ -114,7 +114,7 @@ std::vector<at::Tensor> linear(const at::Tensor& x, const std::vector<Affine>& l
     for (size_t i = 0; i < layers.size(); ++i) {
       saved.push_back(shared_operand(inputs[weight_index(i)], format));
       outputs.push_back(product(backend, saved[0], saved.back().t(), inputs[bias_index(i)]));
-      LayerWatch::report(layers[i].weight, outputs.back());
+      LayerWatch::report({layers[i].weight, saved[0], outputs.back()});
     }
     outputs = recording.finish(
         std::move(outputs), std::move(saved),
@@ -136,11 +136,11 @@ at::Tensor feed_forward(const at::Tensor& x, const Affine& up, Activation f, con
     const Scaled input = backend.quantize(inputs[kInput], format, {});
     const Scaled up_weight = shared_operand(inputs[weight_index(0)], format);
     const at::Tensor z = product(backend, input, up_weight.t(), inputs[bias_index(0)]);
-    LayerWatch::report(up.weight, z);
+    LayerWatch::report({up.weight, input, z});
     const Activated hidden = backend.activate(f, z, format, recording.active());
     const Scaled down_weight = shared_operand(inputs[weight_index(1)], format);
     y = product(backend, hidden.output, down_weight.t(), inputs[bias_index(1)]);
-    LayerWatch::report(down.weight, y);
+    LayerWatch::report({down.weight, hidden.output, y});
     y = recording.finish({y}, {input, up_weight, hidden.input, hidden.output, down_weight},
                          [&backend, format, f](BackwardPass& pass) {
                            feed_forward_backward(backend, format, f, pass);
