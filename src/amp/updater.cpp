@@ -1,5 +1,6 @@
 #include "amp/updater.h"
 
+#include <ATen/ops/zeros.h>
 #include <ATen/ops/zeros_like.h>
 #include <c10/core/GradMode.h>
 #include <c10/util/ScopeExit.h>
@@ -19,6 +20,7 @@
 #include "amp/option_checks.h"
 #include "core/describe.h"
 #include "core/fail.h"
+#include "kernels/cpu/adafactor.h"
 #include "kernels/cpu/optimizer.h"
 
 namespace mezzo::amp {
@@ -39,8 +41,11 @@ std::vector<double> weight_decays(double weight_decay, const MasterWeights& mast
   check_not_negative("weight_decay", weight_decay);
   std::unordered_set<const c10::TensorImpl*> in_layer_norms;
   for (const auto& layer : module.modules(/*include_self=*/false)) {
-    if (const auto* norm = layer->as<torch::nn::LayerNormImpl>()) {
-      in_layer_norms.insert(norm->weight.unsafeGetTensorImpl());
+    // Mezzo's own is known by name, since this folder cannot link to it.
+    if (layer->as<torch::nn::LayerNormImpl>() || layer->name() == "mezzo::LayerNormImpl") {
+      for (const at::Tensor& parameter : layer->parameters()) {
+        in_layer_norms.insert(parameter.unsafeGetTensorImpl());
+      }
     }
   }
   std::vector<double> decays;
@@ -143,6 +148,73 @@ class AdamWUpdater final : public Updater {
   std::vector<Moments> moments_;
 };
 
+class AdafactorUpdater final : public Updater {
+ public:
+  AdafactorUpdater(const Adafactor& options, std::vector<double> decays)
+      : lr_(options.lr), decays_(std::move(decays)), moments_(decays_.size()) {
+    check_not_negative("the learning rate", lr_);
+  }
+
+  double learning_rate() const override { return lr_; }
+
+  void update(const std::vector<Gradient>& gradients, double grad_factor,
+              double rate_factor) override {
+    const c10::NoGradGuard no_grad;
+    const double lr = lr_ * rate_factor;
+    std::vector<kernels::AdafactorTensor> flat;
+    for (const auto& [index, name, weight, grad] : gradients) {
+      auto& [row, column, steps] = moments_for(index, weight);
+      const double beta2 = 1 - std::pow(++steps, kDecayRate);
+      const double decay = 1 - lr * decays_[index];
+      if (are_flat(weight, grad)) {
+        flat.push_back({row.size(0), row.size(1), column.size(2), elements_to_modify(weight).data(),
+                        elements(grad).data(), row.data_ptr<double>(), column.data_ptr<double>(),
+                        beta2, decay});
+      } else {
+        const at::Tensor g =
+            grad.to(at::kDouble).reshape({-1, row.size(1), column.size(2)}) * grad_factor;
+        const at::Tensor squares = g.square() + kEps;
+        row.mul_(beta2).add_(squares.mean(2, /*keepdim=*/true), 1 - beta2);
+        column.mul_(beta2).add_(squares.mean(1, /*keepdim=*/true), 1 - beta2);
+        const at::Tensor u = g * (row / row.mean(1, /*keepdim=*/true) * column).rsqrt();
+        const at::Tensor clipped = u / u.square().mean().sqrt().clamp_min(1);
+        weight.copy_(weight.to(at::kDouble) * decay - clipped.reshape_as(weight) * lr);
+      }
+    }
+    if (!flat.empty()) kernels::adafactor(flat, {grad_factor, lr, kEps});
+  }
+
+ private:
+  static constexpr double kEps = 1e-30;
+  static constexpr double kDecayRate = -0.8;
+
+  // In fp64, which holds the square of any gradient. A vector is a matrix of one row.
+  struct Moments {
+    at::Tensor row;     // [matrices, rows, 1]
+    at::Tensor column;  // [matrices, 1, columns]
+    int64_t steps = 0;
+  };
+
+  Moments& moments_for(size_t index, const at::Tensor& weight) {
+    Moments& moments = moments_[index];
+    if (!moments.row.defined()) {
+      const int64_t rows = weight.dim() >= 2 ? weight.size(-2) : 1;
+      const int64_t columns = weight.dim() >= 1 ? weight.size(-1) : 1;
+      const int64_t matrices = weight.numel() / (rows * columns);
+      moments.row = at::zeros({matrices, rows, 1}, at::kDouble);
+      moments.column = at::zeros({matrices, 1, columns}, at::kDouble);
+    }
+    for (at::Tensor* moment : {&moments.row, &moments.column}) {
+      *moment = moment->to(weight.device());
+    }
+    return moments;
+  }
+
+  double lr_;
+  std::vector<double> decays_;
+  std::vector<Moments> moments_;
+};
+
 class StockUpdater final : public Updater {
  public:
   StockUpdater(std::shared_ptr<torch::optim::Optimizer> optimizer, const MasterWeights& masters)
@@ -204,6 +276,10 @@ std::unique_ptr<Updater> make_updater(const OptimizerChoice& choice, const Maste
   if (const auto* adamw = std::get_if<AdamW>(&choice)) {
     return std::make_unique<AdamWUpdater>(*adamw,
                                           weight_decays(adamw->weight_decay, masters, module));
+  }
+  if (const auto* adafactor = std::get_if<Adafactor>(&choice)) {
+    return std::make_unique<AdafactorUpdater>(
+        *adafactor, weight_decays(adafactor->weight_decay, masters, module));
   }
   if (const auto* sgd = std::get_if<SGD>(&choice)) {
     return std::make_unique<SgdUpdater>(*sgd, weight_decays(sgd->weight_decay, masters, module));

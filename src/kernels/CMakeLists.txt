@@ -2,6 +2,7 @@ mezzo_add_component(
   kernels
   SOURCES trace.cpp
           cpu/activation.cpp
+          cpu/adafactor.cpp
           cpu/attention.cpp
           cpu/convert.cpp
           cpu/dropout.cpp

@@ -307,6 +307,8 @@ TEST(Misuse, BadOptionsAreNamed) {
       {{.optimizer = AdamW{.beta2 = 1}}, "beta2"},
       {{.optimizer = AdamW{.eps = 0}}, "eps"},
       {{.optimizer = SGD{.weight_decay = NAN}}, "weight_decay"},
+      {{.optimizer = Adafactor{.lr = NAN}}, "learning rate"},
+      {{.optimizer = Adafactor{.weight_decay = -1}}, "weight_decay"},
       {{.optimizer = nullptr}, "null"},
       {{.max_grad_norm = NAN}, "max_grad_norm"},
       {{.schedule = {.decay = Decay::linear}}, "total_steps"},

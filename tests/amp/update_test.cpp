@@ -11,13 +11,17 @@
 #include <string>
 #include <vector>
 
+#include <nlohmann/json.hpp>
+
 #include "amp/modules.h"
 #include "kernels/cpu/isa.h"
 #include "kernels/trace.h"
 #include "mezzo/amp/master_weights.h"
 #include "mezzo/amp/mixed_precision.h"
 #include "mezzo/amp/schedule.h"
+#include "mezzo/nn/layer_norm.h"
 #include "ops/backend.h"
+#include "support/files.h"
 #include "support/log_capture.h"
 
 namespace mezzo::test {
@@ -139,6 +143,84 @@ TEST_P(Optimizers, SgdMatchesLibTorchInFp64) {
   expect_ran("sgd");
 }
 
+// Recorded by scripts/make_optimizer_fixtures.py.
+nlohmann::json optimizer_fixture(const std::string& name) {
+  return nlohmann::json::parse(read_file(fixture("optimizers/" + name)));
+}
+
+at::Tensor tensor_of(const nlohmann::json& numbers, at::IntArrayRef shape) {
+  return torch::tensor(numbers.get<std::vector<float>>()).reshape(shape);
+}
+
+// A loss whose gradients are those recorded for `step`, times `size`.
+at::Tensor recorded_loss(const torch::nn::Module& model, const nlohmann::json& parameters,
+                         size_t step, float size) {
+  at::Tensor loss = model.named_parameters()["frozen"].sum();
+  for (const nlohmann::json& item : parameters) {
+    const at::Tensor weight = model.named_parameters()[item["name"].get<std::string>()];
+    const nlohmann::json& gradient = item["gradients"][step];
+    if (gradient.is_null()) continue;
+    loss = loss + (weight * (tensor_of(gradient, weight.sizes()) * size)).sum();
+  }
+  return loss;
+}
+
+TEST_P(Optimizers, AdafactorMatchesTransformersInFp64AndIgnoresSkippedSteps) {
+  const nlohmann::json recorded = optimizer_fixture("adafactor.json");
+  for (const nlohmann::json& run : recorded["runs"]) {
+    SCOPED_TRACE(run["name"].get<std::string>());
+    torch::nn::Module model;
+    for (const nlohmann::json& item : recorded["parameters"]) {
+      model.register_parameter(
+          item["name"].get<std::string>(),
+          tensor_of(item["values"], item["shape"].get<std::vector<int64_t>>()));
+    }
+    const at::Tensor frozen = model.register_parameter("frozen", torch::ones({2, 2}), false);
+    const at::Tensor table = model.named_parameters()["table"];
+    const std::vector<float> unused_row = values(table[2]);
+    const Adafactor adafactor{recorded["lr"].get<double>(), run["weight_decay"].get<double>()};
+    MixedPrecision amp(model, {.precision = Precision::fp16,
+                               .optimizer = adafactor,
+                               .max_grad_norm = run["max_grad_norm"].get<double>()});
+
+    const auto sizes = run["sizes"].get<std::vector<float>>();
+    for (size_t i = 0; i < sizes.size(); ++i) {
+      const auto loss = [&] { return recorded_loss(model, recorded["parameters"], i, sizes[i]); };
+      const auto overflowing = [&] { return loss() + (table - table.detach()).sqrt().sum(); };
+      if (i % 3 == 0) {
+        ASSERT_FALSE(train_step(amp, overflowing).applied);
+      }
+      ASSERT_TRUE(train_step(amp, loss).applied);
+    }
+
+    // Weights stay under 2. Each step rounds them once, by half an epsilon, and so does the
+    // fixture.
+    const double tolerance = static_cast<double>(sizes.size() + 1) * 0x1p-24;
+    for (const auto& [name, expected] : run["weights"].items()) {
+      EXPECT_THAT(values(model.named_parameters()[name]),
+                  testing::Pointwise(testing::FloatNear(static_cast<float>(tolerance)),
+                                     expected.get<std::vector<float>>()))
+          << name;
+    }
+    EXPECT_THAT(values(frozen), testing::Each(1));
+    EXPECT_EQ(values(table[2]) == unused_row, adafactor.weight_decay == 0);
+  }
+  expect_ran("adafactor");
+}
+
+TEST(AdafactorLayout, AStridedWeightMovesAsAContiguousOneDoes) {
+  const at::Tensor start = torch::arange(24.0f).reshape({4, 3, 2}).permute({2, 1, 0}) / 24;
+  Weights strided(start);
+  Weights contiguous(start.contiguous());
+  ASSERT_FALSE(strided.w.is_contiguous());
+  for (Weights* model : {&strided, &contiguous}) {
+    MixedPrecision amp(*model, {.optimizer = Adafactor{.lr = 0.1}});
+    for (int i = 0; i < 3; ++i) train_step(amp, [&] { return (model->w + 1).square().sum(); });
+  }
+  EXPECT_TRUE(strided.w.allclose(contiguous.w, 0, 3 * 0x1p-24));
+  EXPECT_TRUE(strided.w.lt(start - 0.2).all().item<bool>());
+}
+
 TEST_P(Optimizers, AStockOptimizerDrivesTheMastersOnSchedule) {
   Bowl model(at::kFloat);
   const auto options = torch::optim::SGDOptions(0.005).momentum(0.5);
@@ -149,7 +231,8 @@ TEST_P(Optimizers, AStockOptimizerDrivesTheMastersOnSchedule) {
 }
 
 TEST_P(Optimizers, AnUpdateBumpsTheWeightsVersion) {
-  for (const OptimizerChoice& optimizer : {OptimizerChoice(AdamW{}), OptimizerChoice(SGD{})}) {
+  for (const OptimizerChoice& optimizer :
+       std::vector<OptimizerChoice>{AdamW{}, SGD{}, Adafactor{}}) {
     Weights model;
     MixedPrecision amp(model, {.optimizer = optimizer});
     const int64_t version = model.w._version();
@@ -169,6 +252,7 @@ TEST(StockOptimizer, MayHoldOnlyTheModulesParameters) {
 TEST(WeightDecay, SparesWhatTrainerSpares) {
   torch::nn::Module model;
   model.register_module("ln", torch::nn::LayerNorm(torch::nn::LayerNormOptions({2})));
+  model.register_module("mezzo_ln", LayerNorm(2, 1e-5));
   for (const char* name :
        {"dense", "normal", "LayerNorm", "RMSNorm", "norm", "final_norm", "bias"}) {
     model.register_module(name, std::make_shared<Weights>(torch::ones({2})));
@@ -180,6 +264,34 @@ TEST(WeightDecay, SparesWhatTrainerSpares) {
     if (values(item.value())[0] == 0.5f) decayed.push_back(item.key());
   }
   EXPECT_THAT(decayed, ElementsAre("dense.w", "normal.w"));
+}
+
+// Registers a parameter of ones under a dotted path.
+at::Tensor add_parameter(torch::nn::Module& module, const std::string& path) {
+  const size_t dot = path.find('.');
+  if (dot == std::string::npos) return module.register_parameter(path, torch::ones({1}));
+  const std::string child = path.substr(0, dot);
+  if (!module.named_children().contains(child)) {
+    module.register_module(child, std::make_shared<torch::nn::Module>());
+  }
+  return add_parameter(*module.named_children()[child], path.substr(dot + 1));
+}
+
+TEST(WeightDecay, EveryOptimizerFollowsTrainerOnEveryFamily) {
+  const nlohmann::json families = optimizer_fixture("decay.json");
+  for (const OptimizerChoice& optimizer : std::vector<OptimizerChoice>{
+           AdamW{.lr = 0.5, .weight_decay = 1}, SGD{0.5, 1}, Adafactor{0.5, 1}}) {
+    for (const nlohmann::json& decayed : families) {
+      torch::nn::Module model;
+      for (const auto& item : decayed.items()) add_parameter(model, item.key());
+      MixedPrecision amp(model, {.optimizer = optimizer});
+      train_step(amp, [&] { return 0 * torch::cat(model.parameters()).sum(); });
+      for (const auto& item : model.named_parameters()) {
+        EXPECT_EQ(item.value().item<float>(), decayed[item.key()].get<bool>() ? 0.5f : 1.0f)
+            << item.key();
+      }
+    }
+  }
 }
 
 TEST(Masters, A16BitModuleGetsFp32MastersThatRegisterSmallUpdates) {

@@ -1,4 +1,7 @@
-mezzo_add_test(optimizer_kernels SOURCES optimizer_test.cpp LIBRARIES mezzo_kernels)
+mezzo_add_test(
+  optimizer_kernels
+  SOURCES adafactor_test.cpp optimizer_test.cpp
+  LIBRARIES mezzo_kernels OpenMP::OpenMP_CXX)
 mezzo_add_test(
   kernels
   SOURCES matmul_test.cpp rows_test.cpp
