@@ -13,6 +13,13 @@ add_library(mezzo_utf8proc INTERFACE IMPORTED)
 target_include_directories(mezzo_utf8proc INTERFACE ${UTF8PROC_INCLUDE_DIR})
 target_link_libraries(mezzo_utf8proc INTERFACE ${UTF8PROC_LIBRARY})
 
+# Only a SentencePiece built on the system's Protobuf has the header that describes spiece.model.
+find_path(SENTENCEPIECE_INCLUDE_DIR sentencepiece_model.pb.h REQUIRED)
+find_library(SENTENCEPIECE_LIBRARY sentencepiece REQUIRED)
+add_library(mezzo_sentencepiece INTERFACE IMPORTED)
+target_include_directories(mezzo_sentencepiece INTERFACE ${SENTENCEPIECE_INCLUDE_DIR})
+target_link_libraries(mezzo_sentencepiece INTERFACE ${SENTENCEPIECE_LIBRARY})
+
 if(MEZZO_USE_ONEDNN)
   find_package(dnnl 3 CONFIG QUIET)
 endif()

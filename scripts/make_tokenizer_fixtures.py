@@ -1,29 +1,38 @@
-"""Records what Transformers' BertTokenizer does, for Mezzo's tokenizer and its tests.
+"""Records what Transformers' tokenizers do, for Mezzo's tokenizer and its tests.
 
-Run it with the Python of scripts/env/python.yml. It writes:
+Run it with the Python of scripts/env/python.yml, with `sentencepiece` and `protobuf` added (say by
+`pip install --target DIR` and PYTHONPATH). For KIND in wordpiece and unigram, it writes:
 
-    tests/fixtures/wordpiece/<form>/       one small tokenizer in each form that checkpoints have
-    tests/fixtures/wordpiece/cases.jsonl   texts, and the ids that each form gives them
-    src/io/text/bert_character_ranges.h    the tokenizer's classes of characters
+    tests/fixtures/KIND/<form>/            one small tokenizer in each form that checkpoints have
+    tests/fixtures/KIND/cases.jsonl        texts, and the ids that each form gives them
+    tests/fixtures/KIND/forms.jsonl        each form's size, special ids and a decoded sequence
+    src/io/tokenizers/character_ranges.h   the tokenizers' classes of characters
 """
 
+import io
 import json
+import random
 import shutil
 import string
 import sys
+import tempfile
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from sentencepiece import SentencePieceTrainer
+from sentencepiece.sentencepiece_model_pb2 import ModelProto
+from tokenizers import AddedToken
 from tokenizers.normalizers import NFD, BertNormalizer
 from tokenizers.pre_tokenizers import BertPreTokenizer, WhitespaceSplit
 from transformers import AutoTokenizer, BertTokenizer
 
 ROOT = Path(__file__).resolve().parent.parent
-FIXTURES = ROOT / "tests" / "fixtures" / "wordpiece"
-RANGES_HEADER = ROOT / "src" / "io" / "text" / "bert_character_ranges.h"
+WORDPIECE = ROOT / "tests" / "fixtures" / "wordpiece"
+UNIGRAM = ROOT / "tests" / "fixtures" / "unigram"
+RANGES_HEADER = ROOT / "src" / "io" / "tokenizers" / "character_ranges.h"
 
 LETTERS = [
     *string.ascii_lowercase,
@@ -36,8 +45,30 @@ VOCABULARY = [
     *LETTERS,
     *(f"##{letter}" for letter in LETTERS),
 ]
+FUNNEL_VOCABULARY = ["<pad>", "<unk>", "<cls>", "<sep>", "<mask>", *VOCABULARY[5:], "<s>"]
 
-TEXTS = [
+UNIGRAM_CORPUS = [
+    "The quick brown fox jumps over the lazy dog.",
+    "The dog is playing in the café, isn't it?",
+    "the other dog's playing in the rain, and they are singing!",
+    "New York 東京 සිංහල aa aaa 2 _ < >",
+]
+# A few of SentencePiece's nmt_nfkc rules, which would take 240 KB whole.
+UNIGRAM_RULES = {
+    "\t": " ",
+    "\x07": "",
+    "\u200d": " ",
+    "\ufffd": " ",
+    "e\u0301": "é",
+    "ﬁ": "fi",
+    "ａ": "a",
+    "ｅ": "e",
+    "ｅ\u0301": "é",
+    "¨": " \u0308",
+}
+SENTINELS = 3
+
+WORDPIECE_TEXTS = [
     "",
     " \t\r\n",
     "The cafe, unbelievable!",
@@ -54,12 +85,27 @@ TEXTS = [
     "play7 playing",
     "a[MASK]b [mask] [SEP][CLS] [MASK",
     "replaying New York new  york NEW YORKER <Ent> <ent> <e>",
+    "<cls><mask> <s></s> <sep> <MASK>",
     "a" * 101,
     "東" * 2 + " " + "ස" * 34,  # Over 100 bytes, but not over 100 characters.
 ]
+UNIGRAM_TEXTS = [
+    "",
+    " \t\r\n",
+    "The dog's playing , is n't it ?",
+    "  café cafe\u0301 CAFÉ ﬁn a¨b ",
+    "ｅ\u0301 ｅ\u0301\u0301 ａ\u0301b",  # Only a cluster under 6 bytes is replaced whole.
+    "東京。a東b සිංහල ස\u200dල",
+    "🙂🙂 a🙂b 👩\u200d💻",
+    "pl\x00a\x07y\x7fi\ufffdng a\x0bb\x85c\u00a0d\u2028e\u3000f\u200bg",
+    "▁the▁▁dog ▁",
+    "aaaaaaa ....",  # Cuts with equal scores.
+    "the <extra_id_0> dog<extra_id_2>s <extra_id_3> <extra_id_1",
+    "a</s>b <pad> <unk>🙂 </ｓ> <0x41>",
+    "New York New\tYork ﬁx fix <Ent>s\n<e> é<e> <e>2 (<e>)",
+]
 SHORT, LONG, LONGER = "a b", "c d e f g", "h i j k l m n"
-CASES: list[dict[str, Any]] = [
-    *({"text": text} for text in TEXTS),
+LENGTH_CASES: list[dict[str, Any]] = [
     *({"text": LONG, "max_length": length} for length in (2, 6, 7)),
     {"text": SHORT, "text_pair": LONG},
     *(
@@ -74,10 +120,19 @@ def write_json(path: Path, value: object) -> None:
     path.write_text(json.dumps(value, ensure_ascii=False) + "\n", encoding="utf-8")
 
 
-def write_vocab_form(name: str, **config: object) -> Path:
-    folder = FIXTURES / name
+def write_lines(path: Path, records: Iterable[object]) -> None:
+    lines = (json.dumps(record, separators=(",", ":")) + "\n" for record in records)
+    path.write_text("".join(lines), encoding="utf-8")
+
+
+def edit_json(path: Path, **changes: object) -> None:
+    write_json(path, json.loads(path.read_text(encoding="utf-8")) | changes)
+
+
+def write_vocab_form(name: str, pieces: list[str] = VOCABULARY, **config: object) -> Path:
+    folder = WORDPIECE / name
     folder.mkdir(parents=True)
-    (folder / "vocab.txt").write_text("\n".join(VOCABULARY) + "\n", encoding="utf-8")
+    (folder / "vocab.txt").write_text("\n".join(pieces) + "\n", encoding="utf-8")
     write_json(folder / "tokenizer_config.json", {"tokenizer_class": "BertTokenizer", **config})
     return folder
 
@@ -87,13 +142,12 @@ def write_json_form(name: str, **config: object) -> None:
     tokenizer = BertTokenizer(vocab={piece: i for i, piece in enumerate(VOCABULARY)})
     tokenizer.add_tokens(["New York", "play"])
     tokenizer.add_special_tokens({"extra_special_tokens": ["<Ent>"]})
-    tokenizer.save_pretrained(FIXTURES / name)
-    for file, changes in [("tokenizer.json", {}), ("tokenizer_config.json", config)]:
-        path = FIXTURES / name / file
-        write_json(path, json.loads(path.read_text(encoding="utf-8")) | changes)
+    tokenizer.save_pretrained(WORDPIECE / name)
+    edit_json(WORDPIECE / name / "tokenizer.json")
+    edit_json(WORDPIECE / name / "tokenizer_config.json", **config)
 
 
-def write_forms() -> None:
+def write_wordpiece_forms() -> None:
     size = len(VOCABULARY)
     write_vocab_form("uncased")
     write_vocab_form("cased", do_lower_case=False)
@@ -111,21 +165,120 @@ def write_forms() -> None:
     write_json(older / "special_tokens_map.json", {"cls_token": {"content": "<e>"}})
     write_json_form("json")
     write_json_form("json_overruled", do_lower_case=False, strip_accents=True)
+    write_vocab_form("funnel", FUNNEL_VOCABULARY, tokenizer_class="FunnelTokenizer")
 
 
-def write_cases() -> None:
-    lines = []
-    forms = {path.name: AutoTokenizer.from_pretrained(path) for path in sorted(FIXTURES.iterdir())}
-    for case in CASES:
-        ids = {}
+def train_unigram(size: int, *, byte_fallback: bool = False) -> ModelProto:
+    def code_points(text: str) -> str:
+        return " ".join(f"{ord(c):X}" for c in text)
+
+    trained = io.BytesIO()
+    with tempfile.NamedTemporaryFile("w") as rules:
+        rules.writelines(f"{code_points(a)}\t{code_points(b)}\n" for a, b in UNIGRAM_RULES.items())
+        rules.flush()
+        SentencePieceTrainer.train(
+            sentence_iterator=iter(UNIGRAM_CORPUS),
+            model_writer=trained,
+            vocab_size=size + 256 * byte_fallback,
+            byte_fallback=byte_fallback,
+            normalization_rule_tsv=rules.name,
+            character_coverage=1.0,
+            pad_id=0,
+            eos_id=1,
+            unk_id=2,
+            bos_id=-1,
+            num_threads=1,
+            minloglevel=2,
+        )
+    model = ModelProto.FromString(trained.getvalue())
+    model.normalizer_spec.ClearField("normalization_rule_tsv")
+    return model
+
+
+def write_spiece_form(name: str, model: ModelProto, **config: object) -> Path:
+    folder = UNIGRAM / name
+    folder.mkdir(parents=True)
+    (folder / "spiece.model").write_bytes(model.SerializeToString())
+    write_json(folder / "tokenizer_config.json", {"tokenizer_class": "T5Tokenizer", **config})
+    return folder
+
+
+def write_unigram_json_forms(spiece_folder: Path) -> None:
+    tokenizer = AutoTokenizer.from_pretrained(spiece_folder)
+    tokenizer.save_pretrained(UNIGRAM / "older_json")
+    tokenizer.add_tokens(["New York", "ﬁx", AddedToken("\n", normalized=False)])
+    entities = [AddedToken("<Ent>", rstrip=True), AddedToken("<e>", single_word=True)]
+    tokenizer.add_special_tokens({"extra_special_tokens": entities}, False)
+    tokenizer.save_pretrained(UNIGRAM / "json")
+    edit_json(UNIGRAM / "json" / "tokenizer.json")
+    edit_json(UNIGRAM / "json" / "tokenizer_config.json")
+
+    # As Transformers 4 wrote it: the model has no type, and the pipeline is not Transformers 5's.
+    older = UNIGRAM / "older_json"
+    pipeline = json.loads((older / "tokenizer.json").read_text(encoding="utf-8"))
+    squeeze = {"type": "Replace", "pattern": {"Regex": " {2,}"}, "content": " "}
+    edit_json(
+        older / "tokenizer.json",
+        model={key: pipeline["model"][key] for key in ("unk_id", "vocab")},
+        normalizer={"type": "Sequence", "normalizers": [pipeline["normalizer"], squeeze]},
+        pre_tokenizer={"type": "Metaspace", "replacement": "▁", "add_prefix_space": True},
+    )
+    config = {
+        "tokenizer_class": "T5TokenizerFast",
+        "additional_special_tokens": [f"<extra_id_{i}>" for i in range(SENTINELS)],
+        "extra_ids": SENTINELS,
+        "legacy": False,
+        "clean_up_tokenization_spaces": True,
+    }
+    write_json(older / "tokenizer_config.json", config)
+
+
+def write_unigram_forms() -> None:
+    t5 = write_spiece_form("t5", train_unigram(62), extra_ids=SENTINELS, legacy=True)
+    write_unigram_json_forms(t5)
+
+    mt5 = train_unigram(62, byte_fallback=True)
+    for number in reversed(range(SENTINELS)):
+        mt5.pieces.add(piece=f"▁<extra_id_{number}>", score=0, type="USER_DEFINED")
+    write_spiece_form("mt5", mt5, extra_ids=0, additional_special_tokens=None)
+    write_spiece_form("mt5_unlisted", mt5, extra_ids=0)  # Its sentinels become added tokens.
+
+
+def record(folder: Path, texts: list[str]) -> None:
+    forms = {path.name: AutoTokenizer.from_pretrained(path) for path in sorted(folder.iterdir())}
+    cases = []
+    for case in [*({"text": text} for text in texts), *LENGTH_CASES]:
+        ids, type_ids = {}, {}
         for name, tokenizer in forms.items():
-            encoding = tokenizer(**case, truncation="max_length" in case)
+            encoding = tokenizer(
+                **case, truncation="max_length" in case, return_token_type_ids=True
+            )
             ids[name] = encoding["input_ids"]
-        record = {**case, "ids": ids}
-        if "text_pair" in case:
-            record["type_ids"] = encoding["token_type_ids"]
-        lines.append(json.dumps(record, separators=(",", ":")) + "\n")
-    (FIXTURES / "cases.jsonl").write_text("".join(lines), encoding="utf-8")
+            if any(encoding["token_type_ids"]):
+                type_ids[name] = encoding["token_type_ids"]
+        cases.append({**case, "ids": ids, "type_ids": type_ids})
+    write_lines(folder / "cases.jsonl", cases)
+
+    summaries = []
+    for name, tokenizer in forms.items():
+        size = len(tokenizer)
+        generated = [
+            *range(size - 8, size + 2),  # Added tokens, then ids with no token.
+            *random.Random(0).choices(range(size), k=20),
+            *tokenizer.encode("the dog 's playing , is n't it ? a ' b ."),
+        ]
+        summaries.append(
+            {
+                "form": name,
+                "size": size,
+                "mask": tokenizer.mask_token_id,
+                "unknown": tokenizer.unk_token_id,
+                "special": sorted(tokenizer.all_special_ids),
+                "generated": generated,
+                "decoded": tokenizer.decode(generated, skip_special_tokens=True),
+            }
+        )
+    write_lines(folder / "forms.jsonl", summaries)
 
 
 def ranges_table(name: str, belongs: Callable[[str], bool]) -> str:
@@ -169,26 +322,26 @@ def write_character_ranges() -> None:
 
 #include <array>
 
-namespace mezzo {{
+#include "io/tokenizers/characters.h"
 
-struct CharacterRange {{
-  char32_t first;
-  char32_t last;
-}};
+namespace mezzo::tokenizers {{
 
 // clang-format off
 {body}// clang-format on
 
-}}  // namespace mezzo
+}}  // namespace mezzo::tokenizers
 """,
         encoding="utf-8",
     )
 
 
 def main() -> None:
-    shutil.rmtree(FIXTURES, ignore_errors=True)
-    write_forms()
-    write_cases()
+    for folder in (WORDPIECE, UNIGRAM):
+        shutil.rmtree(folder, ignore_errors=True)
+    write_wordpiece_forms()
+    write_unigram_forms()
+    record(WORDPIECE, WORDPIECE_TEXTS)
+    record(UNIGRAM, UNIGRAM_TEXTS)
     write_character_ranges()
 
 

@@ -2,7 +2,7 @@
 mezzo_add_component(
   task_support
   SOURCES labels.cpp metrics.cpp settings_file.cpp text_input.cpp
-  USES files text)
+  USES files text tokenizers)
 target_compile_options(mezzo_task_support PRIVATE ${MEZZO_GLUE_OPTIONS})
 
 mezzo_add_component(

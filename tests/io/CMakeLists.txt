@@ -1,2 +1,3 @@
 add_subdirectory(files)
 add_subdirectory(text)
+add_subdirectory(tokenizers)

@@ -3,31 +3,59 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "mezzo/core/encoding.h"
 
 namespace mezzo {
 
-/// Turns text into the ids that Transformers' tokenizer gives for the same checkpoint.
+/// The ids of a tokenizer that do not stand for text.
+struct SpecialTokens {
+  int64_t before = 0;              ///< How many ids `Tokenizer::wrap` puts before a text.
+  int64_t after = 0;               ///< How many it puts after.
+  std::optional<int32_t> mask;     ///< T5 has none.
+  std::optional<int32_t> unknown;  ///< For text that the vocabulary cannot spell.
+  std::vector<int32_t> all;        ///< Transformers' `all_special_ids`, in ascending order.
+};
+
+/// Turns text into the ids that Transformers' tokenizer gives for the same checkpoint, and back.
 ///
-/// Supports BERT's WordPiece. Copies share their vocabulary, and threads may share one object.
+/// Supports the WordPiece of BERT, MobileBERT and Funnel, and the Unigram of T5 and mT5. Copies
+/// share their vocabulary, and threads may share one object.
 class Tokenizer {
  public:
-  /// Loads from a Transformers folder or a Hub id: `tokenizer.json` or else `vocab.txt`, with the
-  /// settings of `tokenizer_config.json`. Throws InputError if a file is missing, is damaged or
-  /// asks for something that is not implemented.
+  /// Loads from a Transformers folder or a Hub id: `tokenizer.json`, or else `vocab.txt` or
+  /// `spiece.model`, with the settings of `tokenizer_config.json`. Throws InputError if a file is
+  /// missing, is damaged or asks for something that is not implemented.
   static Tokenizer from_pretrained(const std::string& name_or_path);
 
-  /// Encodes UTF-8 `text` as `[CLS] text [SEP]`, cut to `max_length` ids in all (0: no limit).
-  /// Bytes that are not UTF-8 are dropped, as U+FFFD is. Throws InputError if `max_length` has no
-  /// room for the special tokens.
+  /// Encodes UTF-8 `text` as `[CLS] text [SEP]`, or T5's `text </s>`, cut to `max_length` ids in
+  /// all (0: no limit). Funnel's `<cls>` has type id 2. A byte that is not UTF-8 counts as U+FFFD.
+  /// Throws InputError if `max_length` has no room for the special tokens.
   Encoding encode(std::string_view text, int64_t max_length = 0) const;
 
-  /// Encodes `[CLS] text [SEP] text_pair [SEP]`, with type id 1 after the first `[SEP]`. The longer
-  /// text is cut first, as by Transformers' `longest_first`.
+  /// Encodes `[CLS] text [SEP] text_pair [SEP]`, with type id 1 after the first `[SEP]`, or T5's
+  /// `text </s> text_pair </s>`, without type ids. The longer text is cut first, as by
+  /// Transformers' `longest_first`.
   Encoding encode(std::string_view text, std::string_view text_pair, int64_t max_length = 0) const;
+
+  /// The ids of `text` with nothing around them; there may be none. A single word gets the ids that
+  /// Transformers gives it under `is_split_into_words`.
+  std::vector<int32_t> tokenize(std::string_view text) const;
+
+  /// Adds special tokens and type ids, so that `wrap(tokenize(text))` is `encode(text)`.
+  Encoding wrap(std::span<const int32_t> ids) const;
+
+  /// Transformers' `decode` with `skip_special_tokens`. Ids outside the vocabulary are skipped too.
+  /// The result is valid UTF-8.
+  std::string decode(std::span<const int32_t> ids) const;
+
+  /// Valid for as long as this tokenizer or a copy of it lives.
+  const SpecialTokens& special_tokens() const;
 
   /// One more than the largest id, added tokens included: the embedding rows that a model needs.
   int64_t vocab_size() const;

@@ -1,7 +1,6 @@
 mezzo_add_component(
   text
-  SOURCES bert_text.cpp
-          cell.cpp
+  SOURCES cell.cpp
           column_choice.cpp
           column_finder.cpp
           column_profile.cpp
@@ -13,15 +12,11 @@ mezzo_add_component(
           table.cpp
           table_layout.cpp
           text_file.cpp
-          tokenizer.cpp
-          tokenizer_files.cpp
-          wordpiece.cpp
-          wordpiece_loader.cpp
           translations.cpp
   USES files log
   LIBRARIES nlohmann_json::nlohmann_json mezzo_utf8proc)
 # Only the loops over every byte gain from full optimization.
 set_source_files_properties(
   column_choice.cpp delimited_table.cpp json_table.cpp labelled_texts.cpp table.cpp table_layout.cpp
-  text_file.cpp tokenizer.cpp tokenizer_files.cpp wordpiece_loader.cpp
+  text_file.cpp
   PROPERTIES COMPILE_OPTIONS "${MEZZO_GLUE_OPTIONS}")

@@ -1,4 +1,4 @@
-#include "io/text/bert_text.h"
+#include "io/tokenizers/bert_text.h"
 
 #include <utf8proc.h>
 
@@ -7,19 +7,15 @@
 #include <span>
 #include <vector>
 
-#include "io/text/bert_character_ranges.h"
 #include "io/text/string_utils.h"
+#include "io/tokenizers/character_ranges.h"
+#include "io/tokenizers/characters.h"
 
-namespace mezzo {
+namespace mezzo::tokenizers {
 namespace {
 
 bool is_ascii(char byte) {
   return static_cast<unsigned char>(byte) < 0x80;
-}
-
-bool is_in(std::span<const CharacterRange> ranges, char32_t c) {
-  const auto range = std::ranges::lower_bound(ranges, c, {}, &CharacterRange::last);
-  return range != ranges.end() && range->first <= c;
 }
 
 bool is_ascii_punctuation(char c) {
@@ -123,10 +119,6 @@ bool pop_is_punctuation(std::string_view& text) {
 
 }  // namespace
 
-bool is_white_space(char32_t c) {
-  return is_in(kWhiteSpace, c);
-}
-
 std::string bert_normalize(std::string_view text, BertNormalization options) {
   return Normalizer(options).run(text);
 }
@@ -145,4 +137,4 @@ std::string_view pop_bert_word(std::string_view& text) {
   return word;
 }
 
-}  // namespace mezzo
+}  // namespace mezzo::tokenizers

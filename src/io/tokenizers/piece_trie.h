@@ -7,9 +7,9 @@
 #include <unordered_map>
 #include <vector>
 
-namespace mezzo {
+namespace mezzo::tokenizers {
 
-// Maps strings to ids, and finds the longest one that a text starts with.
+// Maps strings to ids, and finds those that a text starts with.
 class PieceTrie {
  public:
   struct Match {
@@ -31,15 +31,20 @@ class PieceTrie {
     ids_[node] = id;
   }
 
-  Match longest_prefix(std::string_view text) const {
-    Match match;
+  // Calls `visit(match)` for each, shortest first.
+  void for_each_prefix(std::string_view text, const auto& visit) const {
     uint32_t node = kRoot;
     for (size_t i = 0; i < text.size(); ++i) {
       node = child(node, text[i]);
       if (node == kRoot) break;
-      if (ids_[node] != kNoId) match = {i + 1, ids_[node]};
+      if (ids_[node] != kNoId) visit(Match{i + 1, ids_[node]});
     }
-    return match;
+  }
+
+  Match longest_prefix(std::string_view text) const {
+    Match longest;
+    for_each_prefix(text, [&](Match match) { longest = match; });
+    return longest;
   }
 
  private:
@@ -61,4 +66,4 @@ class PieceTrie {
   std::vector<int32_t> ids_{kNoId};  // One a node.
 };
 
-}  // namespace mezzo
+}  // namespace mezzo::tokenizers

@@ -5,12 +5,9 @@
 
 #include <array>
 
-namespace mezzo {
+#include "io/tokenizers/characters.h"
 
-struct CharacterRange {
-  char32_t first;
-  char32_t last;
-};
+namespace mezzo::tokenizers {
 
 // clang-format off
 inline constexpr auto kDroppedCharacters = std::to_array<CharacterRange>({
@@ -126,4 +123,4 @@ inline constexpr auto kPunctuation = std::to_array<CharacterRange>({
 });
 // clang-format on
 
-}  // namespace mezzo
+}  // namespace mezzo::tokenizers

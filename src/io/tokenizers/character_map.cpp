@@ -1,0 +1,102 @@
+#include "io/tokenizers/character_map.h"
+
+#include <utf8proc.h>
+
+#include "core/fail.h"
+#include "io/text/string_utils.h"
+
+namespace mezzo::tokenizers {
+namespace {
+
+constexpr size_t kUnitBytes = 4;
+
+uint32_t pop_little_endian(std::string_view& bytes) {
+  uint32_t value = 0;
+  for (size_t i = 0; i < kUnitBytes; ++i)
+    value |= uint32_t{static_cast<uint8_t>(bytes[i])} << 8 * i;
+  bytes.remove_prefix(kUnitBytes);
+  return value;
+}
+
+// A unit of Darts-clone's trie is a value, if its top bit is set, or else a node.
+constexpr uint32_t kIsValue = 1U << 31;
+
+bool is_node_for(uint32_t unit, uint8_t byte) {
+  return (unit & (kIsValue | 0xFF)) == byte;
+}
+
+bool ends_a_key(uint32_t unit) {
+  return (unit & (1U << 8)) != 0;
+}
+
+// A node's child lies at `node ^ offset ^ byte`, and its value at `node ^ offset`.
+uint32_t child_offset(uint32_t unit) {
+  return (unit >> 10) << ((unit & (1U << 9)) != 0 ? 8 : 0);
+}
+
+}  // namespace
+
+// The layout: the trie's size in bytes, the trie, the replacements.
+CharacterMap::CharacterMap(std::string_view bytes, std::string_view origin) {
+  if (bytes.empty()) return;
+  const size_t trie_bytes = bytes.size() < kUnitBytes ? 0 : pop_little_endian(bytes);
+  if (trie_bytes == 0 || trie_bytes % kUnitBytes != 0 || trie_bytes >= bytes.size() ||
+      bytes.back() != '\0') {
+    fail("{} is damaged: its precompiled_charsmap is cut short or malformed", origin);
+  }
+  units_.resize(trie_bytes / kUnitBytes);
+  for (uint32_t& unit : units_) unit = pop_little_endian(bytes);
+  replacements_ = bytes;
+}
+
+std::string CharacterMap::apply(std::string_view text) const {
+  std::string result;
+  result.reserve(text.size());
+  std::string cluster;  // A grapheme: a character and the marks that combine with it.
+  utf8proc_int32_t previous = 0;
+  utf8proc_int32_t state = 0;
+  while (!text.empty()) {
+    const char32_t c = pop_code_point(text).value_or(kReplacementCharacter);
+    const auto current = static_cast<utf8proc_int32_t>(c);
+    if (!cluster.empty() && utf8proc_grapheme_break_stateful(previous, current, &state)) {
+      append_cluster(cluster, result);
+      cluster.clear();
+    }
+    append_utf8(c, cluster);
+    previous = current;
+  }
+  append_cluster(cluster, result);
+  return result;
+}
+
+// A short cluster is replaced whole by a rule for any prefix of it; others go by the character.
+void CharacterMap::append_cluster(std::string_view cluster, std::string& result) const {
+  constexpr size_t kMaxShortBytes = 5;
+  if (const auto whole = cluster.size() <= kMaxShortBytes ? find(cluster) : std::nullopt) {
+    result += *whole;
+    return;
+  }
+  for (std::string_view rest = cluster; !rest.empty(); cluster = rest) {
+    pop_code_point(rest);
+    const std::string_view character = cluster.substr(0, cluster.size() - rest.size());
+    result += find(character).value_or(character);
+  }
+}
+
+std::optional<std::string_view> CharacterMap::find(std::string_view text) const {
+  if (units_.empty()) return std::nullopt;
+  size_t position = child_offset(units_[0]);
+  for (const uint8_t byte : text) {
+    position ^= byte;
+    if (byte == 0 || position >= units_.size() || !is_node_for(units_[position], byte)) break;
+    const uint32_t node = units_[position];
+    position ^= child_offset(node);
+    if (ends_a_key(node) && position < units_.size()) {
+      const size_t start = units_[position] & ~kIsValue;
+      if (start < replacements_.size()) return &replacements_[start];
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace mezzo::tokenizers

@@ -1,0 +1,33 @@
+#include "io/tokenizers/characters.h"
+
+#include <utf8proc.h>
+
+#include <algorithm>
+#include <array>
+
+#include "io/tokenizers/character_ranges.h"
+
+namespace mezzo::tokenizers {
+
+bool is_in(std::span<const CharacterRange> ranges, char32_t c) {
+  const auto range = std::ranges::lower_bound(ranges, c, {}, &CharacterRange::last);
+  return range != ranges.end() && range->first <= c;
+}
+
+bool is_white_space(char32_t c) {
+  return is_in(kWhiteSpace, c);
+}
+
+bool is_word_character(char32_t c) {
+  constexpr auto kJoinersAndEnclosedLetters = std::to_array<CharacterRange>({{0x200C, 0x200D},
+                                                                             {0x24B6, 0x24E9},
+                                                                             {0x1F130, 0x1F149},
+                                                                             {0x1F150, 0x1F169},
+                                                                             {0x1F170, 0x1F189}});
+  const utf8proc_category_t category = utf8proc_category(static_cast<utf8proc_int32_t>(c));
+  // From LU to NL lie the letters, the marks, the digits and the numbers that are letters.
+  return (category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_NL) ||
+         category == UTF8PROC_CATEGORY_PC || is_in(kJoinersAndEnclosedLetters, c);
+}
+
+}  // namespace mezzo::tokenizers

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "io/tokenizers/added_tokens.h"
+#include "io/tokenizers/token_model.h"
+
+// The added and special tokens of a tokenizer, which Transformers gathers from up to four files.
+namespace mezzo::tokenizers {
+
+class JsonDocument;
+class TokenizerFiles;
+
+// Contents by role, as {"unk_token", "[UNK]"}.
+using DefaultTokens = std::map<std::string_view, std::string_view>;
+
+struct DeclaredTokens {
+  struct Listed {
+    AddedToken token;
+    std::string origin;  // The file that gave it its id.
+  };
+
+  std::map<int32_t, Listed> listed;                       // By the id that they claim.
+  std::vector<std::pair<std::string, AddedToken>> named;  // By role.
+  std::optional<std::vector<AddedToken>> extra;           // Special tokens without a role.
+  std::vector<AddedToken> extra_by_default;               // These count only without `extra`.
+};
+
+struct NumberedTokens {
+  std::vector<AddedToken> added;
+  std::map<std::string, int32_t, std::less<>> named;  // By role.
+  std::vector<int32_t> special;                       // Named and extra, in ascending order.
+
+  std::optional<int32_t> find(std::string_view role) const;
+  // Throws InputError if `config` leaves the role empty.
+  int32_t require(std::string_view role, const JsonDocument& config) const;
+};
+
+// `config` is tokenizer_config.json, and `pipeline` is tokenizer.json.
+DeclaredTokens read_declared_tokens(const TokenizerFiles& files, const JsonDocument& config,
+                                    const JsonDocument& pipeline, const DefaultTokens& defaults);
+
+// A token that is also a piece has the piece's id. Others are numbered on from the vocabulary.
+// Throws InputError if that is not the id which a file gives.
+NumberedTokens number_tokens(const DeclaredTokens& declared, std::span<const Piece> pieces);
+
+}  // namespace mezzo::tokenizers

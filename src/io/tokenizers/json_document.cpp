@@ -1,0 +1,54 @@
+#include "io/tokenizers/json_document.h"
+
+#include <limits>
+
+#include "core/fail.h"
+#include "io/text/string_utils.h"
+
+namespace mezzo::tokenizers {
+
+using nlohmann::json;
+
+const json& member(const json& object, const char* key) {
+  static const json absent;
+  const auto value = object.find(key);
+  return value == object.end() ? absent : *value;
+}
+
+JsonDocument::JsonDocument(const TokenizerFiles& files, std::string_view name)
+    : origin_(files.origin(name)),
+      class_(files.tokenizer_class()),
+      object_(files.json_object(name)) {}
+
+bool JsonDocument::flag(const char* key, bool fallback) const {
+  const json& value = member(object_, key);
+  if (value.is_null()) return fallback;
+  if (!value.is_boolean()) damaged(std::string(key) + " must be true or false");
+  return value.get<bool>();
+}
+
+int32_t JsonDocument::to_id(const json& id) const {
+  constexpr uint64_t kMaxId = std::numeric_limits<int32_t>::max() / 2;
+  if (!id.is_number_unsigned() || id.get<uint64_t>() > kMaxId) {
+    damaged(excerpt(id.dump()) + " is not a token id");
+  }
+  return id.get<int32_t>();
+}
+
+void JsonDocument::expect(const std::string& path, const json& expected) const {
+  const json::json_pointer pointer(path);
+  if (object_.contains(pointer) && object_[pointer] != expected) {
+    refuse(path.substr(1), object_[pointer]);
+  }
+}
+
+void JsonDocument::refuse(std::string_view setting, const json& value) const {
+  fail("{}: {} = {} is not implemented; Mezzo has the standard form of {}", origin_, setting,
+       value.dump(), class_);
+}
+
+void JsonDocument::damaged(std::string_view problem) const {
+  fail("{} is damaged: {}", origin_, problem);
+}
+
+}  // namespace mezzo::tokenizers

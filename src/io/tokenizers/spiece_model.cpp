@@ -1,0 +1,52 @@
+#include "io/tokenizers/spiece_model.h"
+
+#include <sentencepiece_model.pb.h>
+#include <sentencepiece_processor.h>
+
+#include "core/fail.h"
+#include "io/text/string_utils.h"
+
+namespace mezzo::tokenizers {
+namespace {
+
+bool is_utf8(std::string_view text) {
+  while (!text.empty()) {
+    if (!pop_code_point(text)) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+SpieceModel parse_spiece_model(std::string_view bytes, std::string_view origin) {
+  if (bytes.starts_with("version https://git-lfs")) {
+    fail("{} is only a Git LFS pointer; run `git lfs pull` in its folder", origin);
+  }
+  sentencepiece::SentencePieceProcessor processor;
+  if (!processor.LoadFromSerializedProto(bytes).ok()) {
+    fail("{} is damaged: SentencePiece cannot load it; copy it again", origin);
+  }
+  const sentencepiece::ModelProto& proto = processor.model_proto();
+  // The specs follow the pieces, so a file cut between two pieces loads without them.
+  if (!proto.has_normalizer_spec()) fail("{} is damaged: it is cut short; copy it again", origin);
+  if (proto.trainer_spec().model_type() != sentencepiece::TrainerSpec::UNIGRAM) {
+    fail("{} is a BPE, word or character model, which is not implemented; Mezzo has Unigram",
+         origin);
+  }
+
+  SpieceModel model{.character_map = proto.normalizer_spec().precompiled_charsmap(),
+                    .unknown_id = processor.unk_id()};
+  for (int32_t id = 0; id < processor.GetPieceSize(); ++id) {
+    const std::string& text = processor.IdToPiece(id);
+    if (!is_utf8(text)) fail("{} is damaged: piece {} is not UTF-8", origin, id);
+    model.pieces.push_back({text, id, processor.GetScore(id)});
+    const bool control = processor.IsControl(id);
+    if (control ||
+        proto.pieces(id).type() == sentencepiece::ModelProto::SentencePiece::USER_DEFINED) {
+      model.symbols.push_back({.content = text, .special = control});
+    }
+  }
+  return model;
+}
+
+}  // namespace mezzo::tokenizers

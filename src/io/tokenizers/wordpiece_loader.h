@@ -1,0 +1,15 @@
+#pragma once
+
+#include "io/tokenizers/json_document.h"
+#include "io/tokenizers/tokenizer_files.h"
+#include "io/tokenizers/tokenizer_spec.h"
+
+namespace mezzo::tokenizers {
+
+// Reads the files as Transformers 5's BertTokenizer or FunnelTokenizer does: the pieces come from
+// tokenizer.json or else vocab.txt, and the settings from `config`, which is
+// tokenizer_config.json, even where tokenizer.json differs.
+TokenizerSpec load_wordpiece(const TokenizerFiles& files, const JsonDocument& config,
+                             const JsonDocument& pipeline);
+
+}  // namespace mezzo::tokenizers

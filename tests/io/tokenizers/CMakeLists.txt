@@ -1,0 +1,1 @@
+mezzo_add_test(tokenizers SOURCES tokenizer_test.cpp LIBRARIES mezzo_tokenizers)

@@ -1,0 +1,343 @@
+#include "mezzo/io/tokenizer.h"
+
+#include <gmock/gmock.h>
+
+#include <algorithm>
+#include <fstream>
+#include <nlohmann/json.hpp>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "mezzo/core/errors.h"
+#include "support/files.h"
+#include "support/log_capture.h"
+
+namespace mezzo {
+namespace {
+
+namespace fs = std::filesystem;
+using nlohmann::json;
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::ThrowsMessage;
+using Ids = std::vector<int32_t>;
+
+// Ids 0 to 4 are the special tokens, "a" is 5 and "##a" is 6.
+constexpr std::string_view kTinyVocabulary = "[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\na\n##a\n";
+
+std::vector<json> read_lines(const fs::path& path) {
+  std::ifstream file(path);
+  std::vector<json> records;
+  for (std::string line; std::getline(file, line);) records.push_back(json::parse(line));
+  EXPECT_THAT(records, testing::Not(IsEmpty())) << path;
+  return records;
+}
+
+// `form` is a folder that scripts/make_tokenizer_fixtures.py wrote, such as "unigram/mt5".
+void expect_transformers_ids(const Tokenizer& tokenizer, const fs::path& form) {
+  const std::string name = form.filename();
+  for (const json& expected :
+       read_lines(test::fixture(form.parent_path().string()) / "cases.jsonl")) {
+    const std::string text = expected.at("text");
+    SCOPED_TRACE(expected.at("text").dump(-1, ' ', true));
+    const auto encode = [&](int64_t max_length) {
+      return expected.contains("text_pair")
+                 ? tokenizer.encode(text, expected["text_pair"].get<std::string>(), max_length)
+                 : tokenizer.encode(text, max_length);
+    };
+    const Encoding encoding = encode(expected.value("max_length", 0));
+    EXPECT_EQ(encoding.ids, expected.at("ids").at(name).get<Ids>());
+    EXPECT_EQ(encoding.type_ids, expected.at("type_ids").value(name, Ids()));
+    EXPECT_EQ(encoding.truncated, encoding.ids.size() < encode(0).ids.size());
+  }
+}
+
+Tokenizer load(std::string_view form) {
+  return Tokenizer::from_pretrained(test::fixture(form));
+}
+
+void copy_file_of(std::string_view form, std::string_view name, const test::TempDir& dir) {
+  dir.write(name, test::read_file(test::fixture(form) / name));
+}
+
+std::string load_error(const fs::path& folder) {
+  try {
+    Tokenizer::from_pretrained(folder);
+  } catch (const InputError& error) {
+    return error.what();
+  }
+  return "no error";
+}
+
+class TokenizerForm : public testing::TestWithParam<std::string> {
+  test::LogCapture quiet_;
+};
+
+TEST_P(TokenizerForm, GivesTransformersIds) {
+  expect_transformers_ids(load(GetParam()), GetParam());
+}
+
+TEST_P(TokenizerForm, DecodesAndListsSpecialTokensAsTransformers) {
+  const fs::path folder = test::fixture(GetParam());
+  const std::vector<json> forms = read_lines(folder.parent_path() / "forms.jsonl");
+  const auto expected = std::ranges::find_if(
+      forms, [&](const json& form) { return form.value("form", "") == folder.filename(); });
+  ASSERT_NE(expected, forms.end());
+
+  const Tokenizer tokenizer = load(GetParam());
+  const SpecialTokens& special = tokenizer.special_tokens();
+  EXPECT_EQ(tokenizer.decode(expected->at("generated").get<Ids>()), expected->value("decoded", ""));
+  EXPECT_EQ(tokenizer.vocab_size(), expected->value("size", 0));
+  EXPECT_EQ(special.all, expected->at("special").get<Ids>());
+  EXPECT_EQ(special.mask ? json(*special.mask) : json(), expected->at("mask"));
+  EXPECT_EQ(special.unknown, expected->at("unknown").get<int32_t>());
+}
+
+TEST_P(TokenizerForm, WrapsWordsAsItEncodesTheirText) {
+  const Tokenizer tokenizer = load(GetParam());
+  Ids ids;
+  for (const std::string_view word : {"The", "", "café's", "東京🙂"}) {
+    for (const int32_t id : tokenizer.tokenize(word)) ids.push_back(id);
+  }
+  const Encoding expected = tokenizer.encode("The café's 東京🙂");
+  EXPECT_EQ(tokenizer.wrap(ids).ids, expected.ids);
+  EXPECT_EQ(tokenizer.wrap(ids).type_ids, expected.type_ids);
+  const SpecialTokens& special = tokenizer.special_tokens();
+  EXPECT_EQ(ids, Ids(expected.ids.begin() + special.before, expected.ids.end() - special.after));
+}
+
+TEST_P(TokenizerForm, SavesOverOtherTokenizersAndOverItself) {
+  const test::TempDir dir;
+  load("wordpiece/added_in_older_files").save_pretrained(dir.path());
+  copy_file_of("wordpiece/json", "tokenizer.json", dir);
+  copy_file_of("unigram/mt5", "spiece.model", dir);
+
+  load(GetParam()).save_pretrained(dir.path());
+  Tokenizer::from_pretrained(dir.path()).save_pretrained(dir.path());
+
+  // The folder that Transformers was run on, byte for byte.
+  for (const fs::path& saved : fs::directory_iterator(dir.path())) {
+    EXPECT_EQ(test::read_file(saved),
+              test::read_file(test::fixture(GetParam()) / saved.filename()));
+  }
+  expect_transformers_ids(Tokenizer::from_pretrained(dir.path()), GetParam());
+}
+
+INSTANTIATE_TEST_SUITE_P(All, TokenizerForm,
+                         testing::Values("wordpiece/uncased", "wordpiece/cased",
+                                         "wordpiece/accents_kept", "wordpiece/added_in_config",
+                                         "wordpiece/added_in_older_files", "wordpiece/json",
+                                         "wordpiece/json_overruled", "wordpiece/funnel",
+                                         "unigram/t5", "unigram/json", "unigram/older_json",
+                                         "unigram/mt5", "unigram/mt5_unlisted"),
+                         [](const auto& form) {
+                           std::string name = form.param;
+                           std::ranges::replace(name, '/', '_');
+                           return name;
+                         });
+
+TEST(Tokenizer, FindsItsClassWithoutBeingTold) {
+  struct Case {
+    std::string form;
+    std::string vocabulary;
+    std::string tokenizer_config;
+    std::string config;
+  };
+  const std::vector<Case> cases = {
+      {"wordpiece/funnel", "vocab.txt", "", R"({"model_type": "funnel"})"},
+      {"wordpiece/uncased", "vocab.txt", "", R"({"model_type": "mobilebert"})"},
+      {"unigram/t5", "spiece.model", R"({"extra_ids": 3})", R"({"model_type": "t5"})"},
+      {"unigram/t5", "spiece.model", R"({"extra_ids": 3})", ""},
+      {"unigram/t5", "spiece.model", R"({"extra_ids": 3, "tokenizer_class": "MT5Tokenizer"})", ""},
+      {"unigram/older_json", "tokenizer.json", R"({"extra_ids": 3})", ""},
+      {"unigram/mt5_unlisted", "spiece.model", R"({"extra_ids": 0})", R"({"model_type": "mt5"})"},
+  };
+  for (const auto& [form, vocabulary, tokenizer_config, config] : cases) {
+    SCOPED_TRACE(form + tokenizer_config + config);
+    const test::TempDir dir;
+    copy_file_of(form, vocabulary, dir);
+    if (!tokenizer_config.empty()) dir.write("tokenizer_config.json", tokenizer_config);
+    if (!config.empty()) dir.write("config.json", config);
+    Tokenizer::from_pretrained(dir.path()).save_pretrained(dir.path() / "copy");
+    expect_transformers_ids(Tokenizer::from_pretrained(dir.path() / "copy"), form);
+  }
+}
+
+TEST(Tokenizer, ReadsABareVocabularyWithWindowsLineEnds) {
+  const test::TempDir dir;
+  dir.write("vocab.txt", "[UNK]\r\n[CLS]\r\n[SEP]\r\ncafe\r\n");
+  const Tokenizer tokenizer = Tokenizer::from_pretrained(dir.path());
+  EXPECT_THAT(tokenizer.encode("Café x").ids, ElementsAre(1, 3, 0, 2));
+  EXPECT_EQ(tokenizer.vocab_size(), 6);  // [PAD] and [MASK] are added.
+
+  tokenizer.save_pretrained(dir.path() / "new/copy");
+  EXPECT_THAT(test::read_file(dir.path() / "new/copy/tokenizer_config.json"),
+              HasSubstr(R"("tokenizer_class": "BertTokenizer")"));
+}
+
+TEST(Tokenizer, HandlesTheLimitsOfItsInput) {
+  const test::TempDir dir;
+  dir.write("vocab.txt", kTinyVocabulary);
+  const Tokenizer tokenizer = Tokenizer::from_pretrained(dir.path());
+  EXPECT_EQ(tokenizer.encode(std::string(100, 'a')).ids.size(), 102U);
+  EXPECT_THAT(tokenizer.encode(std::string(101, 'a')).ids, ElementsAre(2, 1, 3));
+  EXPECT_THAT(tokenizer
+                  .encode("a\xFF"
+                          "a \xE2\x82")
+                  .ids,
+              ElementsAre(2, 5, 6, 3));
+  EXPECT_THAT(tokenizer.encode("a", "").ids, ElementsAre(2, 5, 3, 3));
+  EXPECT_THAT([&] { tokenizer.encode("a", "a", 2); },
+              ThrowsMessage<InputError>(HasSubstr("3 special tokens")));
+  EXPECT_THROW(tokenizer.encode("a", -1), InputError);
+}
+
+TEST(Tokenizer, HandlesTheLimitsOfUnigramsInput) {
+  const Tokenizer tokenizer = load("unigram/t5");
+  EXPECT_EQ(tokenizer.tokenize("a\xFFz \xE2"), tokenizer.tokenize("a\uFFFDz \uFFFD"));
+  EXPECT_THAT(tokenizer.encode("the dog", 1).ids, ElementsAre(1));
+  EXPECT_EQ(tokenizer.decode(Ids{-1, 1, 32127}), "");
+
+  // One word, and one grapheme, of a size that quadratic time would not finish.
+  std::string word;
+  std::string marks = "z";
+  for (int i = 0; i < 300'000; ++i) {
+    word += "dog";
+    marks += "\u0301";
+  }
+  EXPECT_TRUE(tokenizer.decode(tokenizer.tokenize(word)) == word);
+  EXPECT_EQ(tokenizer.tokenize(marks), tokenizer.tokenize("z\u0301"));
+}
+
+TEST(Tokenizer, WarnsOnlyWhenItsFilesDisagree) {
+  const test::LogCapture log;
+  load("wordpiece/json");
+  EXPECT_THAT(log.text(), IsEmpty());
+  load("wordpiece/json_overruled");
+  EXPECT_THAT(log.text(), HasSubstr("disagrees with tokenizer.json"));
+}
+
+TEST(Tokenizer, RefusesWhatIsDamagedOrNotImplemented) {
+  struct Case {
+    std::string file;
+    std::string content;
+    std::string cause;
+  };
+  const std::vector<Case> cases = {
+      {"tokenizer.json", R"({"model": {"type": "BPE"}})", "BPE"},
+      {"tokenizer.json", R"({"normalizer": {"type": "NFKC"}})", "NFKC"},
+      {"tokenizer.json", R"({"model": {"continuing_subword_prefix": "@@"}})", "@@"},
+      {"tokenizer.json", R"({"model": {"vocab": {"a": -1}}})", "not a token id"},
+      {"tokenizer.json", R"({"model": {"vocab": 3}})", "damaged"},
+      {"tokenizer.json", R"({"model": )", "JSON"},
+      {"tokenizer_config.json", R"({"tokenizer_class": "BertJapaneseTokenizer"})", "Japanese"},
+      {"tokenizer_config.json", R"({"truncation_side": "left"})", "truncation_side"},
+      {"tokenizer_config.json", R"({"split_special_tokens": true})", "split_special_tokens"},
+      {"tokenizer_config.json", R"({"do_lower_case": "no"})", "damaged"},
+      {"tokenizer_config.json", R"({"cls_token": null})", "cls_token"},
+      {"added_tokens.json", R"({"far": 99})", "has id 99"},
+      {"vocab.txt", "a\nb\n", "[UNK]"},
+      {"vocab.txt", "[UNK]\n\xE9\n", ":2: not UTF-8"},
+  };
+  for (const auto& [file, content, cause] : cases) {
+    const test::TempDir dir;
+    dir.write("vocab.txt", kTinyVocabulary);
+    dir.write(file, content);
+    EXPECT_THAT(load_error(dir.path()), AllOf(HasSubstr(file), HasSubstr(cause))) << content;
+  }
+}
+
+TEST(Tokenizer, RefusesUnigramThatIsDamagedOrNotImplemented) {
+  const std::string model = test::read_file(test::fixture("unigram/t5/spiece.model"));
+  const auto pipeline = [](const char* patch) {
+    json whole = json::parse(test::read_file(test::fixture("unigram/json/tokenizer.json")));
+    whole.merge_patch(json::parse(patch));
+    return whole.dump();
+  };
+  struct Case {
+    std::string file;
+    std::string content;
+    std::string cause;
+  };
+  const std::vector<Case> cases = {
+      {"spiece.model", "", "damaged"},
+      {"spiece.model", model.substr(0, model.size() / 2), "damaged"},
+      {"spiece.model", "version https://git-lfs.github.com/spec/v1\n", "git lfs pull"},
+      {"spiece.model", model + "\x12\x02\x18\x02", "BPE"},  // trainer_spec { model_type: BPE }
+      {"tokenizer.json", pipeline(R"({"model": {"type": "BPE"}})"), "BPE"},
+      {"tokenizer.json", pipeline(R"({"model": {"vocab": []}})"), "only 0 pieces"},
+      {"tokenizer.json", pipeline(R"({"model": {"vocab": [["a"]]}})"), "damaged"},
+      {"tokenizer.json", pipeline(R"({"normalizer": {"type": "Lowercase"}})"), "Lowercase"},
+      {"tokenizer.json", pipeline(R"({"normalizer": {"precompiled_charsmap": "?"}})"), "Base64"},
+      {"tokenizer.json", pipeline(R"({"normalizer": {"precompiled_charsmap": "ALQCAACE"}})"),
+       "cut short"},
+      {"tokenizer_config.json", R"({"tokenizer_class": "T5Tokenizer", "extra_ids": -1})", "-1"},
+      {"tokenizer_config.json", R"({"tokenizer_class": "T5Tokenizer", "eos_token": null})", "eos"},
+  };
+  for (const auto& [file, content, cause] : cases) {
+    const test::TempDir dir;
+    load("unigram/t5").save_pretrained(dir.path());
+    dir.write(file, content);
+    EXPECT_THAT(load_error(dir.path()), AllOf(HasSubstr(file), HasSubstr(cause)));
+  }
+
+  const test::TempDir dir;
+  copy_file_of("unigram/mt5", "spiece.model", dir);
+  EXPECT_THAT(load_error(dir.path()), HasSubstr("extra_ids is 100, but the tokenizer has 3"));
+}
+
+TEST(Tokenizer, RefusesAMangledSpieceModelOrStaysWithinItsVocabulary) {
+  const test::LogCapture quiet;
+  const test::TempDir dir;
+  const std::string model = test::read_file(test::fixture("unigram/t5/spiece.model"));
+  std::mt19937 random(0);
+  int loaded = 0;
+  for (int trial = 0; trial < 100; ++trial) {
+    std::string mangled = model;
+    for (int i = 0; i < 3; ++i) mangled[random() % model.size()] = static_cast<char>(random());
+    dir.write("spiece.model", mangled);
+    if (load_error(dir.path()) != "no error") continue;
+    ++loaded;
+    const Tokenizer tokenizer = Tokenizer::from_pretrained(dir.path());
+    const Ids ids = tokenizer.encode("The cafe\u0301 ﬁn\tｅ 東京🙂").ids;
+    EXPECT_THAT(ids, testing::Each(AllOf(testing::Ge(0), testing::Lt(tokenizer.vocab_size()))));
+    EXPECT_NO_THROW(json(tokenizer.decode(ids)).dump());  // It throws unless that is UTF-8.
+  }
+  EXPECT_GT(loaded, 0);
+}
+
+TEST(Tokenizer, NamesAFolderWithoutAVocabulary) {
+  const test::TempDir dir;
+  EXPECT_THAT(load_error(dir.path()), HasSubstr((dir.path() / "vocab.txt").string()));
+  dir.write("vocab.txt", kTinyVocabulary);
+  dir.write("config.json", R"({"model_type": "t5"})");
+  EXPECT_THAT(load_error(dir.path()), HasSubstr((dir.path() / "spiece.model").string()));
+  dir.write("config.json", R"({"model_type": "mpnet"})");
+  EXPECT_THAT(load_error(dir.path()), HasSubstr("mpnet"));
+}
+
+TEST(Tokenizer, GivesTransformersIdsWithBertsOwnVocabularies) {
+  const auto uncased = test::real_data("tokenizers/bert-base-uncased");
+  const auto cased = test::real_data("tokenizers/bert-base-cased");
+  if (!uncased || !cased) GTEST_SKIP() << "BERT's vocabularies are not among the real data";
+  constexpr std::string_view kText = "Hello, Café tokenizers!";
+
+  const Tokenizer tokenizer = Tokenizer::from_pretrained(*uncased);
+  EXPECT_EQ(tokenizer.vocab_size(), 30522);
+  EXPECT_THAT(tokenizer.encode(kText).ids,
+              ElementsAre(101, 7592, 1010, 7668, 19204, 17629, 2015, 999, 102));
+
+  const test::LogCapture log;
+  const test::TempDir dir;
+  Tokenizer::from_pretrained(*cased).save_pretrained(dir.path());
+  EXPECT_THAT(log.text(), HasSubstr("do_lower_case"));
+  dir.write("tokenizer_config.json", R"({"do_lower_case": false})");
+  EXPECT_THAT(Tokenizer::from_pretrained(dir.path()).encode(kText).ids,
+              ElementsAre(101, 8667, 117, 21036, 22559, 17260, 1116, 106, 102));
+}
+
+}  // namespace
+}  // namespace mezzo
