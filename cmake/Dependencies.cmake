@@ -20,6 +20,13 @@ add_library(mezzo_sentencepiece INTERFACE IMPORTED)
 target_include_directories(mezzo_sentencepiece INTERFACE ${SENTENCEPIECE_INCLUDE_DIR})
 target_link_libraries(mezzo_sentencepiece INTERFACE ${SENTENCEPIECE_LIBRARY})
 
+# libzip's CMake package fails unless its command-line tools are installed too.
+find_path(LIBZIP_INCLUDE_DIR zip.h REQUIRED)
+find_library(LIBZIP_LIBRARY zip REQUIRED)
+add_library(mezzo_libzip INTERFACE IMPORTED)
+target_include_directories(mezzo_libzip INTERFACE ${LIBZIP_INCLUDE_DIR})
+target_link_libraries(mezzo_libzip INTERFACE ${LIBZIP_LIBRARY})
+
 if(MEZZO_USE_ONEDNN)
   find_package(dnnl 3 CONFIG QUIET)
 endif()

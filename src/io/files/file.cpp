@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <format>
@@ -101,6 +102,20 @@ void InputFile::read(std::uint64_t offset, std::span<std::byte> bytes) const {
     if (count == 0) fail("{} ends early: it has no byte {}", path_.string(), offset);
     bytes = bytes.subspan(count);
     offset += count;
+  }
+}
+
+std::string InputFile::head(std::uint64_t count) const {
+  std::string bytes(std::min(count, size_), '\0');
+  read(0, std::as_writable_bytes(std::span(bytes)));
+  return bytes;
+}
+
+void reject_git_lfs_pointer(const InputFile& file) {
+  constexpr std::string_view kStart = "version https://git-lfs";
+  if (file.head(kStart.size()) == kStart) {
+    fail("{} is a Git LFS pointer, not the weights: run `git lfs pull` in its folder",
+         file.path().string());
   }
 }
 

@@ -45,11 +45,17 @@ class InputFile {
   // Fills all of `bytes` or throws. Threads may call it at once.
   void read(std::uint64_t offset, std::span<std::byte> bytes) const;
 
+  // The first `count` bytes, or all of a shorter file.
+  std::string head(std::uint64_t count) const;
+
  private:
   std::filesystem::path path_;
   Descriptor descriptor_;
   std::uint64_t size_ = 0;
 };
+
+// Throws if the file is what a clone without Git LFS holds in place of a large one.
+void reject_git_lfs_pointer(const InputFile& file);
 
 // A file that appears whole at commit(), or never. Until then `path` keeps what it held.
 class AtomicFile {

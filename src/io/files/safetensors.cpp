@@ -3,10 +3,8 @@
 #include "io/files/safetensors.h"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <format>
-#include <limits>
 #include <optional>
 #include <stdexcept>
 #include <utility>
@@ -25,59 +23,11 @@ static_assert(std::endian::native == std::endian::little, "tensors are copied as
 
 constexpr std::uint64_t kLengthBytes = 8;
 constexpr std::uint64_t kMaxHeaderBytes = 100'000'000;  // as the format's own library has it
-constexpr std::int64_t kMaxInteger = std::numeric_limits<std::int64_t>::max();
 constexpr std::string_view kMetadataKey = "__metadata__";
-
-struct DtypeInfo {
-  Dtype dtype;
-  std::string_view name;
-  std::int64_t bytes;
-};
-
-constexpr auto kDtypes = std::to_array<DtypeInfo>({
-    {.dtype = Dtype::f64, .name = "F64", .bytes = 8},
-    {.dtype = Dtype::f32, .name = "F32", .bytes = 4},
-    {.dtype = Dtype::f16, .name = "F16", .bytes = 2},
-    {.dtype = Dtype::bf16, .name = "BF16", .bytes = 2},
-    {.dtype = Dtype::f8_e5m2, .name = "F8_E5M2", .bytes = 1},
-    {.dtype = Dtype::f8_e4m3, .name = "F8_E4M3", .bytes = 1},
-    {.dtype = Dtype::i64, .name = "I64", .bytes = 8},
-    {.dtype = Dtype::i32, .name = "I32", .bytes = 4},
-    {.dtype = Dtype::i16, .name = "I16", .bytes = 2},
-    {.dtype = Dtype::i8, .name = "I8", .bytes = 1},
-    {.dtype = Dtype::u64, .name = "U64", .bytes = 8},
-    {.dtype = Dtype::u32, .name = "U32", .bytes = 4},
-    {.dtype = Dtype::u16, .name = "U16", .bytes = 2},
-    {.dtype = Dtype::u8, .name = "U8", .bytes = 1},
-    {.dtype = Dtype::boolean, .name = "BOOL", .bytes = 1},
-});
-
-const DtypeInfo& info(Dtype dtype) {
-  return *std::ranges::find(kDtypes, dtype, &DtypeInfo::dtype);
-}
-
-// Empty if an extent is negative, or if the size or a stride would overflow.
-std::optional<std::uint64_t> byte_count(Dtype dtype, std::span<const std::int64_t> shape) {
-  std::int64_t bytes = info(dtype).bytes;
-  for (const std::int64_t extent : shape) {
-    if (extent < 0 || extent > kMaxInteger / bytes) return std::nullopt;
-    bytes *= std::max<std::int64_t>(extent, 1);
-  }
-  return std::ranges::count(shape, 0) > 0 ? 0 : bytes;
-}
-
-bool is_git_lfs_pointer(const InputFile& file) {
-  constexpr std::string_view kStart = "version https://git-lfs";
-  std::string start(std::min<std::uint64_t>(kStart.size(), file.size()), '\0');
-  file.read(0, std::as_writable_bytes(std::span(start)));
-  return start == kStart;
-}
 
 std::string read_header(const InputFile& file) {
   const std::string name = file.path();
-  if (is_git_lfs_pointer(file)) {
-    fail("{} is a Git LFS pointer, not the weights: run `git lfs pull` in its folder", name);
-  }
+  reject_git_lfs_pointer(file);
   if (file.size() < kLengthBytes) {
     fail("{} has only {} bytes: copy or download it again", name, file.size());
   }
@@ -110,9 +60,8 @@ std::vector<std::int64_t> parse_sizes(const json& tensor, std::string_view key,
 Dtype parse_dtype(const json& tensor, std::string_view origin) {
   const auto name = tensor.find("dtype");
   if (name == tensor.end() || !name->is_string()) fail("{} has no dtype", origin);
-  for (const DtypeInfo& known : kDtypes) {
-    if (known.name == name->get_ref<const std::string&>()) return known.dtype;
-  }
+  if (const std::optional<Dtype> dtype = dtype_named(name->get_ref<const std::string&>()))
+    return *dtype;
   fail("{} has the unsupported dtype {}", origin, name->dump());
 }
 
@@ -180,10 +129,6 @@ std::string make_header(std::span<const TensorView* const> tensors) {
 
 }  // namespace
 
-std::string_view dtype_name(Dtype dtype) {
-  return info(dtype).name;
-}
-
 SafetensorsReader::SafetensorsReader(std::filesystem::path path) : file_(std::move(path)) {
   const std::string name = file_.path();
   const std::string text = read_header(file_);
@@ -212,7 +157,7 @@ void write_safetensors(const std::filesystem::path& path, std::span<const Tensor
   ordered.reserve(tensors.size());
   for (const TensorView& tensor : tensors) ordered.push_back(&tensor);
   std::ranges::sort(ordered, {}, [](const TensorView* tensor) {
-    return std::pair(-info(tensor->dtype).bytes, std::string_view(tensor->name));
+    return std::pair(-element_bytes(tensor->dtype), std::string_view(tensor->name));
   });
 
   const std::string header = make_header(ordered);

@@ -10,30 +10,10 @@
 #include <string_view>
 #include <vector>
 
+#include "io/files/dtype.h"
 #include "io/files/file.h"
 
 namespace mezzo::io {
-
-enum class Dtype : std::uint8_t {
-  f64,
-  f32,
-  f16,
-  bf16,
-  f8_e5m2,
-  f8_e4m3,
-  i64,
-  i32,
-  i16,
-  i8,
-  u64,
-  u32,
-  u16,
-  u8,
-  boolean,
-};
-
-// As the format spells it: "F32", "BF16".
-std::string_view dtype_name(Dtype dtype);
 
 // Where a tensor lies in its file: row-major and little-endian.
 struct TensorEntry {
