@@ -63,16 +63,11 @@ struct Missing {
 constexpr std::string_view kEvaluation = "evaluation during training";
 constexpr std::string_view kSaving = "saving during training";
 constexpr std::string_view kBest = "selection of the best model";
-constexpr std::string_view kHierarchical = "hierarchical models";
-constexpr std::string_view kRetrieval = "the retrieval task";
-constexpr std::string_view kSeq2seq = "the seq2seq task";
-constexpr std::string_view kMlm = "the mlm task";
 
 constexpr auto kMissing = std::to_array<Missing>({
     {"--adafactor", "Adafactor", "false"},
     {"--gradient_checkpointing", "gradient checkpointing", "false"},
     {"--eval_strategy", kEvaluation, "no"},
-    {"--evaluation_strategy", kEvaluation, "no"},
     {"--save_strategy", kSaving, "no"},
     {"--save_steps", kSaving, "0"},
     {"--load_best_model_at_end", kBest, "false"},
@@ -84,25 +79,6 @@ constexpr auto kMissing = std::to_array<Missing>({
     {"--dataloader_drop_last", "dropping of short batches", "false"},
     {"--data_seed", "a seed for the data apart from --seed"},
     {"--push_to_hub", "uploading", "false"},
-    {"--hierarchical", kHierarchical, "false"},
-    {"--max_segments", kHierarchical},
-    {"--max_seg_length", kHierarchical},
-    {"--label_all_tokens", "the ner task", "false"},
-    {"--pooling", kRetrieval},
-    {"--normalize", kRetrieval, "false"},
-    {"--temperature", kRetrieval},
-    {"--train_group_size", kRetrieval},
-    {"--query_max_len", kRetrieval},
-    {"--passage_max_len", kRetrieval},
-    {"--corpus_file", kRetrieval},
-    {"--source_lang", kSeq2seq},
-    {"--target_lang", kSeq2seq},
-    {"--source_prefix", kSeq2seq},
-    {"--max_source_length", kSeq2seq},
-    {"--max_target_length", kSeq2seq},
-    {"--num_beams", kSeq2seq},
-    {"--mlm_probability", kMlm},
-    {"--line_by_line", kMlm, "false"},
 });
 
 constexpr auto kDataSets =

@@ -1,6 +1,7 @@
 #include "cli/words.h"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <cstddef>
 #include <numeric>
@@ -10,6 +11,16 @@
 
 namespace mezzo::cli {
 namespace {
+
+// Other names that Transformers and Tevatron have, or had, for a flag.
+constexpr auto kAliases = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"--evaluation_strategy", "--eval_strategy"},
+    {"--generation_max_length", "--val_max_target_length"},
+    {"--generation_num_beams", "--num_beams"},
+    {"--p_max_len", "--passage_max_len"},
+    {"--q_max_len", "--query_max_len"},
+    {"--train_n_passages", "--train_group_size"},
+});
 
 // "-1" and "-.5" are values.
 bool is_flag(const std::string& word) {
@@ -43,6 +54,9 @@ std::vector<Flag> group_flags(std::span<const std::string> words) {
     const size_t equals = word.find('=');
     Flag flag{.name = word.substr(0, equals)};
     std::replace(flag.name.begin() + 2, flag.name.end(), '-', '_');
+    for (const auto& [alias, name] : kAliases) {
+      if (flag.name == alias) flag.name = name;
+    }
     if (equals != std::string::npos) flag.values.push_back(word.substr(equals + 1));
     std::erase_if(flags, [&](const Flag& earlier) { return earlier.name == flag.name; });
     flags.push_back(std::move(flag));

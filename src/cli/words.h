@@ -14,8 +14,8 @@ struct Flag {
   std::vector<std::string> values;
 };
 
-// Gives each flag the words up to the next one, and keeps the last of a repeated flag.
-// Throws InputError if a word comes before any flag.
+// Gives each flag the words up to the next one, and its own name if it has an alias. Keeps the
+// last of a repeated flag. Throws InputError if a word comes before any flag.
 std::vector<Flag> group_flags(std::span<const std::string> words);
 
 // True, yes, t, y or 1, and their opposites, in any letter case.

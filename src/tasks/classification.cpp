@@ -48,54 +48,9 @@ class Logits {
   std::vector<double> values_;
 };
 
-class Examples final : public Dataset {
- public:
-  // `labels` is empty for prediction.
-  Examples(std::vector<Encoding> texts, std::vector<int64_t> labels)
-      : texts_(std::move(texts)), labels_(std::move(labels)) {}
-
-  int64_t size() const override { return std::ssize(texts_); }
-  int64_t truncated() const override { return std::ranges::count_if(texts_, &Encoding::truncated); }
-
-  Batch batch(std::span<const int64_t> rows) const override {
-    std::vector<Encoding> texts;
-    std::vector<int64_t> labels;
-    for (const int64_t row : rows) {
-      texts.push_back(texts_[row]);
-      if (!labels_.empty()) labels.push_back(labels_[row]);
-    }
-    return Batch::pack(texts, labels.empty() ? at::Tensor() : at::tensor(labels));
-  }
-
- private:
-  std::vector<Encoding> texts_;
-  std::vector<int64_t> labels_;
-};
-
-class ClassScorer final : public Scorer {
- public:
-  void add(const Batch& batch, const at::Tensor& outputs) override {
-    for (int64_t record = 0; record < outputs.size(0); ++record) {
-      const Logits logits(outputs, record);
-      const auto label = batch.labels[record].item<int64_t>();
-      counts_.add(label, logits.best());
-      if (label >= outputs.size(1)) continue;  // An unseen label has no logit.
-      loss_sum_ -= logits.log_probability(label);
-      ++losses_;
-    }
-  }
-
-  Metrics metrics() const override {
-    return {{"loss", loss_sum_ / losses_},
-            {"accuracy", counts_.accuracy()},
-            {"macro_f1", counts_.macro_f1()},
-            {"matthews", counts_.matthews()}};
-  }
-
- private:
-  ClassCounts counts_;
-  double loss_sum_ = 0;
-  double losses_ = 0;
+struct ClassExamples {
+  std::vector<Encoding> texts;
+  std::vector<int64_t> labels;  // Empty for prediction.
 };
 
 std::vector<std::string> labels_of(std::span<const LabelledText> rows) {
@@ -147,19 +102,48 @@ class Classification final : public Task {
 
     const bool named_here = trained || files.contains(Split::train);
     for (const auto& [split, file] : files) {
-      records_.try_emplace(
-          split, encode_texts(file, tokenizer_, settings_.max_seq_length),
-          split == Split::test ? std::vector<int64_t>() : label_ids(file, named_here));
+      records_[split].texts = encode_texts(file, tokenizer_, settings_.max_seq_length);
+      if (split != Split::test) records_[split].labels = label_ids(file, named_here);
     }
   }
 
   torch::nn::Module& model() override { return *model_; }
-  const Dataset& records(Split split) const override { return records_.at(split); }
-  Loss loss(const Batch& batch) override { return model_->loss(batch); }
-  at::Tensor outputs(const Batch& batch) override { return model_->forward(batch); }
-  std::unique_ptr<Scorer> scorer() const override { return std::make_unique<ClassScorer>(); }
+  int64_t size(Split split) const override { return std::ssize(records_.at(split).texts); }
 
-  std::vector<std::string> predictions(const at::Tensor& outputs) const override {
+  int64_t truncated() const override {
+    return std::ranges::count_if(records_.at(Split::train).texts, &Encoding::truncated);
+  }
+
+  int64_t backward(Rows rows, const Training& training) override {
+    const auto& [texts, labels] = records_.at(Split::train);
+    const Batch batch = Batch::pack(pick(texts, rows), at::tensor(pick(labels, rows)));
+    training.amp.backward([&] { return model_->loss(batch); });
+    return batch.packing.tokens();
+  }
+
+  Metrics evaluate(Pass& pass) override {
+    ClassCounts counts;
+    double loss_sum = 0;
+    double losses = 0;
+    pass.each_batch("records", size(Split::validation), [&](Rows rows) {
+      const at::Tensor outputs = outputs_for(Split::validation, rows);
+      for (int64_t record = 0; record < outputs.size(0); ++record) {
+        const Logits logits(outputs, record);
+        const int64_t label = records_.at(Split::validation).labels[rows[record]];
+        counts.add(label, logits.best());
+        if (label >= outputs.size(1)) continue;  // An unseen label has no logit.
+        loss_sum -= logits.log_probability(label);
+        ++losses;
+      }
+    });
+    return {{"loss", loss_sum / losses},
+            {"accuracy", counts.accuracy()},
+            {"macro_f1", counts.macro_f1()},
+            {"matthews", counts.matthews()}};
+  }
+
+  std::vector<std::string> predict(Rows rows) override {
+    const at::Tensor outputs = outputs_for(Split::test, rows);
     std::vector<std::string> lines;
     for (int64_t record = 0; record < outputs.size(0); ++record) {
       const Logits logits(outputs, record);
@@ -174,10 +158,14 @@ class Classification final : public Task {
   void save(const std::filesystem::path& folder) const override {
     model_->save_pretrained(folder);
     tokenizer_.save_pretrained(folder);
-    save_settings(folder, settings_);
+    save_settings(folder, settings_, classification().flags);
   }
 
  private:
+  at::Tensor outputs_for(Split split, Rows rows) {
+    return require_finite(model_->forward(Batch::pack(pick(records_.at(split).texts, rows))));
+  }
+
   // `named_here`: the classes took their names from a training file, so no other reading is tried.
   std::vector<int64_t> label_ids(const TextFile& file, bool named_here) const {
     const std::vector<std::string>& classes = model_->labels();
@@ -194,16 +182,17 @@ class Classification final : public Task {
   Tokenizer tokenizer_;
   std::shared_ptr<SequenceClassifier> model_;
   Settings settings_;
-  std::map<Split, Examples> records_;
+  std::map<Split, ClassExamples> records_;
 };
 
-std::unique_ptr<Task> make(const Options& options, const std::optional<Settings>& trained) {
+std::unique_ptr<Task> make_classification(const Options& options,
+                                          const std::optional<Settings>& trained) {
   const TextFiles files = read_text_files(options, trained);
   return std::make_unique<Classification>(options, trained, files, head_for(files));
 }
 
 // Regression and multi-label models have the same architecture, but say so in problem_type.
-bool recognises(const nlohmann::json& config) {
+bool is_classifier(const nlohmann::json& config) {
   const auto problem = config.value("problem_type", nlohmann::json());
   const auto names = config.value("architectures", nlohmann::json());
   return (problem.is_null() || problem == "single_label_classification") && names.is_array() &&
@@ -214,7 +203,11 @@ bool recognises(const nlohmann::json& config) {
 }  // namespace
 
 Job classification() {
-  return {.name = "classification", .make = make, .recognises = recognises};
+  return {.name = "classification",
+          .flags = {"--max_seq_length", "--text_column_name", "--text_pair_column_name",
+                    "--label_column_name"},
+          .make = make_classification,
+          .recognises = is_classifier};
 }
 
 }  // namespace mezzo::tasks

@@ -3,23 +3,20 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <set>
 #include <string>
 
-#include "io/text/labelled_texts.h"
+#include "tasks/settings.h"
 
 namespace mezzo::tasks {
 
 enum class Split : std::uint8_t { train, validation, test };
 
-// What a trained folder remembers, and flags override. Empty or 0 means unset.
-struct Settings {
-  std::string task;
-  int64_t max_seq_length = 0;
-  TextColumns columns;
-};
+// Each with its dashes: "--num_beams".
+using FlagNames = std::set<std::string>;
 
 struct Options {
-  std::string model;  // A folder or a Hub id.
+  std::string model;  // A folder or a Hub id. Empty only with `config_name`.
   Settings settings;
 
   // A task reads those that are set. Without a training file the model must be a trained one.
@@ -28,6 +25,14 @@ struct Options {
   std::filesystem::path test_file;
   std::optional<int64_t> max_train_samples;
   std::optional<int64_t> max_eval_samples;  // Of the validation or the test file.
+
+  // Not remembered.
+  std::filesystem::path corpus_file;
+  std::string config_name;
+  std::string tokenizer_name;
+
+  // Of the flags that only some jobs read, those that the user passed.
+  FlagNames given;
 };
 
 }  // namespace mezzo::tasks

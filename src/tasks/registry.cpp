@@ -9,6 +9,7 @@
 #include "core/fail.h"
 #include "io/files/json_file.h"
 #include "io/files/model_source.h"
+#include "tasks/job_flags.h"
 #include "tasks/settings_file.h"
 #include "tasks/task.h"
 
@@ -36,22 +37,30 @@ Job named_job(std::string_view name) {
 Job job_of_config(const io::ModelSource& model) {
   const nlohmann::json config = io::read_json_object(model.require("config.json"));
   for (const Job& job : jobs()) {
-    if (job.recognises(config)) return job;
+    if (job.recognises != nullptr && job.recognises(config)) return job;
   }
   fail("{} has no mezzo.json, and its config.json does not settle its task. Pass {}", model.name(),
        choices());
+}
+
+std::unique_ptr<Task> make_for(const Job& job, Options options, std::optional<Settings> trained) {
+  check_job_flags(options, job.name, job.flags);
+  options.settings.task = job.name;
+  if (trained && trained->task != job.name) trained.reset();
+  if (trained) recall_settings(options, *trained);
+  return job.make(options, trained);
 }
 
 }  // namespace
 
 std::unique_ptr<Task> make_task(const Options& options) {
   const std::string& name = options.settings.task;
-  if (!options.train_file.empty()) return named_job(name).make(options, std::nullopt);
+  if (!options.train_file.empty()) return make_for(named_job(name), options, std::nullopt);
 
   const io::ModelSource model(options.model);
   const std::optional<Settings> trained = load_settings(model);
-  if (!name.empty()) return named_job(name).make(options, trained);
-  return (trained ? named_job(trained->task) : job_of_config(model)).make(options, trained);
+  if (!name.empty()) return make_for(named_job(name), options, trained);
+  return make_for(trained ? named_job(trained->task) : job_of_config(model), options, trained);
 }
 
 }  // namespace mezzo::tasks

@@ -18,9 +18,12 @@ std::unique_ptr<Task> make_task(const Options& options);
 // What each job's file defines.
 struct Job {
   const char* name;
-  // `trained` is set if Mezzo trained the model and it is now evaluated or run.
+  // Those that it reads, of the flags that Options::given may hold.
+  FlagNames flags;
+  // `trained` is set if Mezzo trained the model for this job and it is now evaluated or run.
+  // `options.settings` then already has its kTaskSettings, wherever no flag overrides them.
   std::unique_ptr<Task> (*make)(const Options& options, const std::optional<Settings>& trained);
-  // Whether a Transformers config.json leaves no doubt that its model does this job.
+  // Whether a Transformers config.json leaves no doubt that its model does this job. May be null.
   bool (*recognises)(const nlohmann::json& config);
 };
 

@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <type_traits>
+#include <variant>
 
 #include <nlohmann/json.hpp>
 
@@ -15,41 +17,77 @@ namespace {
 constexpr std::string_view kFilename = "mezzo.json";
 constexpr int64_t kFormatVersion = 1;
 
+class SettingsReader {
+ public:
+  explicit SettingsReader(const std::filesystem::path& path)
+      : path_(path.string()), json_(io::read_json_object(path)) {}
+
+  template <class Value>
+  Value require(const std::string& key, double largest = 1e9) const {
+    const nlohmann::json value = json_.value(key, nlohmann::json());
+    if constexpr (std::is_same_v<Value, std::string>) {
+      if (!value.is_string()) fail("{}: \"{}\" must be a string", path_, key);
+    } else if constexpr (std::is_same_v<Value, bool>) {
+      if (!value.is_boolean()) fail("{}: \"{}\" must be true or false", path_, key);
+    } else {
+      constexpr bool kWhole = std::is_integral_v<Value>;
+      const bool is_number = kWhole ? value.is_number_integer() : value.is_number();
+      if (!is_number || value.get<double>() <= 0 || value.get<double>() > largest) {
+        fail("{}: \"{}\" must be a positive {}, up to {:g}", path_, key,
+             kWhole ? "integer" : "number", largest);
+      }
+    }
+    return value.get<Value>();
+  }
+
+  // `target` holds the default, which may be a 0 that means unset.
+  template <class Value>
+  void read(const std::string& key, Value& target, double largest = 1e9) const {
+    if (json_.contains(key) && json_.at(key) != target) target = require<Value>(key, largest);
+  }
+
+ private:
+  std::string path_;
+  nlohmann::json json_;
+};
+
 }  // namespace
 
-void save_settings(const std::filesystem::path& folder, const Settings& settings) {
-  io::write_json(folder / kFilename, {{"format_version", kFormatVersion},
-                                      {"task", settings.task},
-                                      {"max_seq_length", settings.max_seq_length},
-                                      {"text_column", settings.columns.text},
-                                      {"text_pair_column", settings.columns.text_pair},
-                                      {"label_column", settings.columns.label}});
+void save_settings(const std::filesystem::path& folder, const Settings& settings,
+                   const FlagNames& flags) {
+  nlohmann::json json{{"format_version", kFormatVersion}, {"task", settings.task}};
+  if (settings.max_seq_length > 0) json["max_seq_length"] = settings.max_seq_length;
+  if (!settings.columns.text.empty()) {
+    json["text_column"] = settings.columns.text;
+    json["text_pair_column"] = settings.columns.text_pair;
+    json["label_column"] = settings.columns.label;
+  }
+  for (const TaskSetting& setting : kTaskSettings) {
+    if (!flags.contains(setting.flag)) continue;
+    std::visit([&](auto member) { json[setting.key()] = settings.*member; }, setting.member);
+  }
+  io::write_json(folder / kFilename, json);
 }
 
 std::optional<Settings> load_settings(const io::ModelSource& model) {
   const auto path = model.find(kFilename);
   if (!path) return std::nullopt;
-  nlohmann::json json = io::read_json_object(*path);
-
-  const auto count = [&](const char* key) {
-    const int64_t value = json[key].is_number_integer() ? json[key].get<int64_t>() : 0;
-    if (value < 1) fail("{}: \"{}\" must be a positive integer", path->string(), key);
-    return value;
-  };
-  const auto text = [&](const char* key) {
-    if (!json[key].is_string()) fail("{}: \"{}\" must be a string", path->string(), key);
-    return json[key].get<std::string>();
-  };
-
-  if (const int64_t version = count("format_version"); version > kFormatVersion) {
+  const SettingsReader file(*path);
+  if (const auto version = file.require<int64_t>("format_version"); version > kFormatVersion) {
     fail("{} has format_version {}, and this Mezzo reads up to {}. Use a later Mezzo",
          path->string(), version, kFormatVersion);
   }
-  return Settings{.task = text("task"),
-                  .max_seq_length = count("max_seq_length"),
-                  .columns = {.text = text("text_column"),
-                              .text_pair = text("text_pair_column"),
-                              .label = text("label_column")}};
+
+  Settings settings{.task = file.require<std::string>("task")};
+  file.read("max_seq_length", settings.max_seq_length);
+  file.read("text_column", settings.columns.text);
+  file.read("text_pair_column", settings.columns.text_pair);
+  file.read("label_column", settings.columns.label);
+  for (const TaskSetting& setting : kTaskSettings) {
+    std::visit([&](auto member) { file.read(setting.key(), settings.*member, setting.largest); },
+               setting.member);
+  }
+  return settings;
 }
 
 }  // namespace mezzo::tasks

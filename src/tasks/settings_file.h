@@ -9,9 +9,11 @@
 // mezzo.json holds what config.json has no place for.
 namespace mezzo::tasks {
 
-void save_settings(const std::filesystem::path& folder, const Settings& settings);
+// Of kTaskSettings, writes those among `flags`, which are the job's.
+void save_settings(const std::filesystem::path& folder, const Settings& settings,
+                   const FlagNames& flags);
 
-// Empty for a model that Mezzo did not train.
+// Empty for a model that Mezzo did not train. What the file leaves out keeps its default.
 std::optional<Settings> load_settings(const io::ModelSource& model);
 
 }  // namespace mezzo::tasks

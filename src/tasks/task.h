@@ -4,39 +4,52 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <map>
-#include <memory>
-#include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
-#include "mezzo/core/batch.h"
-#include "mezzo/core/loss.h"
+#include "mezzo/amp/mixed_precision.h"
+#include "mezzo/core/errors.h"
 #include "tasks/options.h"
+#include "tasks/rows.h"
 
 namespace mezzo::tasks {
 
-// The tokenized records of one file.
-class Dataset {
- public:
-  virtual ~Dataset() = default;
-
-  virtual int64_t size() const = 0;
-  virtual int64_t truncated() const = 0;
-  virtual Batch batch(std::span<const int64_t> rows) const = 0;
+// The run that a training batch belongs to.
+struct Training {
+  MixedPrecision& amp;
+  // For an Autocast around a forward pass outside `amp`.
+  Precision precision;
+  bool range_scaling;
+  // For random_for_row.
+  uint64_t seed;
+  int64_t epoch;
 };
+
+// One evaluation or prediction. While it lasts the model is in evaluation mode, in the run's
+// precision, and records no gradients.
+class Pass {
+ public:
+  virtual ~Pass() = default;
+
+  // Calls `run` on the rows 0 to size - 1, a batch at a time and in order. `what` names them in
+  // messages: "records". In a rehearsal it stops after the first batch.
+  //
+  // If `run` throws NumericalError, it is called again to find the layer, and the pass ends.
+  virtual void each_batch(std::string_view what, int64_t size,
+                          const std::function<void(Rows)>& run) = 0;
+};
+
+// Every output of the model in a Pass goes through this.
+inline at::Tensor require_finite(at::Tensor outputs) {
+  if (!outputs.isfinite().all().item<bool>()) throw NumericalError("an output is not finite");
+  return outputs;
+}
 
 // By name, without the "eval_" prefix. NaN where a metric is undefined.
 using Metrics = std::map<std::string, double>;
-
-// Sums one evaluation, a batch at a time.
-class Scorer {
- public:
-  virtual ~Scorer() = default;
-
-  virtual void add(const Batch& batch, const at::Tensor& outputs) = 0;
-  virtual Metrics metrics() const = 0;
-};
 
 // A job with its model and records: records -> batch -> loss -> metric -> prediction.
 // Once it is made, all of its input has been read and checked.
@@ -46,20 +59,27 @@ class Task {
 
   virtual torch::nn::Module& model() = 0;
 
-  // Only for the files that Options named.
-  virtual const Dataset& records(Split split) const = 0;
+  // The number of records. Only for the files that Options named.
+  virtual int64_t size(Split split) const = 0;
 
-  virtual Loss loss(const Batch& batch) = 0;
+  // How many training records lost tokens to a length limit.
+  virtual int64_t truncated() const = 0;
 
-  // What a Scorer and predictions() read.
-  virtual at::Tensor outputs(const Batch& batch) = 0;
+  // Adds the gradient of these training records to the next step, with one or more calls of
+  // amp.backward. Returns their number of tokens.
+  virtual int64_t backward(Rows rows, const Training& training) = 0;
 
-  virtual std::unique_ptr<Scorer> scorer() const = 0;
+  // Scores the validation records. Gives "loss" and the same other names after a rehearsal too, and
+  // draws nothing from LibTorch's generator, which belongs to training.
+  virtual Metrics evaluate(Pass& pass) = 0;
 
-  // A JSON object for each record.
-  virtual std::vector<std::string> predictions(const at::Tensor& outputs) const = 0;
+  // Comes once before predict, for work such as encoding a corpus.
+  virtual void begin_prediction(Pass& /*pass*/) {}
 
-  // Writes the model, its tokenizer and its Settings.
+  // A JSON object for each of these test records. Runs within Pass::each_batch.
+  virtual std::vector<std::string> predict(Rows rows) = 0;
+
+  // Writes the model, with its weights in *.safetensors, its tokenizer and its Settings.
   virtual void save(const std::filesystem::path& folder) const = 0;
 };
 

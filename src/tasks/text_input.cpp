@@ -62,7 +62,8 @@ int64_t choose_max_length(const Options& options, const std::optional<Settings>&
          model_limit);
   }
   if (chosen > 0) return chosen;
-  return std::min(trained ? trained->max_seq_length : kDefault, model_limit);
+  const bool remembered = trained && trained->max_seq_length > 0;
+  return std::min(remembered ? trained->max_seq_length : kDefault, model_limit);
 }
 
 void check_vocabulary(std::string_view model, int64_t tokenizer_size, int64_t embedding_rows) {

@@ -45,6 +45,7 @@ void run_train(const tasks::Options& job, const RunOptions& run, const TrainOpti
   check_output_folder(options.output_dir, options.overwrite_output_dir);
   at::manual_seed(options.seed);
   const auto [precision, task] = prepare(job, run);
+  if (!job.validation_file.empty()) rehearse(*task, precision, run);
   fit(*task, precision, run.range_scaling, options);
   if (job.validation_file.empty()) return;
 

@@ -1,15 +1,16 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 #include <vector>
+
+#include "tasks/rows.h"
 
 namespace mezzo::train {
 
 // A permutation of 0 to size - 1 that depends on its arguments alone, on any standard library.
 std::vector<int64_t> shuffled_rows(int64_t size, uint64_t seed, int64_t epoch);
 
-using Rows = std::span<const int64_t>;
+using tasks::Rows;
 
 // Consecutive runs of `size` rows, of which the last may be short.
 std::vector<Rows> split_rows(Rows rows, int64_t size);

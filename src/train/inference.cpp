@@ -3,12 +3,14 @@
 #include <ATen/core/grad_mode.h>
 
 #include <chrono>
+#include <cstdint>
 #include <format>
 #include <functional>
 #include <numeric>
 #include <ostream>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include <nlohmann/json.hpp>
@@ -22,69 +24,98 @@
 namespace mezzo::train {
 namespace {
 
-// Runs the batch again to find where it went wrong.
-std::string explain_fault(tasks::Task& task, const Batch& batch, Precision precision,
-                          bool range_scaling) {
-  const MasterWeights masters(task.model());
-  amp::FaultFinder finder;
-  finder.watch(masters, [&] { return Loss{task.outputs(batch)}; });
-  return finder.explain(masters, precision, range_scaling);
-}
+enum class Extent : std::uint8_t { first_batch, all };
 
-// Hands `use` each batch of a split, in order, with the model's outputs.
-void run_model(tasks::Task& task, tasks::Split split, Precision precision,
-               const RunOptions& options, io::StatusLine& status,
-               const std::function<void(const Batch&, const at::Tensor&)>& use) {
-  using Clock = std::chrono::steady_clock;
-  const Clock::time_point start = Clock::now();
-  const tasks::Dataset& records = task.records(split);
-  std::vector<int64_t> order(records.size());
-  std::iota(order.begin(), order.end(), 0);
-
-  task.model().eval();
-  const at::NoGradGuard no_grad;
-  const Autocast autocast(precision, options.range_scaling);
-  for (const Rows rows : split_rows(order, options.eval_batch_size)) {
-    const Batch batch = records.batch(rows);
-    const at::Tensor outputs = task.outputs(batch);
-    const int64_t done = rows.back() + 1;
-    if (!outputs.isfinite().all().item<bool>()) {
-      throw NumericalError(
-          std::format("the model's output is not finite for records {} to {}. {}", rows.front() + 1,
-                      done, explain_fault(task, batch, precision, options.range_scaling)));
-    }
-    use(batch, outputs);
-
-    const double share = static_cast<double>(done) / static_cast<double>(records.size());
-    const std::chrono::duration<double> elapsed = Clock::now() - start;
-    status.show(std::format(
-        "{} {}/{} records, {}", status.on_terminal() ? io::format_bar(share) : "running", done,
-        records.size(), io::format_time_left(share, 1 - share, elapsed.count())));
+class ModelPass final : public tasks::Pass {
+ public:
+  ModelPass(torch::nn::Module& model, Precision precision, const RunOptions& options, Extent extent)
+      : model_(model),
+        precision_(precision),
+        options_(options),
+        extent_(extent),
+        autocast_(precision, options.range_scaling) {
+    model.eval();
   }
+
+  void each_batch(std::string_view what, int64_t size,
+                  const std::function<void(Rows)>& run) override {
+    using Clock = std::chrono::steady_clock;
+    const Clock::time_point start = Clock::now();
+    std::vector<int64_t> order(size);
+    std::iota(order.begin(), order.end(), 0);
+
+    for (const Rows rows : split_rows(order, options_.eval_batch_size)) {
+      const int64_t done = rows.back() + 1;
+      try {
+        run(rows);
+      } catch (const NumericalError&) {
+        throw NumericalError(std::format("the model's output is not finite for {} {} to {}. {}",
+                                         what, rows.front() + 1, done, explain_fault(run, rows)));
+      }
+      if (extent_ == Extent::first_batch) return;
+
+      const double share = static_cast<double>(done) / static_cast<double>(size);
+      const std::chrono::duration<double> elapsed = Clock::now() - start;
+      status_.show(
+          std::format("{} {}/{} {}, {}", status_.on_terminal() ? io::format_bar(share) : "running",
+                      done, size, what, io::format_time_left(share, 1 - share, elapsed.count())));
+    }
+  }
+
+  void clear_status() { status_.clear(); }
+
+ private:
+  // Runs the batch again to find where it went wrong.
+  std::string explain_fault(const std::function<void(Rows)>& run, Rows rows) const {
+    const MasterWeights masters(model_);
+    amp::FaultFinder finder;
+    finder.watch(masters, [&] {
+      try {
+        run(rows);
+      } catch (const NumericalError&) {  // NOLINT(bugprone-empty-catch): it fails as before.
+      }
+      return Loss{};
+    });
+    return finder.explain(masters, precision_, options_.range_scaling);
+  }
+
+  torch::nn::Module& model_;
+  Precision precision_;
+  const RunOptions& options_;
+  Extent extent_;
+  at::NoGradGuard no_grad_;
+  Autocast autocast_;
+  io::StatusLine status_;
+};
+
+nlohmann::json score(tasks::Task& task, Precision precision, const RunOptions& options,
+                     Extent extent) {
+  ModelPass pass(task.model(), precision, options, extent);
+  // An undefined metric is NaN, which JSON writes as null.
+  nlohmann::json results{{"eval_samples", task.size(tasks::Split::validation)}};
+  for (const auto& [name, value] : task.evaluate(pass)) results["eval_" + name] = value;
+  return results;
 }
 
 }  // namespace
 
 nlohmann::json evaluate(tasks::Task& task, Precision precision, const RunOptions& options) {
-  const auto scorer = task.scorer();
-  io::StatusLine status;
-  run_model(task, tasks::Split::validation, precision, options, status,
-            [&](const Batch& batch, const at::Tensor& outputs) { scorer->add(batch, outputs); });
+  return score(task, precision, options, Extent::all);
+}
 
-  // An undefined metric is NaN, which JSON writes as null.
-  nlohmann::json results{{"eval_samples", task.records(tasks::Split::validation).size()}};
-  for (const auto& [name, value] : scorer->metrics()) results["eval_" + name] = value;
-  return results;
+nlohmann::json rehearse(tasks::Task& task, Precision precision, const RunOptions& options) {
+  return score(task, precision, options, Extent::first_batch);
 }
 
 void predict(tasks::Task& task, Precision precision, const RunOptions& options, std::ostream& out) {
-  io::StatusLine status;
-  run_model(task, tasks::Split::test, precision, options, status,
-            [&](const Batch&, const at::Tensor& outputs) {
-              status.clear();
-              for (const std::string& line : task.predictions(outputs)) out << line << '\n';
-              if (!out.flush()) throw std::runtime_error("cannot write the predictions");
-            });
+  ModelPass pass(task.model(), precision, options, Extent::all);
+  task.begin_prediction(pass);
+  pass.each_batch("records", task.size(tasks::Split::test), [&](Rows rows) {
+    const std::vector<std::string> lines = task.predict(rows);
+    pass.clear_status();
+    for (const std::string& line : lines) out << line << '\n';
+    if (!out.flush()) throw std::runtime_error("cannot write the predictions");
+  });
 }
 
 }  // namespace mezzo::train

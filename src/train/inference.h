@@ -8,12 +8,15 @@
 #include "tasks/task.h"
 #include "train/options.h"
 
-// Both leave the model in evaluation mode. An output that is not finite is a NumericalError that
+// These leave the model in evaluation mode. An output that is not finite is a NumericalError that
 // names the layer.
 namespace mezzo::train {
 
 // The task's metrics on its validation records, as eval_results.json holds them.
 nlohmann::json evaluate(tasks::Task& task, Precision precision, const RunOptions& options);
+
+// The same on one batch, so that whatever would make an evaluation fail shows before training.
+nlohmann::json rehearse(tasks::Task& task, Precision precision, const RunOptions& options);
 
 // Writes a JSON line for each test record, in order.
 void predict(tasks::Task& task, Precision precision, const RunOptions& options, std::ostream& out);

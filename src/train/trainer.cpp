@@ -30,19 +30,19 @@ LossScalerOptions loss_scaler(Precision precision, const TrainOptions& options) 
 }
 
 // Returns early on a signal, with the weights of the last applied step.
-void run_steps(tasks::Task& task, MixedPrecision& amp, DataOrder& order, const Plan& plan,
+void run_steps(tasks::Task& task, tasks::Training training, DataOrder& order, const Plan& plan,
                Progress& progress) {
   using Clock = std::chrono::steady_clock;
   const Clock::time_point start = Clock::now();
-  const tasks::Dataset& records = task.records(tasks::Split::train);
+  MixedPrecision& amp = training.amp;
 
   while (plan.steps_done(amp.applied_steps(), amp.skipped_steps()) < plan.steps()) {
     int64_t tokens = 0;
-    for (const Rows rows : order.window(amp.applied_steps() + amp.skipped_steps())) {
+    const int64_t window = amp.applied_steps() + amp.skipped_steps();
+    training.epoch = window / order.windows_per_epoch();
+    for (const Rows rows : order.window(window)) {
       if (InterruptGuard::pending() != 0) return;
-      const Batch batch = records.batch(rows);
-      amp.backward([&] { return task.loss(batch); });
-      tokens += batch.packing.tokens();
+      tokens += task.backward(rows, training);
     }
     const StepResult step = amp.step();
     progress.add({.applied = step.applied,
@@ -59,8 +59,8 @@ void run_steps(tasks::Task& task, MixedPrecision& amp, DataOrder& order, const P
 
 void fit(tasks::Task& task, Precision precision, bool range_scaling, const TrainOptions& options) {
   const std::filesystem::path& folder = options.output_dir;
-  const tasks::Dataset& records = task.records(tasks::Split::train);
-  DataOrder order(records.size(), options.batch_size, options.accumulation_steps, options.seed);
+  const int64_t records = task.size(tasks::Split::train);
+  DataOrder order(records, options.batch_size, options.accumulation_steps, options.seed);
   const Plan plan = make_plan(options, order.windows_per_epoch());
   task.model().train();
   MixedPrecision amp(task.model(), {.precision = precision,
@@ -77,7 +77,7 @@ void fit(tasks::Task& task, Precision precision, bool range_scaling, const Train
       std::format("training for {} steps ({} an epoch, {} of warm-up)", plan.steps(),
                   order.windows_per_epoch(), plan.schedule.warmup_steps));
   try {
-    run_steps(task, amp, order, plan, progress);
+    run_steps(task, {amp, precision, range_scaling, options.seed, 0}, order, plan, progress);
   } catch (const NumericalError&) {
     progress.flush();
     throw;
@@ -95,8 +95,8 @@ void fit(tasks::Task& task, Precision precision, bool range_scaling, const Train
 
   std::filesystem::remove(folder / kEvalResultsFile);  // An earlier model's.
   task.save(folder);
-  io::write_json(folder / kTrainResultsFile, {{"train_samples", records.size()},
-                                              {"truncated_samples", records.truncated()},
+  io::write_json(folder / kTrainResultsFile, {{"train_samples", records},
+                                              {"truncated_samples", task.truncated()},
                                               {"train_loss", progress.mean_loss()},
                                               {"applied_steps", amp.applied_steps()},
                                               {"skipped_steps", amp.skipped_steps()},

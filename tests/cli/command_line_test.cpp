@@ -70,20 +70,70 @@ TEST(CommandLine, EachFlagSetsItsOption) {
       "--gradient_accumulation_steps 7 --threads 8 --device cpu --max_seq_length 9 "
       "--max_train_samples 10 --max_eval_samples 11 --text_column_name a "
       "--text_pair_column_name b --label_column_name 3");
-  const auto& [model, settings, train_file, validation_file, test_file, max_train, max_eval] =
-      command.job;
-  EXPECT_THAT((std::vector<std::string>{settings.task, model, train_file, validation_file,
-                                        test_file, command.training.output_dir}),
-              ElementsAre("t", "m", "f", "v", "", "d"));
-  EXPECT_THAT(settings.columns, testing::FieldsAre("a", "b", "3"));
-  EXPECT_EQ(settings.max_seq_length, 9);
-  EXPECT_EQ(max_train, 10);
-  EXPECT_EQ(max_eval, 11);
+  const tasks::Options& job = command.job;
+  EXPECT_THAT(
+      (std::vector<std::string>{job.settings.task, job.model, job.train_file, job.validation_file,
+                                job.test_file, command.training.output_dir}),
+      ElementsAre("t", "m", "f", "v", "", "d"));
+  EXPECT_THAT(job.settings.columns, testing::FieldsAre("a", "b", "3"));
+  EXPECT_EQ(job.settings.max_seq_length, 9);
+  EXPECT_EQ(job.max_train_samples, 10);
+  EXPECT_EQ(job.max_eval_samples, 11);
+  EXPECT_THAT(job.given, ElementsAre("--label_column_name", "--max_seq_length",
+                                     "--text_column_name", "--text_pair_column_name"));
   EXPECT_THAT(command.run, testing::FieldsAre(Precision::bf16, IsEmpty(), true, 8, 5));
   EXPECT_THAT(std::get<AdamW>(command.training.optimizer),
               testing::FieldsAre(0.5, 0.1, 0.2, 0.3, 0.25));
   EXPECT_THAT(command.training, testing::FieldsAre("d", true, testing::_, 0, 128, Decay::cosine, 4,
                                                    7, 1.5, 2, 3, 0, 6, 0.4));
+}
+
+TEST(CommandLine, EachTaskFlagSetsItsSetting) {
+  const tasks::Options job =
+      parse_train(
+          "--hierarchical --max_segments 2 --max_seg_length 3 --label_all_tokens --pooling mean "
+          "--normalize --temperature 0.5 --train_group_size 4 --query_max_len 5 "
+          "--passage_max_len 6 --grad_cache --gc_q_chunk_size 7 --gc_p_chunk_size 8 "
+          "--source_lang a --target_lang b --source_prefix c --max_source_length 9 "
+          "--max_target_length 10 --val_max_target_length 11 --num_beams 12 --mlm_probability 0.25 "
+          "--line_by_line --corpus_file d --config_name e --tokenizer_name f")
+          .job;
+  const tasks::Settings& s = job.settings;
+  EXPECT_TRUE(s.hierarchical && s.label_all_tokens && s.normalize && s.grad_cache &&
+              s.line_by_line);
+  EXPECT_THAT(
+      (std::vector{s.max_segments, s.max_seg_length, s.train_group_size, s.query_max_len,
+                   s.passage_max_len, s.gc_q_chunk_size, s.gc_p_chunk_size, s.max_source_length,
+                   s.max_target_length, s.val_max_target_length, s.num_beams}),
+      ElementsAre(2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12));
+  EXPECT_THAT((std::vector{s.temperature, s.mlm_probability}), ElementsAre(0.5, 0.25));
+  EXPECT_THAT((std::vector<std::string>{s.pooling, s.source_lang, s.target_lang, s.source_prefix,
+                                        job.corpus_file, job.config_name, job.tokenizer_name}),
+              ElementsAre("mean", "a", "b", "c", "d", "e", "f"));
+  EXPECT_EQ(job.given.size(), 25);
+}
+
+TEST(CommandLine, ADefaultOrEmptyValueStillCountsAsGiven) {
+  EXPECT_THAT(parse("predict --model_name_or_path m --test_file f --normalize False "
+                    "--source_prefix= --num_beams 1")
+                  .job.given,
+              ElementsAre("--normalize", "--num_beams", "--source_prefix"));
+}
+
+TEST(CommandLine, TakesAliases) {
+  const tasks::Settings s =
+      parse_train(
+          "--num_beams 2 --generation-num-beams 3 --generation_max_length 4 --q_max_len 5 "
+          "--p_max_len 6 --train_n_passages 7")
+          .job.settings;
+  EXPECT_THAT((std::vector{s.num_beams, s.val_max_target_length, s.query_max_len, s.passage_max_len,
+                           s.train_group_size}),
+              ElementsAre(3, 4, 5, 6, 7));
+}
+
+TEST(CommandLine, AConfigMayStandInForTheModel) {
+  EXPECT_EQ(parse("train --config_name c --train_file f --output_dir d").job.model, "");
+  expect_refusals(parse, {{"train --train_file f --output_dir d", "--model_name_or_path is"}});
 }
 
 TEST(CommandLine, TakesEverySpelling) {
@@ -154,12 +204,28 @@ TEST(CommandLine, NamesABadFlag) {
 }
 
 TEST(CommandLine, ChecksRanges) {
-  for (const std::string flags :
-       {"--learning_rate -1", "--learning_rate nan", "--learning_rate inf", "--learning_rate 1e-5x",
-        "--adam_beta2 1", "--adam_epsilon 0", "--warmup_ratio 1.5", "--num_train_epochs 0",
-        "--per_device_train_batch_size 0", "--per_device_train_batch_size 2.5", "--max_steps -2",
-        "--max_steps 99999999999999999999", "--seed -1", "--threads 0", "--logging_steps 0",
-        "--loss_scale 0", "--loss_scale auto", "--max_train_samples 0"}) {
+  for (const std::string flags : {"--learning_rate -1",
+                                  "--learning_rate nan",
+                                  "--learning_rate inf",
+                                  "--learning_rate 1e-5x",
+                                  "--adam_beta2 1",
+                                  "--adam_epsilon 0",
+                                  "--warmup_ratio 1.5",
+                                  "--num_train_epochs 0",
+                                  "--per_device_train_batch_size 0",
+                                  "--per_device_train_batch_size 2.5",
+                                  "--max_steps -2",
+                                  "--max_steps 99999999999999999999",
+                                  "--seed -1",
+                                  "--threads 0",
+                                  "--logging_steps 0",
+                                  "--loss_scale 0",
+                                  "--loss_scale auto",
+                                  "--max_train_samples 0",
+                                  "--num_beams 0",
+                                  "--num_beams 1.5",
+                                  "--temperature 0",
+                                  "--mlm_probability 1.5"}) {
     expect_refusals(parse_train, {{flags, flags.substr(0, flags.find(' ')) + " needs"}});
   }
 }
@@ -169,7 +235,7 @@ TEST(CommandLine, RefusesWhatThisVersionLacks) {
        {"--optim adafactor", "--adafactor", "--gradient_checkpointing True", "--device cuda",
         "--eval_strategy epoch", "--data_seed 5", "--save_strategy steps", "--save_steps 5",
         "--resume_from_checkpoint True", "--resume_from_checkpoint out/checkpoint-5",
-        "--load_best_model_at_end", "--early_stopping_patience 2", "--hierarchical"}) {
+        "--load_best_model_at_end", "--early_stopping_patience 2"}) {
     EXPECT_THAT([&] { parse_train(flags); },
                 ThrowsMessage<InputError>(AllOf(HasSubstr(flags.substr(0, flags.find(' '))),
                                                 HasSubstr("does not have"))));

@@ -33,7 +33,8 @@ class Failure : public Workspace {
 
 TEST_F(Failure, BadFlags) {
   expect_refusal("--lerning_rate 1", "--learning_rate");
-  expect_refusal("--task ner", "does not have the task 'ner'");
+  expect_refusal("--task poetry", "does not have the task 'poetry'");
+  expect_refusal("--num_beams 4", "--num_beams is not a flag of --task classification");
   expect_refusal("--max_seq_length 81", "at most 80");
   expect_refusal("--max_seq_length 1", "--max_seq_length");
   expect_exit(2, "train --model_name_or_path model --train_file train.csv --output_dir out",
@@ -98,6 +99,8 @@ TEST_F(Failure, OverflowNamesTheLayer) {
   const std::string layer = "bert.encoder.layer.1.output.dense";
   fill_weight(layer + ".weight", 1e6f);
   const std::string plain = " --fp16 --range_scaling False";
+  expect_exit(3, kTrain + plain + " --validation_file dev.csv", layer);
+  EXPECT_FALSE(has("out"));  // The rehearsal found it.
   expect_exit(3, kTrain + plain, layer);
   EXPECT_EQ(read("out/metrics.jsonl"), "");
   expect_exit(3, kTrain + plain + " --num_train_epochs 0.3", layer);

@@ -2,6 +2,9 @@
 
 #include "mezzo/core/errors.h"
 #include "support/files.h"
+#include "support/log_capture.h"
+#include "tasks/job_flags.h"
+#include "tasks/rows.h"
 #include "tasks/settings_file.h"
 #include "tasks/text_input.h"
 
@@ -16,13 +19,41 @@ TEST(SettingsFile, RoundTrips) {
   const io::ModelSource model(folder.path());
   EXPECT_FALSE(load_settings(model));
 
-  save_settings(folder.path(), {"classification", 77, {"premise", "2", "gold"}});
+  save_settings(folder.path(), {"classification", 77, {"premise", "2", "gold"}}, {});
   const Settings settings = load_settings(model).value_or(Settings{});
   EXPECT_EQ(settings.task, "classification");
   EXPECT_EQ(settings.max_seq_length, 77);
   EXPECT_EQ(settings.columns.text, "premise");
   EXPECT_EQ(settings.columns.text_pair, "2");
   EXPECT_EQ(settings.columns.label, "gold");
+}
+
+TEST(SettingsFile, HoldsOnlyTheJobsOwnSettings) {
+  const test::TempDir folder;
+  save_settings(folder.path(),
+                {.task = "t",
+                 .normalize = true,
+                 .temperature = 0.01,
+                 .query_max_len = 5,
+                 .source_prefix = "say: ",
+                 .num_beams = 4},
+                {"--normalize", "--temperature", "--source_prefix", "--val_max_target_length",
+                 "--num_beams"});
+  const Settings settings = load_settings(io::ModelSource(folder.path())).value_or(Settings{});
+  EXPECT_TRUE(settings.normalize);
+  EXPECT_EQ(settings.temperature, 0.01);
+  EXPECT_EQ(settings.source_prefix, "say: ");
+  EXPECT_EQ(settings.num_beams, 4);
+  EXPECT_EQ(settings.query_max_len, 32);
+}
+
+TEST(SettingsFile, ReadsAFileWithNoTaskSettings) {
+  const test::TempDir folder;
+  folder.write("mezzo.json", R"({"format_version": 1, "task": "classification",
+      "max_seq_length": 80, "text_column": "a", "text_pair_column": "", "label_column": "b"})");
+  const Settings settings = load_settings(io::ModelSource(folder.path())).value_or(Settings{});
+  EXPECT_EQ(settings.max_seq_length, 80);
+  EXPECT_FALSE(settings.hierarchical);
 }
 
 TEST(SettingsFile, RefusesALaterVersionOrDamage) {
@@ -32,8 +63,40 @@ TEST(SettingsFile, RefusesALaterVersionOrDamage) {
   EXPECT_THAT(load, ThrowsMessage<InputError>(HasSubstr("mezzo.json has format_version 2")));
   folder.write("mezzo.json", R"({"format_version": 1, "task": 5})");
   EXPECT_THAT(load, ThrowsMessage<InputError>(HasSubstr(R"(mezzo.json: "task")")));
+  folder.write("mezzo.json", R"({"format_version": 1, "task": "t", "num_beams": 0})");
+  EXPECT_THAT(load, ThrowsMessage<InputError>(HasSubstr(R"(mezzo.json: "num_beams")")));
   folder.write("mezzo.json", "{}");
   EXPECT_THAT(load, ThrowsMessage<InputError>(HasSubstr(R"(mezzo.json: "format_version")")));
+}
+
+TEST(JobFlags, AFlagWinsOverTheFolderEvenWithItsDefaultValue) {
+  Options options{.given = {"--normalize"}};
+  recall_settings(options, {.normalize = true, .temperature = 0.5});
+  EXPECT_FALSE(options.settings.normalize);
+  EXPECT_EQ(options.settings.temperature, 0.5);
+}
+
+TEST(JobFlags, AFlagOfAnotherJobIsReported) {
+  const test::LogCapture log;
+  Options options{.settings = {.num_beams = 4}, .given = {"--num_beams"}};
+  check_job_flags(options, "t", {"--num_beams"});
+  EXPECT_EQ(log.text(), "");
+  EXPECT_THAT([&] { check_job_flags(options, "t", {"--pooling"}); },
+              ThrowsMessage<InputError>(HasSubstr("--num_beams is not a flag of --task t")));
+
+  options.given = {"--max_seq_length", "--hierarchical"};
+  check_job_flags(options, "t", {"--num_beams"});
+  EXPECT_THAT(log.text(), HasSubstr("--max_seq_length has no effect on --task t"));
+  EXPECT_THAT(log.text(), HasSubstr("--hierarchical has no effect on --task t"));
+}
+
+TEST(RandomForRow, DependsOnEachArgumentAndNothingElse) {
+  const uint64_t first = random_for_row(1, 2, 3)();
+  EXPECT_EQ(random_for_row(1, 2, 3)(), first);
+  EXPECT_NE(random_for_row(1 + (1ULL << 32U), 2, 3)(), first);
+  EXPECT_NE(random_for_row(1, 3, 3)(), first);
+  EXPECT_NE(random_for_row(1, 2, 4)(), first);
+  EXPECT_NE(random_for_row(1, 3, 2)(), first);
 }
 
 TEST(MaxLength, ComesFromTheFlagThenTheFolderThenTheModel) {

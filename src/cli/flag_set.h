@@ -1,0 +1,109 @@
+#pragma once
+
+#include <charconv>
+#include <format>
+#include <functional>
+#include <memory>
+#include <set>
+#include <span>
+#include <string>
+#include <string_view>
+#include <system_error>
+#include <type_traits>
+#include <vector>
+
+#include "cli/words.h"
+#include "core/fail.h"
+
+namespace CLI {  // NOLINT(readability-identifier-naming): CLI11's.
+class App;
+}  // namespace CLI
+
+namespace mezzo::cli {
+
+// The numbers that a flag takes.
+struct Range {
+  double low;
+  double high;
+  const char* text;
+};
+
+template <class Number>
+Number parse_number(std::string_view flag, const std::string& text, const Range& range) {
+  Number value = 0;
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, value);
+  const auto real = static_cast<double>(value);
+  const bool in_range = real >= range.low && real <= range.high;  // Never a NaN.
+  if (error != std::errc() || stop != end || !in_range) {
+    fail("{} needs {}, not '{}'", flag, range.text, text);
+  }
+  return value;
+}
+
+// A flag that takes a value, as --help shows it.
+struct ValueFlag {
+  const char* name;
+  const char* type;
+  const char* help;
+  std::string initial;
+  bool required = false;
+  bool may_be_empty = false;
+};
+
+// The flags of one verb, over CLI11. Each writes to a target that must outlive the set.
+class FlagSet {
+ public:
+  FlagSet(const std::string& verb, const std::string& summary);
+  FlagSet(const FlagSet&) = delete;
+  FlagSet& operator=(const FlagSet&) = delete;
+  ~FlagSet();
+
+  // The heading of the flags that follow.
+  void begin_group(const char* heading);
+
+  void value(const ValueFlag& flag, const std::function<void(const std::string&)>& set);
+  void boolean(const char* name, const char* help, const std::function<void(bool)>& set);
+
+  void boolean(const char* name, bool& target, const char* help) {
+    boolean(name, help, [&target](bool on) { target = on; });
+  }
+
+  template <class Text>
+  void text(const ValueFlag& flag, Text& target) {
+    value(flag, [&target](const std::string& word) { target = word; });
+  }
+
+  // A target that starts out of range is unset, and shows no default.
+  template <class Number, class Target>
+  void number(const char* name, Target& target, const Range& range, const char* help) {
+    ValueFlag flag{name, std::is_integral_v<Number> ? "N" : "X", help};
+    if constexpr (std::is_arithmetic_v<Target>) {
+      if (static_cast<double>(target) >= range.low) flag.initial = std::format("{}", target);
+    }
+    value(flag, [name, &target, range](const std::string& word) {
+      target = parse_number<Number>(name, word, range);
+    });
+  }
+
+  bool knows(const std::string& name) const;
+  std::vector<std::string> names() const;
+  std::string help() const;
+
+  // Sets the targets of `flags`, which it knows. Throws InputError, naming the flag, if one has a
+  // bad value or a required one is missing.
+  void apply(std::span<const Flag> flags);
+
+  // These come after apply.
+  bool given(const std::string& name) const;
+  std::set<std::string> given_in_group(std::string_view heading) const;
+
+ private:
+  std::vector<std::string> spell_for_cli11(const Flag& flag) const;
+
+  std::unique_ptr<CLI::App> app_;
+  const char* group_ = "";
+  std::set<std::string> may_be_empty_;
+};
+
+}  // namespace mezzo::cli

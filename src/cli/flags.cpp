@@ -1,0 +1,245 @@
+#include "cli/flags.h"
+
+#include <format>
+#include <limits>
+#include <type_traits>
+#include <variant>
+
+#include "core/fail.h"
+
+namespace mezzo::cli {
+namespace {
+
+// The limits keep products of two numbers within 64 bits.
+constexpr double kTiny = std::numeric_limits<double>::min();
+constexpr Range kCount{1, 1e9, "a whole number from 1 to 1e9"};
+constexpr Range kPositive{kTiny, 1e9, "a number above 0, up to 1e9"};
+constexpr Range kSteps{0, 1e9, "a number from 0 to 1e9"};
+constexpr Range kNotNegative{0, 1e38, "a finite number, 0 or more"};
+constexpr Range kShare{0, 1, "a number from 0 to 1"};
+constexpr Range kBeta{0, 1 - 1e-16, "a number from 0 to below 1"};
+
+constexpr const char* kTaskGroup = "Data, as far as the task reads it (a trained folder remembers)";
+
+void declare_files(FlagSet& flags, Command& command) {
+  const bool training = command.verb == Verb::train;
+  tasks::Options& job = command.job;
+  flags.text({"--task", "TASK",
+              training ? "The job, such as classification (required)"
+                       : "The job, if the model's folder does not tell"},
+             job.settings.task);
+  if (training) {
+    flags.text({"--train_file", "FILE", "CSV, TSV, JSON or JSON Lines", "", true}, job.train_file);
+    flags.number<int64_t>("--max_train_samples", job.max_train_samples, kCount,
+                          "Train on the first N records");
+  }
+  if (command.verb == Verb::predict) {
+    flags.text({"--test_file", "FILE", "The records; any labels are ignored", "", true},
+               job.test_file);
+  } else {
+    flags.text({"--validation_file", "FILE", "The labelled records to score", "", !training},
+               job.validation_file);
+  }
+  flags.number<int64_t>("--max_eval_samples", job.max_eval_samples, kCount,
+                        "Evaluate or predict the first N records");
+  if (!training) return;
+  flags.text({"--output_dir", "DIR", "For the model and its metrics", "", true},
+             command.training.output_dir);
+  flags.boolean("--overwrite_output_dir", command.training.overwrite_output_dir,
+                "Replace a model that is already there");
+}
+
+void declare_precision(FlagSet& flags, Command& command) {
+  flags.begin_group("Precision (default: the fastest 16-bit type)");
+  const auto choose = [&run = command.run](Precision precision) {
+    return [&run, precision](bool on) {
+      if (on && run.precision) fail("pass only one of --fp16, --bf16 and --fp32");
+      if (on) {
+        run.precision = precision;
+      } else {
+        run.declined.insert(precision);
+      }
+    };
+  };
+  flags.boolean("--fp16", "Multiply in fp16", choose(Precision::fp16));
+  flags.boolean("--bf16", "Multiply in bf16", choose(Precision::bf16));
+  flags.boolean("--fp32", "Multiply in fp32", choose(Precision::fp32));
+  flags.boolean("--range_scaling", command.run.range_scaling,
+                "On by default; False gives plain fp16");
+  if (command.verb != Verb::train) return;
+  flags.value({"--loss_scale", "X", "For fp16: dynamic, or a fixed number", "dynamic"},
+              [&command](const std::string& value) {
+                if (value == "dynamic") return;
+                command.training.static_loss_scale = parse_number<double>(
+                    "--loss_scale", value, {1e-38, 1e38, "'dynamic' or a number above 0"});
+              });
+}
+
+void declare_optimizer(FlagSet& flags, Draft& draft) {
+  flags.begin_group("Optimizer");
+  train::TrainOptions& options = draft.command.training;
+  AdamW& adamw = draft.adamw;
+  flags.text({"--optim", "NAME", "adamw, or sgd without momentum", draft.optimizer},
+             draft.optimizer);
+  flags.number<double>("--learning_rate", adamw.lr, kNotNegative, "The peak rate");
+  flags.number<double>("--weight_decay", adamw.weight_decay, kNotNegative,
+                       "Spares biases and norms");
+  flags.number<double>("--adam_beta1", adamw.beta1, kBeta, "Decay of the mean gradient");
+  flags.number<double>("--adam_beta2", adamw.beta2, kBeta, "Decay of the mean squared gradient");
+  flags.number<double>("--adam_epsilon", adamw.eps, kPositive, "Added to the divisor");
+  flags.number<double>("--max_grad_norm", options.max_grad_norm, kNotNegative,
+                       "0 turns clipping off");
+  flags.text({"--lr_scheduler_type", "NAME", "linear, cosine, constant or constant_with_warmup",
+              draft.scheduler},
+             draft.scheduler);
+  flags.number<double>("--warmup_steps", options.warmup_steps, kSteps,
+                       "Below 1, a share of the run");
+  flags.number<double>("--warmup_ratio", options.warmup_ratio, kShare,
+                       "Warm-up as a share of the run");
+}
+
+void declare_run(FlagSet& flags, Command& command) {
+  flags.begin_group("Run");
+  if (command.verb == Verb::train) {
+    train::TrainOptions& options = command.training;
+    flags.number<double>("--num_train_epochs", options.epochs, kPositive, "May be a fraction");
+    flags.number<int64_t>("--max_steps", options.max_steps,
+                          {-1, 1e9, "a whole number up to 1e9, or -1"},
+                          "Applied steps; replaces the epochs");
+    flags.number<int64_t>("--per_device_train_batch_size", options.batch_size, kCount,
+                          "Records in a training batch");
+    flags.number<int64_t>("--gradient_accumulation_steps", options.accumulation_steps, kCount,
+                          "Batches in a step");
+    flags.number<double>("--logging_steps", options.logging_steps, kPositive,
+                         "Steps to a line of metrics.jsonl");
+    flags.number<uint64_t>("--seed", options.seed, {0, 0x1p64, "a whole number, 0 or more"},
+                           "For the head, data order and dropout");
+  }
+  flags.number<int64_t>("--per_device_eval_batch_size", command.run.eval_batch_size, kCount,
+                        "Records in an evaluation batch");
+  flags.number<int>("--threads", command.run.threads, {1, 4096, "a whole number from 1 to 4096"},
+                    "Default: one for each core");
+  flags.value({"--device", "NAME", "Where to compute", "cpu"}, [](const std::string& value) {
+    if (value == "cpu") return;
+    fail("--device {}: this version of Mezzo does not have that device. Pass --device cpu", value);
+  });
+}
+
+template <class Value>
+void declare_setting(FlagSet& flags, const tasks::TaskSetting& setting, Value& target) {
+  if constexpr (std::is_same_v<Value, bool>) {
+    flags.boolean(setting.flag, target, setting.help);
+  } else if constexpr (std::is_same_v<Value, std::string>) {
+    flags.text({setting.flag, "TEXT", setting.help, target, false, target.empty()}, target);
+  } else {
+    constexpr bool kWhole = std::is_integral_v<Value>;
+    flags.value({setting.flag, kWhole ? "N" : "X", setting.help,
+                 target > 0 ? std::format("{}", target) : ""},
+                [&setting, &target](const std::string& word) {
+                  const std::string range = std::format("a {}number above 0, up to {:g}",
+                                                        kWhole ? "whole " : "", setting.largest);
+                  target = parse_number<Value>(setting.flag, word,
+                                               {kTiny, setting.largest, range.c_str()});
+                });
+  }
+}
+
+void declare_task(FlagSet& flags, Command& command) {
+  flags.begin_group(kTaskGroup);
+  tasks::Options& job = command.job;
+  flags.number<int64_t>("--max_seq_length", job.settings.max_seq_length, kCount,
+                        "Default: 512 or the model's limit");
+  TextColumns& columns = job.settings.columns;
+  flags.text({"--text_column_name", "COLUMN", "A name, or a position from 1"}, columns.text);
+  flags.text({"--text_pair_column_name", "COLUMN", "The second text of a pair"}, columns.text_pair);
+  flags.text({"--label_column_name", "COLUMN", "The label"}, columns.label);
+  for (const tasks::TaskSetting& setting : tasks::kTaskSettings) {
+    std::visit([&](auto member) { declare_setting(flags, setting, job.settings.*member); },
+               setting.member);
+  }
+  flags.text({"--corpus_file", "FILE", "retrieval: the passages to search; not remembered"},
+             job.corpus_file);
+  if (command.verb != Verb::train) return;
+  flags.text({"--config_name", "MODEL", "mlm: train this architecture from scratch"},
+             job.config_name);
+  flags.text({"--tokenizer_name", "MODEL", "mlm: take the tokenizer from here"},
+             job.tokenizer_name);
+}
+
+void settle_optimizer(Draft& draft) {
+  Command& command = draft.command;
+  const std::string& name = draft.optimizer;
+  if (name == "sgd") {
+    command.training.optimizer =
+        SGD{.lr = draft.adamw.lr, .weight_decay = draft.adamw.weight_decay};
+    return;
+  }
+  if (name.starts_with("adamw_")) {
+    command.notes.push_back(std::format("--optim {} is Mezzo's own fp32 AdamW here", name));
+  } else if (name != "adamw") {
+    fail("--optim {}: this version of Mezzo does not have that optimizer. Pass adamw or sgd", name);
+  }
+  command.training.optimizer = draft.adamw;
+}
+
+void settle_schedule(const std::string& scheduler, Command& command) {
+  train::TrainOptions& options = command.training;
+  if (scheduler == "cosine") {
+    options.decay = Decay::cosine;
+  } else if (scheduler == "constant" || scheduler == "constant_with_warmup") {
+    options.decay = Decay::constant;
+  } else if (scheduler != "linear") {
+    fail("--lr_scheduler_type needs linear, cosine, constant or constant_with_warmup, not '{}'",
+         scheduler);
+  }
+  const bool has_ratio = options.warmup_ratio.value_or(0) > 0;
+  if (scheduler == "constant" && (options.warmup_steps > 0 || has_ratio)) {
+    command.notes.emplace_back(
+        "the constant schedule has no warm-up, as in Transformers; constant_with_warmup has");
+    options.warmup_steps = 0;
+    options.warmup_ratio.reset();
+  } else if (options.warmup_steps > 0) {
+    if (has_ratio) command.notes.emplace_back("--warmup_steps overrides --warmup_ratio");
+    options.warmup_ratio.reset();
+  }
+}
+
+}  // namespace
+
+void declare_flags(FlagSet& flags, Draft& draft) {
+  Command& command = draft.command;
+  if (command.verb == Verb::info) return;
+  const bool training = command.verb == Verb::train;
+  flags.begin_group("Model and files");
+  flags.text({"--model_name_or_path", "MODEL", "A Transformers folder or a Hub id", "", !training},
+             command.job.model);
+  if (command.verb == Verb::tokenize) {
+    flags.number<int64_t>("--max_seq_length", command.job.settings.max_seq_length, kCount,
+                          "Cut each line to this many ids");
+    return;
+  }
+  declare_files(flags, command);
+  declare_precision(flags, command);
+  if (training) declare_optimizer(flags, draft);
+  declare_run(flags, command);
+  declare_task(flags, command);
+}
+
+Command settle(const FlagSet& flags, Draft draft) {
+  Command& command = draft.command;
+  command.job.given = flags.given_in_group(kTaskGroup);
+  if (command.verb == Verb::train) {
+    if (command.job.model.empty() && command.job.config_name.empty()) {
+      fail("--model_name_or_path is required. See 'mezzo train --help'");
+    }
+    settle_optimizer(draft);
+    settle_schedule(draft.scheduler, command);
+  }
+
+  std::string list;
+  for (const std::string& flag : draft.without_effect) list += (list.empty() ? "" : ", ") + flag;
+  if (!list.empty()) command.notes.push_back("accepted, but with no effect here: " + list);
+  return command;
+}
+
+}  // namespace mezzo::cli

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/command_line.h"
+#include "cli/flag_set.h"
+
+// Each flag, and the option that it sets.
+namespace mezzo::cli {
+
+// A Command, and the values that make sense only once every flag has been read.
+struct Draft {
+  Command command;
+  std::string optimizer = "adamw";
+  std::string scheduler = "linear";
+  AdamW adamw;
+  std::vector<std::string> without_effect;  // Flags.
+};
+
+// Those of the draft's verb.
+void declare_flags(FlagSet& flags, Draft& draft);
+
+// Follows FlagSet::apply. Throws InputError if flags contradict each other.
+Command settle(const FlagSet& flags, Draft draft);
+
+}  // namespace mezzo::cli
