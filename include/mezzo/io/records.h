@@ -3,9 +3,14 @@
 // Readers for the records of each task. They take CSV, TSV, JSON and JSON Lines in the forms that
 // docs/data.md lists, return at least one record, in file order, and throw InputError with the
 // file, the line and the cause. A record's `line` is where it starts, counted from 1.
+//
+// `chosen` holds the user's column flags, which the file must satisfy. What they leave open is
+// taken from `like`, the columns of the training file, where this file has them, and is otherwise
+// found from the usual names or the content.
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,6 +18,139 @@ namespace mezzo {
 
 /// Whether a reader takes the answers too. A file for prediction need not have them.
 enum class Labels : std::uint8_t { required, ignored };
+
+/// Each is a column's name in any letter case, its position counted from 1, or empty.
+struct TextColumns {
+  std::string text;
+  std::string text_pair;
+  std::string label;
+};
+
+/// What a reader found in a file.
+template <typename Row>
+struct Records {
+  std::vector<Row> rows;
+  TextColumns columns;              ///< The columns that were read: `like` for the next file.
+  std::vector<std::string> unread;  ///< The other columns.
+};
+
+/// A text or a pair of texts. With Labels::ignored, `label` is empty or 0.
+template <typename Label>
+struct TextRecord {
+  std::string text;
+  std::optional<std::string> text_pair;
+  Label label{};
+  int64_t line = 0;
+};
+
+/// With the name of a class: trimmed, never empty, and "1" for 1.0.
+using LabelledText = TextRecord<std::string>;
+using LabelledTexts = Records<LabelledText>;
+/// With a finite number.
+using ScoredText = TextRecord<double>;
+/// With the names of any number of classes, each once.
+using MultiLabelledText = TextRecord<std::vector<std::string>>;
+
+/// Reads records for classification.
+LabelledTexts read_labelled_texts(const std::filesystem::path& path, const TextColumns& chosen = {},
+                                  Labels labels = Labels::required, const TextColumns& like = {});
+
+/// Reads records for regression. The numbers may have decimal commas.
+Records<ScoredText> read_scored_texts(const std::filesystem::path& path,
+                                      const TextColumns& chosen = {},
+                                      Labels labels = Labels::required,
+                                      const TextColumns& like = {});
+
+/// Reads records whose labels are a list, or a cell joined by commas. Lists of 0 and 1, one entry a
+/// class, give the positions of their ones, counted from 0.
+Records<MultiLabelledText> read_multi_labelled_texts(const std::filesystem::path& path,
+                                                     const TextColumns& chosen = {},
+                                                     Labels labels = Labels::required,
+                                                     const TextColumns& like = {});
+
+/// A long text in parts, with a label as TextRecord has it.
+template <typename Label>
+struct DocumentRecord {
+  std::vector<std::string> paragraphs;  ///< At least one, which may be empty.
+  Label label{};
+  int64_t line = 0;
+};
+
+using LabelledDocument = DocumentRecord<std::string>;
+using ScoredDocument = DocumentRecord<double>;
+using MultiLabelledDocument = DocumentRecord<std::vector<std::string>>;
+
+/// As read_labelled_texts, for texts that are lists of paragraphs. A plain text is split at its
+/// blank lines or, if it has none, at its line breaks.
+Records<LabelledDocument> read_labelled_documents(const std::filesystem::path& path,
+                                                  const TextColumns& chosen = {},
+                                                  Labels labels = Labels::required,
+                                                  const TextColumns& like = {});
+
+/// The same with the labels of read_scored_texts.
+Records<ScoredDocument> read_scored_documents(const std::filesystem::path& path,
+                                              const TextColumns& chosen = {},
+                                              Labels labels = Labels::required,
+                                              const TextColumns& like = {});
+
+/// The same with the labels of read_multi_labelled_texts.
+Records<MultiLabelledDocument> read_multi_labelled_documents(const std::filesystem::path& path,
+                                                             const TextColumns& chosen = {},
+                                                             Labels labels = Labels::required,
+                                                             const TextColumns& like = {});
+
+/// A sentence as its file splits it. It may have no words, and a word may be blank.
+struct TaggedSentence {
+  std::vector<std::string> words;
+  std::vector<std::string> tags;  ///< One a word, and "1" for 1.0. Empty with Labels::ignored.
+  int64_t line = 0;
+};
+
+/// Reads CoNLL (word first, tag last), or records of `tokens` and `ner_tags`. `text` is the column
+/// of the words and `label` that of the tags. With Labels::ignored, the file may also hold one word
+/// or one sentence a line.
+Records<TaggedSentence> read_tagged_sentences(const std::filesystem::path& path,
+                                              const TextColumns& chosen = {},
+                                              Labels labels = Labels::required,
+                                              const TextColumns& like = {});
+
+/// A text to be found. `id` and `title` are empty if the file has none.
+struct Passage {
+  std::string id;
+  std::string title;
+  std::string text;
+  int64_t line = 0;
+};
+
+/// A query with passages that answer it and passages that do not.
+struct Query {
+  std::string text;
+  std::vector<Passage> positives;  ///< At least one.
+  std::vector<Passage> negatives;
+  int64_t line = 0;
+};
+
+/// Reads Tevatron's `query`, `positive_passages` and `negative_passages`, or columns of queries,
+/// passages and any negatives. `text` is the column of the queries and `text_pair` that of the
+/// positives. Records with the same query stay apart.
+Records<Query> read_queries(const std::filesystem::path& path, const TextColumns& chosen = {},
+                            const TextColumns& like = {});
+
+/// Reads the passages to search. Either none has an id, or each has its own.
+std::vector<Passage> read_corpus(const std::filesystem::path& path);
+
+/// The texts that a retriever is asked to embed.
+struct TextsToEmbed {
+  /// What the file's column names say of them. Plain lines and a bare `text` do not say.
+  enum class Kind : std::uint8_t { queries, passages, unknown };
+
+  Records<Passage> texts;
+  Kind kind = Kind::unknown;
+};
+
+/// Reads the queries of a file that has any, and otherwise its passages or lines.
+TextsToEmbed read_texts_to_embed(const std::filesystem::path& path, const TextColumns& chosen = {},
+                                 const TextColumns& like = {});
 
 /// A text, and what a model should write for it.
 struct Translation {
@@ -33,5 +171,16 @@ struct TranslationFields {
 std::vector<Translation> read_translations(const std::filesystem::path& path,
                                            const TranslationFields& fields = {},
                                            Labels labels = Labels::required);
+
+/// A text without a label.
+struct PlainText {
+  std::string text;
+  int64_t line = 0;
+};
+
+/// Reads each line of prose that is not blank, or each text of a table, for a language model.
+/// `columns.text` is empty for prose.
+Records<PlainText> read_plain_texts(const std::filesystem::path& path,
+                                    const TextColumns& chosen = {}, const TextColumns& like = {});
 
 }  // namespace mezzo

@@ -6,14 +6,26 @@
 #include "core/fail.h"
 #include "io/text/column_finder.h"
 #include "io/text/string_utils.h"
+#include "io/text/written_list.h"
 
 namespace mezzo {
 
-std::string Cell::take_text() {
+bool Cell::parse_list() {
+  if (std::optional<std::vector<std::string>> texts = parse_written_list(value_.text)) {
+    value_ = {.kind = Value::Kind::list, .line = value_.line};
+    for (std::string& text : *texts) {
+      value_.items.push_back({.kind = Value::Kind::text, .line = line_, .text = std::move(text)});
+    }
+  }
+  return value_.kind == Value::Kind::list;
+}
+
+std::string Cell::take_text(std::string_view list_advice) {
   if (value_.kind == Value::Kind::text) return std::move(value_.text);
   if (value_.kind == Value::Kind::null) refuse("is missing or null");
-  refuse(std::format("holds {}, but each record needs a single value there",
-                     value_.kind == Value::Kind::list ? "a list" : "an object"));
+  const bool is_list = value_.kind == Value::Kind::list;
+  refuse(std::format("holds {}, but each record needs a single value there{}",
+                     is_list ? "a list" : "an object", is_list ? list_advice : ""));
 }
 
 std::vector<std::string> Cell::take_texts() {
@@ -26,6 +38,23 @@ std::vector<std::string> Cell::take_texts() {
     texts.push_back(std::move(item.text));
   }
   return texts;
+}
+
+std::vector<std::string> Cell::take_names(std::string_view joiners) {
+  if (parse_list()) return take_texts();
+  const std::string text = take_text();
+  std::string_view joined = trim(text);
+  if (joined.starts_with('[')) {
+    if (!joined.ends_with(']') || joined.find_first_of("[{'\"", 1) != std::string_view::npos) {
+      refuse(std::format("holds {}, which is not a well-formed list", excerpt(joined)));
+    }
+    joined = joined.substr(1, joined.size() - 2);
+  }
+  std::vector<std::string> names;
+  for (const std::string_view piece : split(joined, joiners)) {
+    if (!trim(piece).empty()) names.emplace_back(trim(piece));
+  }
+  return names;
 }
 
 void Cell::refuse(std::string_view problem) const {

@@ -15,9 +15,15 @@ class Cell {
   Cell(const Table& table, Record& record, size_t column)
       : table_(table), line_(record.line), column_(column), value_(record.values[column]) {}
 
-  std::string take_text();
+  // Makes a list of a text that spells one out, and says whether the value is a list now.
+  bool parse_list();
+
+  // `list_advice` ends the error for a list.
+  std::string take_text(std::string_view list_advice = "");
   // A list's texts. A single text is a list of one.
   std::vector<std::string> take_texts();
+  // A list's texts, or the pieces of a text, in brackets or not, between any of `joiners`.
+  std::vector<std::string> take_names(std::string_view joiners);
 
   // "file:line: column "name" <problem>".
   [[noreturn]] void refuse(std::string_view problem) const;

@@ -17,6 +17,12 @@ constexpr auto kTextNames = std::to_array<std::string_view>(
 constexpr auto kLabelNames =
     std::to_array<std::string_view>({"label", "labels", "gold_label", "target", "class", "category",
                                      "sentiment", "polarity", "intent", "topic", "is_duplicate"});
+constexpr auto kScoreNames = std::to_array<std::string_view>(
+    {"label", "labels", "score", "target", "rating", "stars", "value", "similarity",
+     "similarity_score", "relatedness_score"});
+constexpr auto kClassSetNames =
+    std::to_array<std::string_view>({"labels", "label", "tags", "targets", "target", "classes",
+                                     "categories", "topics", "emotions"});
 constexpr auto kPairNames = std::to_array<std::pair<std::string_view, std::string_view>>({
     {"text", "text_pair"},
     {"text1", "text2"},
@@ -32,10 +38,17 @@ constexpr auto kPairNames = std::to_array<std::pair<std::string_view, std::strin
     {"query", "passage"},
 });
 
+std::span<const std::string_view> label_names(LabelKind kind) {
+  if (kind == LabelKind::score) return kScoreNames;
+  if (kind == LabelKind::class_set) return kClassSetNames;
+  return kLabelNames;
+}
+
 // Fills the three roles from ever weaker evidence. No column takes two of them.
 class ColumnChooser : private ColumnFinder {
  public:
-  ColumnChooser(const Table& table, Labels labels) : ColumnFinder(table), labels_(labels) {}
+  ColumnChooser(const Table& table, Labels labels, LabelKind kind)
+      : ColumnFinder(table), table_(table), labels_(labels), kind_(kind) {}
 
   ColumnChoice choose(const TextColumns& chosen, const TextColumns& like) {
     take_flags(chosen);
@@ -51,8 +64,15 @@ class ColumnChooser : private ColumnFinder {
       refuse("training used pairs of texts, but no column plainly holds the second",
              "--text_pair_column_name");
     }
-    if (!complete()) refuse("cannot tell which column holds the label", "--label_column_name");
-    return {*text_, pair_, labels_ == Labels::required ? label_ : std::nullopt};
+    if (!complete()) refuse_label();
+    const bool reads_label = labels_ == Labels::required;
+    const Column label = reads_label ? label_ : std::nullopt;
+    return {.text = *text_,
+            .text_pair = pair_,
+            .label = label,
+            .references = {column_reference(table_, text_), column_reference(table_, pair_),
+                           column_reference(table_, label)},
+            .unread = unread(reads_label ? std::nullopt : label_)};
   }
 
  private:
@@ -85,7 +105,7 @@ class ColumnChooser : private ColumnFinder {
       }
     }
     take(text_, usual(kTextNames));
-    take(label_, usual(kLabelNames));
+    take(label_, usual(label_names(kind_)));
   }
 
   // Positions from the training file hold unless they would put numbers or labels in a text's
@@ -122,6 +142,11 @@ class ColumnChooser : private ColumnFinder {
       const ColumnProfile& own = profile(column);
       // Without labels to read, it is enough to know that this is not the text.
       if (labels_ == Labels::ignored && (own.numeric() || numbers_rows(column))) return column;
+      // Scores need not repeat, as classes do.
+      if (kind_ == LabelKind::score && labels_ == Labels::required) {
+        if (own.mostly_numeric() && !numbers_rows(column)) return column;
+        continue;
+      }
       const auto loses = [&](size_t other) {
         return other == column || own.more_like_labels_than(profile(other));
       };
@@ -132,7 +157,19 @@ class ColumnChooser : private ColumnFinder {
     return std::nullopt;
   }
 
+  [[noreturn]] void refuse_label() const {
+    const auto is_binary = [&](size_t column) { return profile(column).is_binary(); };
+    if (kind_ == LabelKind::class_set && std::ranges::count_if(left(), is_binary) > 1) {
+      refuse_with_advice(
+          "one column for each label is not supported",
+          R"(Join the names of each record's labels by commas in a column "labels")");
+    }
+    refuse("cannot tell which column holds the label", "--label_column_name");
+  }
+
+  const Table& table_;
   Labels labels_;
+  LabelKind kind_;
   bool needs_pair_ = false;
   Column text_;
   Column pair_;
@@ -141,20 +178,24 @@ class ColumnChooser : private ColumnFinder {
 
 }  // namespace
 
-TableHints text_table_hints(const TextColumns& chosen, Labels labels, const TextColumns& like) {
+TableHints text_table_hints(const ColumnRequest& request) {
+  const auto& [chosen, labels, like, kind] = request;
   TableHints hints{.may_be_one_column = labels == Labels::ignored && chosen.text_pair.empty() &&
                                         like.text_pair.empty()};
   hints.add_names(kTextNames);
-  hints.add_names(kLabelNames);
+  hints.add_names(label_names(kind));
   for (const auto& [first, second] : kPairNames) hints.add_names(std::array{first, second});
   hints.add_names(std::to_array<std::string_view>(
       {chosen.text, chosen.text_pair, chosen.label, like.text, like.text_pair, like.label}));
   return hints;
 }
 
-ColumnChoice choose_columns(const Table& table, const TextColumns& chosen, Labels labels,
-                            const TextColumns& like) {
-  return ColumnChooser(table, labels).choose(chosen, like);
+ColumnChoice choose_columns(const Table& table, const ColumnRequest& request) {
+  return ColumnChooser(table, request.labels, request.kind).choose(request.chosen, request.like);
+}
+
+bool is_text_name(std::string_view name) {
+  return is_one_of(name, kTextNames);
 }
 
 }  // namespace mezzo

@@ -14,12 +14,12 @@ constexpr size_t kMaxListedColumns = 30;
 }  // namespace
 
 Column ColumnFinder::find(std::string_view reference) const {
-  return is_position(reference) ? at(reference) : named(reference);
+  return is_digits(reference) ? at(reference) : named(reference);
 }
 
 // An exact match settles a choice between, say, "Text" and "text".
 Column ColumnFinder::named(std::string_view reference) const {
-  if (reference.empty() || is_position(reference)) return std::nullopt;
+  if (reference.empty() || is_digits(reference)) return std::nullopt;
   std::vector<size_t> matches;
   for (size_t column = 0; column < table_.names.size(); ++column) {
     if (same_column_name(table_.names[column], reference)) matches.push_back(column);
@@ -31,7 +31,7 @@ Column ColumnFinder::named(std::string_view reference) const {
 }
 
 Column ColumnFinder::at(std::string_view reference) const {
-  const double position = is_position(reference) ? parse_number(reference).value_or(0) : 0;
+  const double position = is_digits(reference) ? parse_number(reference).value_or(0) : 0;
   if (position < 1 || position > static_cast<double>(table_.names.size())) return std::nullopt;
   return static_cast<size_t>(position) - 1;
 }
@@ -72,9 +72,27 @@ std::vector<size_t> ColumnFinder::left() const {
   return columns;
 }
 
+std::vector<size_t> ColumnFinder::texts_left() const {
+  std::vector<size_t> columns = left();
+  std::erase_if(columns,
+                [&](size_t column) { return numbers_rows(column) || profile(column).numeric(); });
+  return columns;
+}
+
+std::vector<std::string> ColumnFinder::unread(Column also) const {
+  std::vector<std::string> references;
+  for (size_t column = 0; column < taken_.size(); ++column) {
+    const std::string& name = table_.names[column];
+    if (!taken_[column] || column == also) {
+      references.push_back(name.empty() || is_digits(name) ? std::to_string(column + 1) : name);
+    }
+  }
+  return references;
+}
+
 bool ColumnFinder::has_names() const {
   return !std::ranges::all_of(
-      table_.names, [](const std::string& name) { return name.empty() || is_position(name); });
+      table_.names, [](const std::string& name) { return name.empty() || is_digits(name); });
 }
 
 bool ColumnFinder::numbers_rows(size_t column) const {
@@ -115,7 +133,7 @@ std::string column_reference(const Table& table, Column column) {
   if (!column) return "";
   const std::string& name = table.names[*column];
   const bool usable =
-      !name.empty() && !is_position(name) && std::ranges::count(table.names, name) == 1;
+      !name.empty() && !is_digits(name) && std::ranges::count(table.names, name) == 1;
   return usable ? name : std::to_string(*column + 1);
 }
 

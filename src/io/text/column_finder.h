@@ -34,6 +34,10 @@ class ColumnFinder {
 
   // The free columns that hold something.
   std::vector<size_t> left() const;
+  // Those of them that hold neither numbers nor ids.
+  std::vector<size_t> texts_left() const;
+  // References to all free columns, and to `also`.
+  std::vector<std::string> unread(Column also = std::nullopt) const;
   bool has_names() const;
   bool numbers_rows(size_t column) const;  // By its name.
   const ColumnProfile& profile(size_t column) const;

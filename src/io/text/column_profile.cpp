@@ -18,7 +18,8 @@ ColumnProfile::ColumnProfile(std::span<const std::string_view> cells) {
     const std::string_view cell = trim(padded);
     if (cell.empty()) continue;
     ++filled_;
-    if (parse_number(cell)) ++numbers_;
+    if (is_numeric(cell)) ++numbers_;
+    if (const auto value = parse_number(cell); value == 0 || value == 1) ++bits_;
     if (cell.find(' ') != std::string_view::npos) ++phrases_;
     bytes_ += cell.size();
     seen.insert(cell);

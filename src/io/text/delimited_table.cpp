@@ -10,14 +10,9 @@
 #include "io/text/row_splitter.h"
 #include "io/text/string_utils.h"
 #include "io/text/table_layout.h"
-#include "mezzo/core/log.h"
 
 namespace mezzo {
 namespace {
-
-void warn(const std::string& file, int64_t line, std::string_view message) {
-  log(LogLevel::warning, std::format("{}:{}: {}", file, line, message));
-}
 
 // Only CSV is always written with quoting. In TSV and plain lines a quote is often just a quote.
 std::vector<Row> split_rows(const std::filesystem::path& path, std::string_view content,
@@ -41,12 +36,12 @@ std::vector<std::string> column_names(const std::string& file, std::span<const R
   }
   const Row& header = rows[*layout.header];
   if (*layout.header > 0) {
-    warn(file, header.line, "this line is the header, so the lines above it are left out");
+    warn_at(file, header.line, "this line is the header, so the lines above it are left out");
   }
   if (layout.header_is_guess) {
-    warn(file, header.line,
-         std::format("{} is taken for a header; if it is a record, add a header above it",
-                     excerpt(header.source)));
+    warn_at(file, header.line,
+            std::format("{} is taken for a header; if it is a record, add a header above it",
+                        excerpt(header.source)));
   }
   std::vector<std::string> names = header.cells;
   names.resize(header.filled_width());
@@ -81,8 +76,8 @@ void warn_of_joined_rows(const std::string& file, std::span<const Row> rows, cha
     const std::string_view after = row.source.substr(line_break + 1);
     if (last_cells.contains(before.substr(before.rfind(separator) + 1)) ||
         first_cells.contains(after.substr(0, after.find(separator)))) {
-      warn(file, row.line,
-           "a quote joins this line and the next into one record; if they are two, remove it");
+      warn_at(file, row.line,
+              "a quote joins this line and the next into one record; if they are two, remove it");
     }
   }
 }
@@ -92,7 +87,8 @@ void warn_of_blank_lines(const std::string& file, std::span<const Row> rows) {
   const auto gap = std::ranges::adjacent_find(
       rows, [](const Row& row, const Row& next) { return next.follows_gap(row); });
   if (gap != rows.end()) {
-    warn(file, std::next(gap)->line - 1, R"(blank lines are left out; write "" for an empty text)");
+    warn_at(file, std::next(gap)->line - 1,
+            R"(blank lines are left out; write "" for an empty text)");
   }
 }
 
@@ -117,7 +113,7 @@ Table parse_delimited_table(const std::filesystem::path& path, std::string_view 
     check_width(table.file, row, layout.separator, width);
     row.cells.resize(width);
     if (width > 1 && row.cells == table.names) {
-      warn(table.file, row.line, "this line repeats the header and is left out");
+      warn_at(table.file, row.line, "this line repeats the header and is left out");
       continue;
     }
     Record& record = table.records.emplace_back(Record{.line = row.line});

@@ -113,11 +113,13 @@ std::vector<Value> records_in(const std::string& file, Value document, const Tab
     return std::ranges::count_if(object.keys,
                                  [&](const std::string& key) { return hints.is_column_name(key); });
   };
+  const int64_t document_keys = known_keys(document);
   std::vector<size_t> lists;
   for (size_t i = 0; i < document.items.size(); ++i) {
     const Value& member = document.items[i];
-    if (member.kind == Kind::list && !member.items.empty() &&
-        known_keys(member.items.front()) >= known_keys(document) &&
+    const bool is_field = document_keys > 1 && hints.is_column_name(document.keys[i]);
+    if (!is_field && member.kind == Kind::list && !member.items.empty() &&
+        known_keys(member.items.front()) >= document_keys &&
         (member.items.front().kind == Kind::object || document.items.size() == 1)) {
       lists.push_back(i);
     }
@@ -166,7 +168,7 @@ Table parse_json_table(const std::string& file, std::string content, const Table
   std::vector<Value> rows = DocumentReader(file, std::move(content)).read_all();
   if (rows.size() == 1) rows = records_in(file, std::move(rows.front()), hints);
 
-  Table table{.file = file};
+  Table table{.file = file, .has_lists = true};
   const bool named = !rows.empty() && rows.front().kind == Kind::object;
   for (Value& row : rows) {
     if ((row.kind == Kind::object) != named) {
@@ -182,7 +184,7 @@ Table parse_json_table(const std::string& file, std::string content, const Table
 
 Table nested_table(Table table, size_t column) {
   if (table.records.front().values[column].kind != Kind::object) return table;
-  Table nested{.file = table.file};
+  Table nested{.file = table.file, .has_lists = true};
   for (Record& record : table.records) {
     Value object = std::move(record.values[column]);
     if (object.kind != Kind::object) {

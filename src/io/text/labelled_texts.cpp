@@ -1,106 +1,125 @@
-#include "io/text/labelled_texts.h"
-
 #include <algorithm>
-#include <cmath>
-#include <format>
-#include <unordered_map>
 #include <utility>
 
 #include "core/fail.h"
 #include "io/text/cell.h"
 #include "io/text/column_choice.h"
+#include "io/text/label_column.h"
 #include "io/text/string_utils.h"
 #include "io/text/table.h"
-#include "mezzo/core/log.h"
+#include "mezzo/io/records.h"
 
 namespace mezzo {
 namespace {
 
-// A comma is a decimal one only if it always is: beside "0,1", the label "1,0" is a list.
-bool has_decimal_commas(const Table& table, size_t column) {
-  return std::ranges::all_of(table.records, [&](const Record& record) {
-    const std::string_view label = trim(record.values[column].text);
-    return label.find(',') == std::string_view::npos || label.ends_with(",0") ||
-           label.ends_with(",00");
-  });
-}
-
-// Spreadsheets and pandas write the label 1 as 1.0, 1,0 or 1.00E+00. Codes like 007 and 2E1 stay.
-std::string canonical_label(std::string_view label, bool decimal_commas) {
-  constexpr double kLargestExactInteger = 0x1p53;
-  label = trim(label);
-  std::string number(label);
-  if (decimal_commas) std::ranges::replace(number, ',', '.');
-  const std::optional<double> value = parse_number(number);
-  if (!value || number.find_first_of(".+-") == std::string::npos || *value != std::trunc(*value) ||
-      std::abs(*value) > kLargestExactInteger) {
-    return std::string(label);
-  }
-  return std::to_string(static_cast<int64_t>(*value));
-}
-
-// "NaN" or "#N/A" among numbers would otherwise become a class unnoticed.
-void warn_of_words_among_numbers(const std::string& file, const std::vector<LabelledText>& rows) {
-  const auto is_word = [](const LabelledText& row) { return !parse_number(row.label); };
-  const size_t words = std::ranges::count_if(rows, is_word);
-  if (words == 0 || 2 * words >= rows.size()) return;
-  const LabelledText& first = *std::ranges::find_if(rows, is_word);
-  log(LogLevel::warning,
-      std::format(
-          "{}:{}: the label {} counts as a class, although most labels are numbers ({} of {} "
-          "are not)",
-          file, first.line, excerpt(first.label), words, rows.size()));
-}
-
-void warn_of_labels_in_two_cases(const std::string& file, const std::vector<LabelledText>& rows) {
-  std::unordered_map<std::string, std::string_view> spellings;
-  for (const LabelledText& row : rows) {
-    const std::string_view first =
-        spellings.try_emplace(ascii_lower(row.label), row.label).first->second;
-    if (first != row.label) {
-      log(LogLevel::warning, std::format("{}:{}: the labels {} and {} count as two classes", file,
-                                         row.line, excerpt(first), excerpt(row.label)));
-      return;
+// A text with blank lines may wrap its paragraphs.
+std::vector<std::string> split_paragraphs(std::string_view text) {
+  const std::vector<std::string_view> lines = split_lines(trim(text));
+  const auto is_blank = [](std::string_view line) { return trim(line).empty(); };
+  const bool wraps = std::ranges::any_of(lines, is_blank);
+  std::vector<std::string> paragraphs;
+  for (size_t i = 0; i < lines.size(); ++i) {
+    if (is_blank(lines[i])) continue;
+    if (wraps && i > 0 && !is_blank(lines[i - 1])) {
+      paragraphs.back().append("\n").append(lines[i]);
+    } else {
+      paragraphs.emplace_back(lines[i]);
     }
   }
+  return paragraphs;
+}
+
+template <typename Label>
+void take_texts(Table& table, const ColumnChoice& columns, std::vector<TextRecord<Label>>& rows) {
+  for (size_t i = 0; i < rows.size(); ++i) {
+    Record& record = table.records[i];
+    rows[i].text =
+        Cell(table, record, columns.text).take_text("; a list of paragraphs needs --hierarchical");
+    if (columns.text_pair) rows[i].text_pair = Cell(table, record, *columns.text_pair).take_text();
+  }
+}
+
+template <typename Label>
+void take_texts(Table& table, const ColumnChoice& columns,
+                std::vector<DocumentRecord<Label>>& rows) {
+  if (columns.text_pair) {
+    fail(
+        "{} holds pairs of texts, but --hierarchical takes one list of paragraphs a record; name "
+        "it with --text_column_name alone",
+        table.file);
+  }
+  bool has_parts = false;
+  for (size_t i = 0; i < rows.size(); ++i) {
+    Cell cell(table, table.records[i], columns.text);
+    const bool is_list = cell.parse_list();
+    std::vector<std::string>& paragraphs = rows[i].paragraphs;
+    paragraphs = is_list ? cell.take_texts() : split_paragraphs(cell.take_text());
+    if (paragraphs.empty()) paragraphs.emplace_back();
+    has_parts = has_parts || is_list || paragraphs.size() > 1;
+  }
+  if (!has_parts) {
+    warn_at(table.file, rows.front().line,
+            "no text is a list or has a line break, so each is one paragraph");
+  }
+}
+
+template <typename Row, typename TakeLabels>
+Records<Row> read_records(const std::filesystem::path& path, const ColumnRequest& request,
+                          TakeLabels take_labels) {
+  Table table = read_table(path, text_table_hints(request));
+  const ColumnChoice choice = choose_columns(table, request);
+  Records<Row> records{.rows = std::vector<Row>(table.records.size()),
+                       .columns = choice.references,
+                       .unread = choice.unread};
+  for (size_t i = 0; i < records.rows.size(); ++i) records.rows[i].line = table.records[i].line;
+  take_texts(table, choice, records.rows);
+  if (choice.label) {
+    auto labels = take_labels(table, *choice.label);
+    for (size_t i = 0; i < labels.size(); ++i) records.rows[i].label = std::move(labels[i]);
+  }
+  return records;
 }
 
 }  // namespace
 
-LabelledTexts read_labelled_texts(const std::filesystem::path& path, const TextColumns& chosen,
-                                  Labels labels, const TextColumns& like) {
-  Table table = read_table(path, text_table_hints(chosen, labels, like));
-  const auto [text, text_pair, label] = choose_columns(table, chosen, labels, like);
+Records<LabelledText> read_labelled_texts(const std::filesystem::path& path,
+                                          const TextColumns& chosen, Labels labels,
+                                          const TextColumns& like) {
+  return read_records<LabelledText>(path, {chosen, labels, like, LabelKind::one_class},
+                                    take_classes);
+}
 
-  LabelledTexts result;
-  result.columns.text = column_reference(table, text);
-  if (text_pair) result.columns.text_pair = column_reference(table, *text_pair);
-  if (label) result.columns.label = column_reference(table, *label);
-  for (size_t column = 0; column < table.names.size(); ++column) {
-    if (column != text && column != text_pair && column != label) {
-      result.unread.push_back(column_reference(table, column));
-    }
-  }
+Records<ScoredText> read_scored_texts(const std::filesystem::path& path, const TextColumns& chosen,
+                                      Labels labels, const TextColumns& like) {
+  return read_records<ScoredText>(path, {chosen, labels, like, LabelKind::score}, take_scores);
+}
 
-  const bool decimal_commas = label && has_decimal_commas(table, *label);
-  result.rows.reserve(table.records.size());
-  for (Record& record : table.records) {
-    LabelledText row{.text = Cell(table, record, text).take_text(), .line = record.line};
-    if (text_pair) row.text_pair = Cell(table, record, *text_pair).take_text();
-    if (label) {
-      row.label = canonical_label(Cell(table, record, *label).take_text(), decimal_commas);
-      if (row.label.empty()) {
-        fail("{}:{}: the label (column {}) is empty; fill it in or remove the record", table.file,
-             record.line, excerpt(result.columns.label));
-      }
-    }
-    result.rows.push_back(std::move(row));
-  }
-  if (label) {
-    warn_of_words_among_numbers(table.file, result.rows);
-    warn_of_labels_in_two_cases(table.file, result.rows);
-  }
-  return result;
+Records<MultiLabelledText> read_multi_labelled_texts(const std::filesystem::path& path,
+                                                     const TextColumns& chosen, Labels labels,
+                                                     const TextColumns& like) {
+  return read_records<MultiLabelledText>(path, {chosen, labels, like, LabelKind::class_set},
+                                         take_class_sets);
+}
+
+Records<LabelledDocument> read_labelled_documents(const std::filesystem::path& path,
+                                                  const TextColumns& chosen, Labels labels,
+                                                  const TextColumns& like) {
+  return read_records<LabelledDocument>(path, {chosen, labels, like, LabelKind::one_class},
+                                        take_classes);
+}
+
+Records<ScoredDocument> read_scored_documents(const std::filesystem::path& path,
+                                              const TextColumns& chosen, Labels labels,
+                                              const TextColumns& like) {
+  return read_records<ScoredDocument>(path, {chosen, labels, like, LabelKind::score}, take_scores);
+}
+
+Records<MultiLabelledDocument> read_multi_labelled_documents(const std::filesystem::path& path,
+                                                             const TextColumns& chosen,
+                                                             Labels labels,
+                                                             const TextColumns& like) {
+  return read_records<MultiLabelledDocument>(path, {chosen, labels, like, LabelKind::class_set},
+                                             take_class_sets);
 }
 
 }  // namespace mezzo

@@ -25,6 +25,22 @@ void append_utf8(char32_t code_point, std::string& text) {
   text.append(bytes.begin(), bytes.begin() + length);
 }
 
+std::vector<std::string_view> split(std::string_view text, std::string_view separators) {
+  std::vector<std::string_view> pieces;
+  while (true) {
+    const size_t end = text.find_first_of(separators);
+    pieces.push_back(text.substr(0, end));
+    if (end == std::string_view::npos) return pieces;
+    text.remove_prefix(end + 1);
+  }
+}
+
+std::vector<std::string_view> split_lines(std::string_view text) {
+  std::vector<std::string_view> lines = split(text, "\n");
+  if (lines.back().empty()) lines.pop_back();
+  return lines;
+}
+
 std::string_view trim(std::string_view text) {
   constexpr std::string_view kSpace = " \t\n\v\f\r";
   text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
@@ -44,6 +60,18 @@ std::optional<double> parse_number(std::string_view text) {
   const auto [stop, error] = std::from_chars(std::to_address(text.begin()), end, value);
   if (error != std::errc() || stop != end || !std::isfinite(value)) return std::nullopt;
   return value;
+}
+
+bool is_digits(std::string_view text) {
+  return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
+bool is_numeric(std::string_view text) {
+  if (text.find_first_not_of("0123456789.,+-eE ") != std::string_view::npos) return false;
+  return std::ranges::all_of(
+             split(text, ".,"),
+             [&](std::string_view piece) { return parse_number(trim(piece)).has_value(); }) ||
+         parse_number(text);
 }
 
 std::string excerpt(std::string_view text) {

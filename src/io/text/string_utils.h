@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace mezzo {
 
@@ -12,6 +13,16 @@ inline constexpr char32_t kReplacementCharacter = 0xFFFD;
 std::optional<char32_t> pop_code_point(std::string_view& text);
 
 void append_utf8(char32_t code_point, std::string& text);
+
+// The code point of a UTF-16 pair.
+constexpr char32_t join_surrogates(char32_t high, char32_t low) {
+  return 0x10000 + ((high - 0xD800) << 10) + (low - 0xDC00);
+}
+
+// The pieces between any of `separators`, empty ones included.
+std::vector<std::string_view> split(std::string_view text, std::string_view separators);
+// A final line break starts no further line.
+std::vector<std::string_view> split_lines(std::string_view text);
 
 // Without ASCII white space at either end.
 std::string_view trim(std::string_view text);
@@ -23,6 +34,11 @@ std::string ascii_lower(std::string_view text);
 
 // The value, if all of `text` is one finite number.
 std::optional<double> parse_number(std::string_view text);
+
+// One or more digits and nothing else.
+bool is_digits(std::string_view text);
+// A number in any locale's spelling, or several joined by commas: 1.5, 1.234,5 or "4, 27".
+bool is_numeric(std::string_view text);
 
 // The start of `text`, in quotes and on one line, for a message.
 std::string excerpt(std::string_view text);

@@ -1,6 +1,7 @@
 #include "io/text/table.h"
 
 #include <algorithm>
+#include <format>
 #include <utility>
 
 #include "core/fail.h"
@@ -8,9 +9,9 @@
 #include "io/text/json_table.h"
 #include "io/text/string_utils.h"
 #include "io/text/text_file.h"
+#include "mezzo/core/log.h"
 
 namespace mezzo {
-namespace {
 
 // Brackets must lead to a string, since a row of a table may start with "[deleted]".
 bool is_json(const std::filesystem::path& path, std::string_view content) {
@@ -28,7 +29,9 @@ bool is_json(const std::filesystem::path& path, std::string_view content) {
          content.find_first_not_of("{[ \t\n") == content.find('"');
 }
 
-}  // namespace
+void warn_at(const std::string& file, int64_t line, std::string_view message) {
+  log(LogLevel::warning, std::format("{}:{}: {}", file, line, message));
+}
 
 bool same_column_name(std::string_view a, std::string_view b) {
   const auto canonical = [](std::string_view name) {
@@ -39,8 +42,9 @@ bool same_column_name(std::string_view a, std::string_view b) {
   return trim(a).size() == trim(b).size() && canonical(a) == canonical(b);
 }
 
-bool is_position(std::string_view reference) {
-  return !reference.empty() && reference.find_first_not_of("0123456789") == std::string_view::npos;
+bool is_one_of(std::string_view name, std::span<const std::string_view> names) {
+  return std::ranges::any_of(names,
+                             [&](std::string_view one) { return same_column_name(one, name); });
 }
 
 bool is_row_number_name(std::string_view name) {
@@ -50,7 +54,7 @@ bool is_row_number_name(std::string_view name) {
 
 void TableHints::add_names(std::span<const std::string_view> names) {
   for (const std::string_view name : names) {
-    if (!name.empty() && !is_position(name)) column_names.emplace_back(name);
+    if (!name.empty() && !is_digits(name)) column_names.emplace_back(name);
   }
 }
 
@@ -61,7 +65,10 @@ bool TableHints::is_column_name(std::string_view name) const {
 }
 
 Table read_table(const std::filesystem::path& path, const TableHints& hints) {
-  std::string content = read_text_file(path);
+  return parse_table(path, read_text_file(path), hints);
+}
+
+Table parse_table(const std::filesystem::path& path, std::string content, const TableHints& hints) {
   if (trim(content).empty()) fail("{} is empty", path.string());
   Table table = is_json(path, content) ? parse_json_table(path.string(), std::move(content), hints)
                                        : parse_delimited_table(path, content, hints);

@@ -30,6 +30,7 @@ struct Table {
   std::string file;
   std::vector<std::string> names;  // One a column; empty strings without a header.
   std::vector<Record> records;
+  bool has_lists = false;  // Whether the format has them, as JSON does.
 };
 
 // What a task knows of its files, to tell a header from data and columns from prose.
@@ -45,12 +46,17 @@ struct TableHints {
 
 // Reads CSV, TSV, JSON or JSON Lines, told apart by content. There is at least one record.
 Table read_table(const std::filesystem::path& path, const TableHints& hints);
+// The same for what read_text_file gave.
+Table parse_table(const std::filesystem::path& path, std::string content, const TableHints& hints);
+bool is_json(const std::filesystem::path& path, std::string_view content);
+
+// Logs the warning "file:line: message".
+void warn_at(const std::string& file, int64_t line, std::string_view message);
 
 // Ignores letter case and surrounding space, and takes ' ' and '-' for '_'.
 bool same_column_name(std::string_view a, std::string_view b);
 
-// Whether a reference to a column is its position, and not its name.
-bool is_position(std::string_view reference);
+bool is_one_of(std::string_view name, std::span<const std::string_view> names);
 bool is_row_number_name(std::string_view name);
 
 }  // namespace mezzo

@@ -35,11 +35,15 @@ std::vector<std::string_view> column_of(Rows rows, size_t column) {
 // Whether `row` has a label that other rows have too, which makes it a record. Copies of the whole
 // row do not count: they may be a repeated header.
 bool recurs(const Row& row, Rows below) {
+  std::vector<const Row*> others;
+  for (const Row& other : below) {
+    if (other.cells != row.cells) others.push_back(&other);
+  }
   for (size_t i = 0; i < row.cells.size(); ++i) {
-    const auto shares = [&](const Row& other) {
-      return i < other.cells.size() && other.cells[i] == row.cells[i] && other.cells != row.cells;
+    const auto shares = [&](const Row* other) {
+      return i < other->cells.size() && other->cells[i] == row.cells[i];
     };
-    if (!row.cells[i].empty() && std::ranges::any_of(below, shares) &&
+    if (!row.cells[i].empty() && std::ranges::any_of(others, shares) &&
         ColumnProfile(column_of(below, i)).could_be_labels()) {
       return true;
     }
@@ -103,8 +107,8 @@ bool looks_like_header(const Row& row, Rows below, bool only_texts) {
     const std::string& cell = row.cells[i];
     const ColumnProfile column(column_of(below, i));
     numbered = numbered && cell == std::to_string(i);
-    names =
-        names && cell.size() <= kMaxNameBytes && !parse_number(cell) && (i == 0 || !cell.empty());
+    names = names && cell.size() <= kMaxNameBytes && !is_numeric(cell) &&
+            cell.find(',') == std::string::npos && (i == 0 || !cell.empty());
     single_words = single_words && cell.find(' ') == std::string::npos;
     above_numbers = above_numbers || (column.numeric() && !cell.empty());
     above_labels = above_labels || column.could_be_labels();
@@ -125,7 +129,17 @@ struct Candidate {
   bool splits() const {
     return layout.header ? rows[*layout.header].cells.size() > 1 : layout.usual_cells > 1;
   }
-  auto rank() const { return std::tuple(splits(), layout.header.has_value(), agreement); }
+  // In "text;3,5" the comma is the number's, however many texts hold a stray semicolon.
+  bool cuts_numbers() const {
+    const auto cuts = [](const Row& row) {
+      return row.cells.size() > 1 && is_digits(row.cells.back()) &&
+             is_numeric(split(row.cells[row.cells.size() - 2], "\t|;").back());
+    };
+    return layout.separator == ',' && 2 * std::ranges::count_if(rows, cuts) > std::ssize(rows);
+  }
+  auto rank() const {
+    return std::tuple(splits(), layout.header.has_value(), !cuts_numbers(), agreement);
+  }
 };
 
 Candidate try_separator(std::string_view content, char separator, const TableHints& hints) {

@@ -54,7 +54,7 @@ std::string from_utf16(const std::string& file, std::string_view bytes, std::end
     if (c >= 0xD800 && c <= 0xDFFF) {
       const char32_t low = pop_unit();
       if (c > 0xDBFF || low < 0xDC00 || low > 0xDFFF) refuse();
-      c = 0x10000 + ((c - 0xD800) << 10) + (low - 0xDC00);
+      c = join_surrogates(c, low);
     }
     append_utf8(c, text);
   }

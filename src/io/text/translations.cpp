@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 #include <string_view>
 #include <utility>
@@ -6,6 +7,7 @@
 #include "io/text/column_finder.h"
 #include "io/text/json_table.h"
 #include "io/text/table.h"
+#include "io/text/written_list.h"
 #include "mezzo/io/records.h"
 
 namespace mezzo {
@@ -45,10 +47,7 @@ std::pair<size_t, Column> find_fields(const Table& table, const TranslationField
   columns.take(target, columns.usual(kTargetNames));
 
   if (!source || (needs_target && !target)) {
-    std::vector<size_t> left = columns.left();
-    std::erase_if(left, [&](size_t column) {
-      return columns.numbers_rows(column) || columns.profile(column).numeric();
-    });
+    const std::vector<size_t> left = columns.texts_left();
     // The order of two names, such as "de" and "en", says nothing of the direction.
     if (left.size() == 2 && !source && !target && !columns.has_names()) {
       columns.take(source, left.front());
@@ -66,6 +65,18 @@ std::pair<size_t, Column> find_fields(const Table& table, const TranslationField
   return {*source, needs_target ? target : std::nullopt};
 }
 
+// pandas writes a list of references into CSV as its text. A target may also just look like one.
+void parse_written_references(Table& table, size_t column) {
+  const auto is_list = [&](const Record& record) {
+    return parse_written_list(record.values[column].text).has_value();
+  };
+  if (table.has_lists || !std::ranges::all_of(table.records, is_list)) return;
+  warn_at(table.file, table.records.front().line,
+          "each target is read as a list of references; if the brackets are part of the text, save "
+          "the file as JSON Lines");
+  for (Record& record : table.records) Cell(table, record, column).parse_list();
+}
+
 }  // namespace
 
 std::vector<Translation> read_translations(const std::filesystem::path& path,
@@ -75,6 +86,7 @@ std::vector<Translation> read_translations(const std::filesystem::path& path,
     table = nested_table(std::move(table), *nested);
   }
   const auto [source, target] = find_fields(table, fields, labels);
+  if (target) parse_written_references(table, *target);
 
   std::vector<Translation> rows;
   rows.reserve(table.records.size());

@@ -2,50 +2,394 @@
 
 #include <gmock/gmock.h>
 
+#include <algorithm>
+#include <set>
 #include <string>
+#include <vector>
 
 #include "mezzo/core/errors.h"
+#include "show_records.h"
 #include "support/files.h"
+#include "support/log_capture.h"
 
-namespace mezzo {
+namespace mezzo::test {
 namespace {
 
+using testing::ElementsAre;
+using testing::FieldsAre;
 using testing::HasSubstr;
 
-std::string translations(std::string_view content, const TranslationFields& fields = {},
-                         Labels labels = Labels::required) {
-  const test::TempDir dir;
-  std::string shown;
-  try {
-    for (const Translation& row : read_translations(dir.write("data", content), fields, labels)) {
-      shown += "[" + row.source;
-      for (const std::string& target : row.targets) shown += ">" + target;
-      shown += "]";
+// `expected` is the records, or a part of the error. Without a `warning`, the log must stay empty.
+struct Case {
+  std::string content;
+  std::string expected;
+  std::string warning{};
+};
+
+void check(ShowFile reader, const std::vector<Case>& cases, const Request& request = {},
+           std::string_view name = "data") {
+  for (const auto& [content, expected, warning] : cases) {
+    SCOPED_TRACE(content);
+    const TempDir dir;
+    const LogCapture log;
+    try {
+      EXPECT_EQ(reader(dir.write(name, content), request), expected);
+      EXPECT_THAT(log.text(), HasSubstr(warning));
+      EXPECT_TRUE(log.text().empty() || !warning.empty()) << log.text();
+    } catch (const InputError& error) {
+      EXPECT_THAT(error.what(), HasSubstr(expected));
     }
-  } catch (const InputError& error) {
-    return error.what();
   }
-  return shown;
 }
 
-TEST(Translations, FindsTheFields) {
+const Request kPrediction{.labels = Labels::ignored};
+
+std::string replaced(std::string text, std::string_view from, std::string_view to) {
+  for (size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size()) {
+    text.replace(at, from.size(), to);
+  }
+  return text;
+}
+
+// The same file in other bytes. Its one letter beyond ASCII is "é".
+std::vector<Case> encodings_of(const std::string& content, const std::string& records) {
+  const std::string windows = replaced(content, "é", "\xE9");
+  std::string utf16 = "\xFF\xFE";
+  for (const char c : windows) utf16 += {c, '\0'};
+  return {{content, records},
+          {content.substr(0, content.size() - 1), records},
+          {"\xEF\xBB\xBF" + replaced(content, "\n", "\r\n"), records},
+          {replaced(content, "\n", "\r"), records},
+          {"\n" + content + "\n \n", records},
+          {utf16, records},
+          {windows, records, "Windows-1252"}};
+}
+
+// One set of records as a table with '~' between its cells and '^' for a line break in one, and as
+// JSON Lines.
+struct Sample {
+  ShowFile reader;
+  std::string header;
+  std::string rows;
+  std::string json;
+  std::string records;
+  std::string extension{};
+};
+
+std::vector<Case> forms_of(const Sample& sample) {
+  const auto& [reader, header, rows, json, records, extension] = sample;
+  const auto separated_by = [](std::string_view separator, const std::string& table) {
+    return replaced(replaced(table, "~", separator), "^", "\n");
+  };
+  std::string upper = header;
+  for (char& c : upper) c = c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c;
+  std::vector<Case> cases = encodings_of(separated_by(",", header + rows), records);
+  for (const char* separator : {",", ";", "\t", "|"}) {
+    for (Case form : std::vector<Case>{
+             {header + rows, records},
+             {upper + rows, records},
+             {rows, records},
+             {"Export of May\n\n" + header + rows, records, "the lines above it are left out"},
+             {replaced(header + rows, "\n", "~~\n") + "~~~\n\n", records},
+         }) {
+      form.content = separated_by(separator, form.content);
+      cases.push_back(form);
+    }
+  }
+  const std::string array = "[" + replaced(json, "}\n{", "},\n{") + "]";
+  cases.insert(cases.end(), {{array, records}, {R"({"v": 1, "data": )" + array + "}", records}});
+  std::ranges::copy(encodings_of(json + "\n", records), std::back_inserter(cases));
+  return cases;
+}
+
+TEST(Records, EveryReaderTakesEveryOrdinaryForm) {
+  const std::vector<Sample> samples = {
+      {kScores, "text~score\n", "a 5\" café~1.5\n\"two,^lines\"~-2\n",
+       R"({"text": "a 5\" café", "score": 1.5}
+{"text": "two,\nlines", "score": "-2"})",
+       "[a 5\" café=1.5][two,\nlines=-2]"},
+      {kClassSets, "text~labels\n", "a 5\" café~\"1,2\"\n\"two,^lines\"~2.0\nno label~\n",
+       R"({"text": "a 5\" café", "labels": [1, "2"]}
+{"text": "two,\nlines", "labels": 2.0}
+{"text": "no label", "labels": []})",
+       "[a 5\" café=<1><2>][two,\nlines=<2>][no label=]"},
+      {kDocumentClasses, "text~label\n", "\"a café^b c\"~1.0\nd 5\" e~0\n",
+       R"({"text": ["a café", "b c"], "label": 1}
+{"text": ["d 5\" e"], "label": 0})",
+       "[<a café><b c>=1][<d 5\" e>=0]"},
+      {kDocumentScores, "text~label\n", "\"a café^b c\"~0.5\nd e~2\n",
+       R"({"text": ["a café", "b c"], "label": 0.5}
+{"text": ["d e"], "label": 2})",
+       "[<a café><b c>=0.5][<d e>=2]"},
+      {kDocumentClassSets, "text~labels\n", "\"a café^b c\"~\"x,y\"\nd e~x\n",
+       R"({"text": ["a café", "b c"], "labels": ["x", "y"]}
+{"text": ["d e"], "labels": ["x"]})",
+       "[<a café><b c>=<x><y>][<d e>=<x>]"},
+      {kTags, "word~tag\n", "a~O\ncafé~B-x\n~\n5\"~O\n",
+       R"({"tokens": ["a", "café"], "ner_tags": ["O", "B-x"]}
+{"tokens": ["5\""], "ner_tags": ["O"]})",
+       "[<a><café>=<O><B-x>][<5\">=<O>]"},
+      {kTags, "tokens~ner_tags\n", "a café~0 1.0\n5\" b~0 0\n",
+       R"({"tokens": ["a", "café"], "ner_tags": [0, 1.0]}
+{"tokens": ["5\"", "b"], "ner_tags": ["0", 0]})",
+       "[<a><café>=<0><1>][<5\"><b>=<0><0>]"},
+      {kQueries, "query~passage~negative\n", "a café~b 5\" c~d e\nf g~\"h,^i j\"~\n",
+       R"({"query": "a café", "positive_passages": [{"text": "b 5\" c"}], "negative_passages": ["d e"]}
+{"query": "f g", "positive_passages": ["h,\ni j"]})",
+       "[a café+<b 5\" c>-<d e>][f g+<h,\ni j>-]"},
+      {kCorpus, "docid~title~text\n", "7~A b~a 5\" café\n8~~\"two,^lines of it\"\n",
+       R"({"_id": 7, "title": "A b", "text": "a 5\" café"}
+{"_id": "8", "text": "two,\nlines of it"})",
+       "[7:A b/a 5\" café][8:two,\nlines of it]"},
+      {kTranslations, "source~target\n", "a 5\" café~b c\nd e~\"f,^g h\"\n",
+       R"({"translation": {"source": "a 5\" café", "target": "b c"}}
+{"translation": {"target": ["f,\ng h"], "source": "d e"}})",
+       "[a 5\" café=<b c>][d e=<f,\ng h>]"},
+      {kPlain, "text~label\n", "a 5\" café~1\n\"two,^lines\"~0\n",
+       R"({"text": "a 5\" café"}
+{"text": "two,\nlines"})",
+       "[a 5\" café][two,\nlines]", ".csv"},
+  };
+  for (const Sample& sample : samples) {
+    check(sample.reader, forms_of(sample), {}, "data" + sample.extension);
+  }
+  check(kTags, encodings_of("a O\ncafé B-x\n\nb O\n", "[<a><café>=<O><B-x>][<b>=<O>]"));
+  check(kPlain, encodings_of("a café\n\nb, c\n", "[a café][b, c]"));
+  check(kToEmbed, encodings_of("a café\nb, c\n", "[a café][b, c]"));
+}
+
+TEST(Records, Scores) {
+  const std::string header = "text;score\n";
+  check(
+      kScores,
+      {
+          {header + "a;1,5\nb;2,125\nc;-1E-2\n", "[a=1.5][b=2.125][c=-0.01]"},
+          {"a b;1,5\nc d;0,25\n", "[a b=1.5][c d=0.25]"},
+          {"Satz;Wert\na b;1,5\n", "[a b=1.5]", "data:1: \"Satz;Wert\" is taken for a header"},
+          {header + "a;3.800\nb;5\n", "[a=3.8][b=5]"},
+          {header + "a;1,234.5\nb;2,000\n", "[a=1234.5][b=2000]"},
+          {header + "a;1.234,5\nb;2.000\n", "[a=1234.5][b=2000]"},
+          {header + "a;987\nb;1.234\n", "[a=987][b=1.234]", "data:3: the point in \"1.234\""},
+          {"sentence1,sentence2,score\na,b,1\n", "[a+b=1]"},
+          {header + "a;5\nb;1,234\n", "data:3: column \"score\" holds \"1,234\", whose separator"},
+          {header + "a;1,5\nb;1.234\n", "data:3: column \"score\" holds \"1.234\", whose"},
+          {header + "a;0.5\nb;1,234\n", "data:3: column \"score\" holds \"1,234\", whose"},
+          {header + "a;1\nb;NaN\n",
+           "data:3: column \"score\" holds \"NaN\", which is not a finite"},
+          {header + "a;1e999\n", "not a finite number"},
+          {header + "a;1,2,3\n", "not a finite number"},
+          {header + "a;\n", "data:2: column \"score\" holds \"\""},
+          {"a b;1,5\nc; d;2,5\ne f;3,5\n", "data:2: expected 2 fields separated by ';'"},
+      });
+  check(kScores, {{header + "a;?\n", "[a=0]"}, {"a b;1,5\n", "[a b=0]"}}, kPrediction);
+}
+
+TEST(Records, ClassSets) {
+  const std::string header = "text\tlabels\n";
+  check(
+      kClassSets,
+      {
+          {header + "a\tjoy, deep love,joy\nb\t\n", "[a=<joy><deep love>][b=]"},
+          {header + "a\t['x, y', \"z\"]\nb\t[]\nc\t[x, z]\n", "[a=<x, y><z>][b=][c=<x><z>]"},
+          {header + "a\t[3 4]\nb\t[1.0, 2]\n", "[a=<3><4>][b=<1><2>]"},
+          {header + "a\t1,0\nb\t1\n", "[a=<1><0>][b=<1>]"},
+          {"a b\t4,27\nc d\t3\ne f\t3\n", "[a b=<4><27>][c d=<3>][e f=<3>]"},
+          {header + "a\tx\nb\tx;y\n", "[a=<x>][b=<x><y>]",
+           "data:3: no labels are joined by commas"},
+          {header + "a\t4\nb\t4.27\n", "[a=<4>][b=<4.27>]", "data:3: the label \"4.27\""},
+          {header + "a\t[0, 1, 1]\nb\t[0.0, 0, 0]\n", "[a=<1><2>][b=]", "a 0 or 1 for each class"},
+          {header + "a\t[0, 1]\nb\t[1, 0]\n", "[a=<1>][b=<0>]", "a 0 or 1 for each class"},
+          {header + "a\t[0, 1, 1]\nb\t[0, 1]\n", "data:3: the labels are lists of 0 and 1"},
+          {header + "a\t1,0\nb\t2,0\n", "data:2: column \"labels\" holds \"1,0\", which may be"},
+          {header + "a\t['x', 'y]\n", "which is not a well-formed list"},
+          {"text,toxic,rude\na,0,1\n", "one column for each label is not supported"},
+          {R"({"text": "a", "labels": null})", "data:1: column \"labels\" is missing or null"},
+          {R"({"text": "a", "labels": [{}]})", "a list whose item 1 is not a text"},
+          {R"({"text": ["a"], "labels": []})", "needs --hierarchical"},
+      });
+  check(kClasses, {{R"({"text": "a", "labels": [1]})", "need --task multi_label"}});
+}
+
+TEST(Records, Documents) {
+  check(kDocumentClasses,
+        {
+            {R"({"text": [], "label": 1})", "[<>=1]"},
+            {R"({"text": "a\nb\n \nc", "label": 1})", "[<a\nb><c>=1]"},
+            {"text\tlabel\n['it\\'s', \"\\xe9\\n\" '\\ud83d\\ude42']\t1\n", "[<it's><é\n><🙂>=1]"},
+            {"text\tlabel\n[deleted]\t1\n", "[<[deleted]>=1]", "data:2: no text is a list"},
+            {R"({"text": ["a", null], "label": 1})", "a list whose item 2 is not a text"},
+            {"premise,hypothesis,label\na,b,1\n", "holds pairs of texts"},
+        });
+  check(kDocumentClassSets, {{R"({"text": ["a", "b"]})", "[<a><b>=]"}}, kPrediction);
+}
+
+TEST(Records, Conll) {
+  const std::string two = "[<a><b>=<B-x><O>][<c>=<I-x>]";
+  check(
+      kTags,
+      {
+          {"-DOCSTART- -X- O\n\na NN B-x\nb  NN  O \n\n\n-DOCSTART- -X- O\nc NN I-x", two},
+          {"a\tB-x\nb\tO\n\t\nc\tI-x\n", two},
+          {"a\tB-x\nb O\n\u00A0\nc\tI-x\n", two},
+          {"\"a\",\"B-x\"\n\"b\",\"O\"\n\"\",\"\"\n\"c\",\"I-x\"\n", two},
+          {"Sentence #,Word,POS,Tag\nSentence: 1,a,N,B-x\n,b,N,O\nSentence: 2,c,N,I-x\n", two},
+          {"sentence_id\twords\tlabels\n0\ta\tB-x\n0\tb\tO\n1\tc\tI-x\n", two},
+          {"# id = 1\na B-x\nb O\n\n# the second one\nc I-x\n", two, "data:1: comments"},
+          {"Wort Etikett\na B-x\nb O\n\nc I-x\n", two, "data:1: \"Wort Etikett\" is taken for"},
+          {"# O\n\u00A0 O\n\" O\n, O\n", "[<#><\u00A0><\"><,>=<O><O><O><O>]"},
+          {"\"\tO\nNew York\tB-x\n\"\"\tO\n \tO\n", "[<\"><New York><\"\"><>=<O><B-x><O><O>]"},
+          {"\"\"\"\"\tO\na\tO\n", "[<\"><a>=<O><O>]"},
+          {"a;1,0\nb;0,0\n", "[<a><b>=<1><0>]"},
+          {"a B-x\nNew York\nb O\n", "[<a><New><b>=<B-x><York><O>]", "the tag \"York\" of word 2"},
+          {"a O\nb\nc O\n", "data:2: expected 2 columns, as on the other lines, but found 1"},
+          {"a\nb O\nc B-x\n", "data:1: expected 2 columns"},
+          {"a O\nNew York B-x\nc O\n", "data:2: expected 2 columns"},
+          {"a\tO\nNew York\nc\tO\n", "data:2: expected 2 columns"},
+          {"1\ta\tO\n2\tb\tO\n", "the first column holds numbers and not words"},
+          {"a\nb\n", "cannot tell which column holds the tags"},
+          {"-DOCSTART- O\n", "data has no records"},
+      });
+  check(kTags, {{"1 a B-x _\n2 b O _\n", "[<a><b>=<B-x><O>]"}}, {.chosen = {"2", "", "3"}});
+  check(kTags, {{"a B-x\n", "[<a>=<B-x>]"}}, {.chosen = {"tokens", "", "ner_tags"}});
+}
+
+TEST(Records, TaggedSentences) {
+  check(kTags, {
+                   {"id,tokens,pos_tags,ner_tags\n0,\"['a' ','\n 'b']\",[7 7 7],[1 0 0]\n",
+                    "[<a><,><b>=<1><0><0>]"},
+                   {R"({"tokens": [], "ner_tags": []})", "[=]"},
+                   {R"({"tokens": ["a", "b"], "tags": [0]})",
+                    "data:1: column \"tags\" holds 1 tags for 2"},
+                   {R"({"tokens": ["a"], "ner_tags": [""]})", "holds an empty tag"},
+                   {R"({"tokens": ["a"], "x": [0], "y": [0]})", R"(1 "tokens", 2 "x", 3 "y")"},
+               });
+  const std::string two = "[<a><b>=][<c><d>=]";
+  check(kTags,
+        {
+            {"a\nb\n\nc\nd\n", two},
+            {"a O\nb\n\nc B-x\nd O\n", two},
+            {"a NN\nb VB\n\nc NN\nd .\n", two},
+            {"a\t?\nb\t?\n\nc\t?\nd\t?\n", two},
+            {"tokens\na\nb\n\nc\nd\n", two, "is taken for a header"},
+            {"a b\nc d\n", two},
+            {"id,tokens\n1,a b\n2,c d\n", two},
+            {"{\"tokens\": [\"a\", \"b\"]}\n{\"tokens\": [\"c\", \"d\"], \"ner_tags\": 1}", two},
+            {"Yes, at IBM\n", "[<Yes,><at><IBM>=]"},
+        },
+        kPrediction);
+}
+
+TEST(Records, Retrieval) {
+  const std::string tevatron =
+      R"({"query_id": 1, "query": "q", "negative_passages": [{"docid": 8, "title": "", "text": "n"}],
+          "positive_passages": [{"docid": "7", "title": "T", "text": "p"}, "r"]})";
+  check(kQueries,
+        {
+            {tevatron, "[q+<7:T/p><r>-<8:n>]"},
+            {"anchor,positive,negative_1,negative_2\nq,p,m,n\n", "[q+<p>-<m><n>]"},
+            {"id,query,docid,title,text,label\n1,q,7,T,p,1\n", "[q+<7:T/p>-]"},
+            {"query,passage,label\nq,p,1\nq,n,0\n",
+             "data:3: column \"label\" marks the passage as not"},
+            {"q q\tp p\t1\nq q\tn n\t0\n", "data:2: column \"3\" marks the passage"},
+            {"q1\tq q\tp p\nq2\tr r\ts s\n", "cannot tell which column holds the query"},
+            {R"({"query": "q", "positive_passages": []})", "holds no passage"},
+            {R"({"query": "q", "positive_passages": [{"docid": 7}]})", "neither a text nor"},
+            {"query\tpositives\nq\t[{'text': 'p'}]\n", "save the file as JSON Lines"},
+        });
+  check(kCorpus, {
+                     {"0\ta b\n1\tc d\n", "[0:a b][1:c d]"},
+                     {"a, b\nc d\n", "[a, b][c d]"},
+                     {"id,text\n7,a\n7,b\n", "data:3: the id \"7\" is on line 2 too"},
+                     {"id,text\n7,a\n,b\n", "data:3: this passage has no id"},
+                     {"7\ta b\tc d\n", "cannot tell which column holds the passage"},
+                 });
+  check(kToEmbed, {
+                      {tevatron, "queries[q]"},
+                      {"q q\tp p\n", "queries[q q]"},
+                      {R"({"docid": 7, "title": "T", "text": "p"})", "passages[7:T/p]"},
+                      {"passage\np, r\n", "passages[p, r]"},
+                      {R"({"_id": 7, "text": "q"})", "[7:q]"},
+                  });
+  check(kToEmbed, {{"ask\nq\n", "queries[q]"}, {"tell\np\n", "passages[p]"}},
+        {.like = {"ask", "tell"}});
+}
+
+TEST(Records, Translations) {
   const std::string nested = R"({"id": 1, "translation": {"de": "c d", "en": "a b"}})";
-  EXPECT_EQ(translations(nested, {"en", "de"}), "[a b>c d]");
-  EXPECT_THAT(translations(nested), HasSubstr(R"(1 "de", 2 "en")"));
-  EXPECT_EQ(translations(R"({"com": "a", "sim": ["b", "c"]})"), "[a>b>c]");
-  EXPECT_EQ(translations(R"({"data": [{"source": "a", "target": "b"}]})"), "[a>b]");
-  EXPECT_EQ(translations("a b\tc d\n"), "[a b>c d]");
-  EXPECT_EQ(translations("de,en\na b,c d\n", {"2", "1"}), "[c d>a b]");
-  EXPECT_EQ(translations("a, b\nc\n", {"en", "de"}, Labels::ignored), "[a, b][c]");
+  check(kTranslations,
+        {
+            {nested, R"(1 "de", 2 "en". Pass --source_lang and --target_lang)"},
+            {"de\ten\nc d\ta b\n", R"(1 "de", 2 "en")"},
+            {R"({"com": "a", "sim": ["b", "c"]})", "[a=<b><c>]"},
+            {R"({"source": "a", "target": "[\"b\"]"})", R"([a=<["b"]>])"},
+            {"source\ttarget\na\t['b', 'c']\n", "[a=<b><c>]", "read as a list of references"},
+            {R"({"source": "a", "target": []})", "data:1: column \"target\" holds no reference"},
+        });
+  const TextColumns languages{.text = "en", .label = "de"};
+  check(kTranslations, {{nested, "[a b=<c d>]"}, {"de,en\nc d,a b\n", "[a b=<c d>]"}}, {languages});
+  check(kTranslations, {{"c d\ta b\n", "[a b=<c d>]"}}, {{.text = "2"}});
+  check(kTranslations, {{"a, b\nc\n", "[a, b=][c=]"}, {R"({"translation": {"en": "a"}})", "[a=]"}},
+        {languages, Labels::ignored});
 }
 
-TEST(Translations, ReadsAsset) {
-  const auto train = test::real_data("asset/train.json");
-  const auto dev = test::real_data("asset/dev.jsonl");
-  if (!train || !dev) GTEST_SKIP() << "asset is not among the real data";
-  EXPECT_EQ(read_translations(*train).size(), 2000);
-  EXPECT_EQ(read_translations(*dev).back().targets.size(), 10);
+TEST(Records, ProseIsNoTable) {
+  check(kPlain, {
+                    {"a,b\nc,d\n", "[a,b][c,d]"},
+                    {"a\tb\n\tc\n\"d\"\n", "[a\tb][\tc][\"d\"]"},
+                    {"Text, mostly\nand sound, too\n", "[Text, mostly][and sound, too]"},
+                    {"[1] a b\n", "[[1] a b]"},
+                    {"id\ttext\n1\ta, b\n", "[a, b]"},
+                    {"text\n\"a, b\"\n", "[a, b]"},
+                    {R"({"text": ["a", "b"]})", "[a][b]"},
+                    {" \n", "data is empty"},
+                });
+  check(kPlain, {{"a b\tx\t1\n", "[a b]"}}, {.chosen = {"1"}});
+}
+
+TEST(Records, GiveTheirLinesAndColumns) {
+  const TempDir dir;
+  const auto conll = read_tagged_sentences(dir.write("a", "a N O\n\n\nb N O\nc N O\n"));
+  EXPECT_EQ(conll.rows.back().line, 4);
+  EXPECT_THAT(conll.unread, ElementsAre("2"));
+  check(kTags, {{"a N V B-x\n", "[<a>=<B-x>]"}}, {.like = conll.columns});
+
+  const auto queries = read_queries(dir.write("b", "x,y,z\n\np,n,q\n"), {"z", "1"});
+  EXPECT_EQ(queries.rows.front().line, 3);
+  EXPECT_THAT(queries.columns, FieldsAre("z", "x", ""));
+  check(kQueries, {{"z,x\nq,p\n", "[q+<p>-]"}}, {.like = queries.columns});
+
+  EXPECT_EQ(read_plain_texts(dir.write("c", "a\n\nb\n")).rows.back().line, 3);
+}
+
+// The counts are those of the sets' own descriptions.
+TEST(Records, ReadsPublishedDataAsItLies) {
+  const std::optional<Path> data = real_data("SOURCES.md");
+  if (!data) GTEST_SKIP() << "there is no real data";
+  const auto file = [&](const char* name) { return data->parent_path() / name; };
+  const LogCapture log;
+
+  const auto emotions = read_multi_labelled_texts(file("goemotions/train.tsv"), {"1", "", "2"});
+  std::set<std::string> classes;
+  for (const auto& row : emotions.rows) classes.insert(row.label.begin(), row.label.end());
+  EXPECT_EQ(emotions.rows.size(), 10000);
+  EXPECT_EQ(classes.size(), 28);
+  EXPECT_EQ(
+      read_multi_labelled_texts(file("goemotions/dev.tsv"), {}, Labels::required, emotions.columns)
+          .rows.size(),
+      5426);
+  EXPECT_EQ(read_multi_labelled_documents(file("terms/train.jsonl")).rows.size(), 1714);
+  EXPECT_EQ(read_multi_labelled_documents(file("terms/dev.jsonl")).rows.size(), 482);
+  EXPECT_EQ(read_tagged_sentences(file("wnut17/wnut17train.conll")).rows.size(), 3394);
+  EXPECT_EQ(read_tagged_sentences(file("wnut17/emerging.dev.conll")).rows.size(), 1009);
+  EXPECT_EQ(read_tagged_sentences(file("wnut17/emerging.test.annotated")).rows.size(), 1287);
+  EXPECT_EQ(read_queries(file("scifact/train.jsonl")).rows.size(), 809);
+  EXPECT_EQ(read_queries(file("scifact/dev.jsonl")).rows.size(), 300);
+  EXPECT_EQ(read_corpus(file("scifact/corpus.jsonl")).size(), 1367);
+  EXPECT_EQ(read_translations(file("asset/train.json")).size(), 2000);
+  EXPECT_EQ(read_translations(file("asset/dev.jsonl")).back().targets.size(), 10);
+  EXPECT_EQ(read_plain_texts(file("wikitext2/valid.txt")).rows.size(), 2461);  // Not blank.
+  EXPECT_EQ(log.text(), "");
 }
 
 }  // namespace
-}  // namespace mezzo
+}  // namespace mezzo::test
