@@ -28,7 +28,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Components.cmake)
 
 # Each folder uses only those before it, and links only what it declares.
-foreach(folder kernels core ops amp nn io models tasks train)
+foreach(folder kernels core ops amp nn io metrics models tasks train)
   add_subdirectory(src/${folder})
 endforeach()
 mezzo_add_library()

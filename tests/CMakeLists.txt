@@ -32,6 +32,6 @@ function(mezzo_add_test name)
   add_test(NAME ${name} COMMAND ${target} --gtest_brief=1)
 endfunction()
 
-foreach(folder kernels core ops amp nn io models tasks train cli package)
+foreach(folder kernels core ops amp nn io metrics models tasks train cli package)
   add_subdirectory(${folder})
 endforeach()

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace mezzo::metrics {
+
+/// A ratio with nothing to divide by is 0, as in seqeval.
+struct MatchScores {
+  double precision = 0;
+  double recall = 0;
+  double f1 = 0;
+  int64_t support = 0;  ///< The number of actual entities.
+};
+
+struct EntityScores {
+  MatchScores overall;                         ///< Over all entities. NaN for no sentences.
+  std::map<std::string, MatchScores> by_type;  ///< For each type that occurs on either side.
+};
+
+/// Scores tags such as `B-PER`, one a word and one list a sentence, as seqeval's default mode does.
+/// An entity counts if its type and both its ends are right. The scheme may be IO, IOB1, IOB2, IOE
+/// or IOBES; other tags get a warning. Throws InputError for an empty tag, or if lengths differ.
+EntityScores entities(const std::vector<std::vector<std::string>>& actual,
+                      const std::vector<std::vector<std::string>>& predicted);
+
+}  // namespace mezzo::metrics

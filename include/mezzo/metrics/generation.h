@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+/// Both take plain UTF-8 text, and for each prediction a list of one or more references. They give
+/// NaN for no predictions, and throw InputError if the lengths differ or a list is empty.
+namespace mezzo::metrics {
+
+/// Corpus BLEU from 0 to 100, as sacreBLEU's default: cased, 13a tokens, exponential smoothing.
+double bleu(const std::vector<std::string>& predictions,
+            const std::vector<std::vector<std::string>>& references);
+
+/// SARI from 0 to 100, as Hugging Face's `evaluate` has it: the mean over the sentences, on
+/// lower-cased 13a tokens. It rewards the n-grams that are rightly added, kept and deleted.
+double sari(const std::vector<std::string>& sources, const std::vector<std::string>& predictions,
+            const std::vector<std::vector<std::string>>& references);
+
+}  // namespace mezzo::metrics
