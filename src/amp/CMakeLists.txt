@@ -3,9 +3,12 @@ mezzo_add_component(
   SOURCES advice.cpp
           fault_finder.cpp
           gradients.cpp
+          layer_names.cpp
+          layer_recorder.cpp
           loss_scaler.cpp
           master_weights.cpp
           mixed_precision.cpp
+          replay.cpp
           schedule.cpp
           updater.cpp
   USES ops)

@@ -1,129 +1,113 @@
 #include "amp/fault_finder.h"
 
-#include <ATen/core/ivalue.h>
-#include <ATen/record_function.h>
+#include <ATen/ops/empty.h>
 
 #include <algorithm>
+#include <cmath>
+#include <cstddef>
 #include <format>
-#include <memory>
-#include <string_view>
-#include <unordered_map>
+#include <span>
 #include <utility>
 
-#include "core/layer_watch.h"
+#include "core/compute_scope.h"
+#include "mezzo/core/autocast.h"
 
 namespace mezzo::amp {
 namespace {
 
-bool is_finite(const at::Tensor& tensor) {
-  if (!tensor.defined() || !tensor.is_floating_point() || tensor.layout() != at::kStrided) {
-    return true;
-  }
-  const at::DisableRecordFunctionGuard unobserved;
-  return tensor.detach().isfinite().all().item<bool>();
+constexpr double kFp16Max = 65504;
+
+// A value that is this large in fp32 may overflow in fp16, through the rounding of earlier layers.
+constexpr double kNearFp16Max = 0.99 * kFp16Max;
+
+constexpr std::string_view kNoLayerAtFault =
+    "Every layer's output is finite, so the fault lies after the last one";
+
+bool input_is_not_finite(const LayerUse& use) {
+  return std::isinf(use.input.value_or(0));
 }
 
-bool holds_non_finite(const at::IValue& value) {
-  return value.isTensor() && !is_finite(value.toTensor());
-}
-
-// Observes the layers that run on this thread. Mezzo's report themselves; a stock one shows as an
-// ATen operation that takes a parameter.
-class LayerObserver {
- public:
-  LayerObserver(const MasterWeights& masters, std::optional<LayerFault>& fault)
-      : fault_(fault),
-        outer_(std::exchange(current, this)),
-        callback_(at::addThreadLocalCallback(at::RecordFunctionCallback(before_op, after_op)
-                                                 .needsInputs(true)
-                                                 .needsOutputs(true)
-                                                 .scopes({at::RecordScope::FUNCTION}))),
-        watch_([this](const LayerCall& call) {
-          if (const std::string* layer = layer_of(call.weight)) inspect(*layer, false, call.output);
-        }) {
-    for (const auto& [name, value] : masters.parameters()) {
-      layers_.emplace(value.unsafeGetTensorImpl(), name.substr(0, name.rfind('.')));
+// No precision can cure this one.
+std::string explain_fp32_fault(const Replay& fp32) {
+  std::string place(kNoLayerAtFault);
+  const auto fault =
+      std::ranges::find_if(fp32.uses, [](const LayerUse& use) { return std::isinf(use.output); });
+  if (fault != fp32.uses.end()) {
+    place = std::format("The first non-finite value is in the {} of {}",
+                        input_is_not_finite(*fault) ? "input" : "output", fault->layer);
+    if (fault->input && !input_is_not_finite(*fault)) {
+      place += std::format(", whose input reaches {:.1e} and weight {:.1e}", *fault->input,
+                           fault->weight);
     }
   }
-  LayerObserver(const LayerObserver&) = delete;
-  LayerObserver& operator=(const LayerObserver&) = delete;
-  ~LayerObserver() {
-    at::removeCallback(callback_);
-    current = outer_;
-  }
+  return place + ". Check the inputs and the loss function, or try a lower learning rate";
+}
 
- private:
-  struct Op : at::ObserverContext {
-    const std::string* layer = nullptr;
-    bool input_at_fault = false;
+// The same call as the last of `uses`, in another pass; null if that pass did not make it.
+const LayerUse* counterpart(std::span<const LayerUse> uses, const Replay& other) {
+  const auto same = [&](const LayerUse& use) {
+    return use.layer == uses.back().layer && use.op == uses.back().op;
   };
-
-  static std::unique_ptr<at::ObserverContext> before_op(const at::RecordFunction& call) {
-    // empty_like(weight) and its kin return whatever the memory held.
-    if (current->fault_ || std::string_view(call.name()).find("empty") != std::string_view::npos) {
-      return nullptr;
-    }
-    for (const at::IValue& input : call.inputs()) {
-      if (const std::string* layer =
-              input.isTensor() ? current->layer_of(input.toTensor()) : nullptr) {
-        auto op = std::make_unique<Op>();
-        op->layer = layer;
-        op->input_at_fault = std::ranges::any_of(call.inputs(), holds_non_finite);
-        return op;
-      }
-    }
-    return nullptr;
+  auto calls = std::ranges::count_if(uses, same);
+  for (const LayerUse& use : other.uses) {
+    if (same(use) && --calls == 0) return &use;
   }
+  return nullptr;
+}
 
-  static void after_op(const at::RecordFunction& call, at::ObserverContext* context) {
-    if (context == nullptr || call.outputs().empty() || !call.outputs().front().isTensor()) return;
-    const auto* op = static_cast<const Op*>(context);
-    current->inspect(*op->layer, op->input_at_fault, call.outputs().front().toTensor());
-  }
-
-  // The layer that owns a parameter or a view of one; null for any other tensor.
-  const std::string* layer_of(const at::Tensor& tensor) const {
-    if (!tensor.defined()) return nullptr;
-    auto found = layers_.find(tensor.unsafeGetTensorImpl());
-    if (found == layers_.end() && tensor.is_view()) {
-      found = layers_.find(tensor._base().unsafeGetTensorImpl());
-    }
-    return found == layers_.end() ? nullptr : &found->second;
-  }
-
-  void inspect(const std::string& layer, bool input_at_fault, const at::Tensor& output) {
-    if (fault_ || is_finite(output)) return;
-    fault_ = LayerFault{layer, input_at_fault, output.scalar_type() == at::kHalf};
-  }
-
-  // RecordFunction's callbacks are plain function pointers.
-  static inline thread_local LayerObserver* current = nullptr;
-
-  std::unordered_map<const c10::TensorImpl*, std::string> layers_;
-  std::optional<LayerFault>& fault_;
-  LayerObserver* outer_;
-  at::CallbackHandle callback_;
-  LayerWatch watch_;
-};
-
-std::string_view remedy(const std::optional<LayerFault>& fault, Precision precision,
+std::string_view remedy(const LayerUse& use, bool is_too_large, Precision precision,
                         bool range_scaling) {
-  if (precision != Precision::fp16) {
-    return "Check the inputs and the loss function, or try a lower learning rate";
+  if (precision == Precision::bf16) return "Compute that part in fp32, or use fp32 throughout";
+  if (use.is_stock_fp16 && is_too_large) {
+    return range_scaling ? "Stock layers get no range scaling: use mezzo::Linear there, or bf16"
+                         : "Use mezzo::Linear there and turn range scaling on, or use bf16";
   }
-  if (!range_scaling) return "fp16 ends at 65504: turn range_scaling on, or use bf16";
-  if (fault && fault->output_is_fp16 && !fault->input_at_fault) {
-    return "fp16 ends at 65504 and stock layers get no range scaling: use mezzo::Linear there, or "
-           "bf16";
+  return range_scaling ? "Compute that part in fp32, or use bf16" : kTurnRangeScalingOn;
+}
+
+// `use` is the first that is not finite in `precision`, and `exact` the same call in fp32.
+std::string explain_layer(const LayerUse& use, const LayerUse* exact, Precision precision,
+                          bool range_scaling) {
+  if ((use.is_plain_fp16 || use.is_stock_fp16) && use.weight > kFp16Max) {
+    return std::format("The weight of {} reaches {:.1e}, and fp16 ends at 65504. {}", use.layer,
+                       use.weight, remedy(use, true, precision, range_scaling));
   }
-  return "Check the inputs and the loss function, or try a lower learning rate or bf16";
+  // A stock layer's input is seen before it is rounded.
+  const bool in_input =
+      input_is_not_finite(use) || (use.is_stock_fp16 && use.input.value_or(0) > kFp16Max);
+  const std::string value = std::format("{} of {}", in_input ? "input" : "output", use.layer);
+  if (exact == nullptr) {
+    return std::format("The first non-finite value is in the {}. {}", value,
+                       remedy(use, true, precision, range_scaling));
+  }
+  const double size = in_input ? exact->input.value_or(0) : exact->output;
+  if (precision == Precision::fp16 && size > kNearFp16Max) {
+    return std::format("The {} reaches {:.1e} in fp32, and fp16 ends at 65504. {}", value, size,
+                       remedy(use, true, precision, range_scaling));
+  }
+  return std::format(
+      "The first non-finite value is in the {}. It reaches only {:.1e} in fp32, so an operation "
+      "that leads to it fails in {}. {}",
+      value, size, to_string(precision), remedy(use, false, precision, range_scaling));
+}
+
+std::string explain_narrow_fault(const Replay& own, const Replay& fp32, Precision precision,
+                                 bool range_scaling) {
+  for (size_t i = 0; i < own.uses.size(); ++i) {
+    if (!std::isinf(own.uses[i].output)) continue;
+    const LayerUse* exact = counterpart(std::span(own.uses).first(i + 1), fp32);
+    // An infinity that fp32 gets past, such as a mask's, is meant.
+    if (exact != nullptr && std::isinf(exact->output)) continue;
+    return explain_layer(own.uses[i], exact, precision, range_scaling);
+  }
+  return std::format("{}. {}", kNoLayerAtFault, remedy({}, false, precision, range_scaling));
 }
 
 }  // namespace
 
 std::optional<std::string> explain_parameters(const MasterWeights& masters) {
   for (const auto& [name, value] : masters.parameters()) {
-    if (!is_finite(value)) {
+    if (std::isinf(largest_value(value))) {
       return std::format(
           "Parameter '{}' is not finite. Check the weights that were loaded, or try a lower "
           "learning rate",
@@ -133,24 +117,36 @@ std::optional<std::string> explain_parameters(const MasterWeights& masters) {
   return std::nullopt;
 }
 
-Loss FaultFinder::watch(const MasterWeights& masters, const std::function<Loss()>& forward) {
-  watched_ = true;
-  const LayerObserver observer(masters, fault_);
-  return forward();
+void FaultFinder::watch(const MasterWeights& masters, const std::function<Loss()>& forward,
+                        const std::optional<RandomState>& start) {
+  const RandomState from = start ? *start : RandomState(masters);
+  own_ = replay(masters, forward, from);
+  fp32_ = {};
+  if (own_->failed && compute_format(at::empty({0}, at::kFloat)).is_narrow()) {
+    const Autocast scope(Precision::fp32);
+    fp32_ = replay(masters, forward, from);
+  }
 }
 
 std::string FaultFinder::explain(const MasterWeights& masters, Precision precision,
                                  bool range_scaling) const {
-  if (std::optional<std::string> parameter = explain_parameters(masters))
+  if (std::optional<std::string> parameter = explain_parameters(masters)) {
     return *std::move(parameter);
-  std::string place = "Naming the layer takes one more step";
-  if (fault_) {
-    place = std::format("The first non-finite value is in the {} of layer '{}'",
-                        fault_->input_at_fault ? "input" : "output", fault_->layer);
-  } else if (watched_) {
-    place = "Every layer's output is finite, so the fault lies after the last one";
   }
-  return std::format("{}. {}", place, remedy(fault_, precision, range_scaling));
+  if (!own_) return "Check the loss function";  // Only the sum of its finite parts overflowed.
+  if (own_->error) {
+    return std::format("The batch could not be run again to find the layer: {}", *own_->error);
+  }
+  if (!own_->failed) {
+    return "The batch did not fail when it was run again, so no layer can be named. Check that the "
+           "forward pass computes the same thing on every call";
+  }
+  if (precision == Precision::fp32) return explain_fp32_fault(*own_);
+  if (fp32_.failed) return "It fails in fp32 too. " + explain_fp32_fault(fp32_);
+
+  const std::string text = explain_narrow_fault(*own_, fp32_, precision, range_scaling);
+  if (!fp32_.error) return text;
+  return std::format("{}. The batch could not be run in fp32: {}", text, *fp32_.error);
 }
 
 }  // namespace mezzo::amp

@@ -1,40 +1,41 @@
 #pragma once
 
-#include <ATen/core/Tensor.h>
-
 #include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
 
+#include "amp/replay.h"
 #include "mezzo/amp/master_weights.h"
 #include "mezzo/core/loss.h"
 #include "mezzo/core/precision.h"
 
 namespace mezzo::amp {
 
-struct LayerFault {
-  std::string layer;
-  bool input_at_fault = false;  // Known for stock layers only.
-  bool output_is_fp16 = false;  // Mezzo's layers return fp32.
-};
+inline constexpr std::string_view kTurnRangeScalingOn =
+    "Turn range scaling on (--range_scaling true), or use bf16";
 
 // Names the first parameter that is not finite, if there is one, and what to try.
 std::optional<std::string> explain_parameters(const MasterWeights& masters);
 
-// Finds the first layer whose output is not finite. That costs a pass over every output, so it is
-// for the forward passes that follow a bad one. Those fail alike, or the run recovers; replaying
-// the bad one would repeat its side effects.
+// Finds out why a forward pass was not finite by running it again: once in the precision that
+// failed, to find the first layer at fault, and once in fp32, to measure the values there.
 class FaultFinder {
  public:
-  // Returns forward().
-  Loss watch(const MasterWeights& masters, const std::function<Loss()>& forward);
+  // Call it in the Autocast scope that failed. `forward` returns its loss or outputs, of any shape,
+  // or throws a NumericalError. `start` is the state that its dropout was drawn from, if it has
+  // any.
+  void watch(const MasterWeights& masters, const std::function<Loss()>& forward,
+             const std::optional<RandomState>& start = std::nullopt);
 
-  // Where the loss stopped being finite and what to try, as sentences.
+  bool has_watched() const { return own_.has_value(); }
+
+  // Where the pass stopped being finite, how large the value is and what to try, as sentences.
   std::string explain(const MasterWeights& masters, Precision precision, bool range_scaling) const;
 
  private:
-  bool watched_ = false;
-  std::optional<LayerFault> fault_;
+  std::optional<Replay> own_;
+  Replay fp32_;  // Empty unless the pass failed again in a 16-bit precision.
 };
 
 }  // namespace mezzo::amp

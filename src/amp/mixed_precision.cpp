@@ -7,12 +7,14 @@
 
 #include <cmath>
 #include <format>
+#include <optional>
 #include <vector>
 
 #include "amp/advice.h"
 #include "amp/fault_finder.h"
 #include "amp/gradients.h"
 #include "amp/option_checks.h"
+#include "amp/replay.h"
 #include "amp/updater.h"
 #include "core/buffer_pool.h"
 #include "core/describe.h"
@@ -97,6 +99,8 @@ class MixedPrecision::Impl {
 
   void backward(const std::function<Loss()>& forward) {
     masters_.refresh();
+    std::optional<amp::RandomState> start;
+    if (may_need_replay()) start.emplace(masters_);
     const Loss loss = run_forward(forward);
     validate(loss);
     if (!window_.open) masters_.clear_gradients();  // Whatever is there was not scaled.
@@ -108,6 +112,11 @@ class MixedPrecision::Impl {
     } catch (...) {
       close_window();  // Part of a micro-batch's gradient cannot be taken out again.
       throw;
+    }
+    // After the backward pass, which has freed the activations.
+    if (start && !std::isfinite(loss.sum.item<double>())) {
+      const Autocast autocast(options_.precision, options_.range_scaling);
+      streak_.finder.watch(masters_, forward, start);
     }
   }
 
@@ -166,7 +175,14 @@ class MixedPrecision::Impl {
 
   Loss run_forward(const std::function<Loss()>& forward) {
     const Autocast autocast(options_.precision, options_.range_scaling);
-    return streak_.non_finite_losses > 0 ? streak_.finder.watch(masters_, forward) : forward();
+    return forward();
+  }
+
+  // Whether a non-finite loss in this step could end the run unexplained. Only then is a loss read
+  // in backward(), which waits for the device but is the last moment that its batch is at hand.
+  bool may_need_replay() const {
+    return !streak_.finder.has_watched() && (applied_steps_ == 0 || streak_.non_finite_losses > 0 ||
+                                             streak_.steps + 1 >= kMaxSkippedSteps);
   }
 
   void accumulate(const Loss& loss) {
@@ -229,6 +245,10 @@ class MixedPrecision::Impl {
     ++streak_.steps;
     if (result.skip_reason == SkipReason::overflow) {
       streak_ = {.steps = streak_.steps, .overflow_in = result.overflow_in};
+      if (is_plain_fp16() && options_.loss_scaler.dynamic &&
+          scaler_.scale() <= options_.loss_scaler.min_scale) {
+        give_up_on_plain_gradients();
+      }
       scaler_.record_overflow(result.overflow_in);
     }
     if (result.skip_reason == SkipReason::non_finite_loss &&
@@ -242,6 +262,18 @@ class MixedPrecision::Impl {
 
   [[noreturn]] void give_up(const std::string& what) const {
     throw NumericalError(std::format("{}: {}", what, cause_of_streak()));
+  }
+
+  bool is_plain_fp16() const {
+    return options_.precision == Precision::fp16 && !options_.range_scaling;
+  }
+
+  // The scaler's own error cannot know that there is a better remedy.
+  [[noreturn]] void give_up_on_plain_gradients() const {
+    throw NumericalError(std::format(
+        "the gradient of '{}' is not finite even at the lowest loss scale, {:g}, while the loss "
+        "is finite. In plain fp16 a value that is saved for the backward pass can overflow. {}",
+        streak_.overflow_in, scaler_.scale(), amp::kTurnRangeScalingOn));
   }
 
   std::string cause_of_streak() const {

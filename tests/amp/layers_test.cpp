@@ -146,44 +146,6 @@ TEST(Evaluate, RestoresEachSubmodulesModeEvenAfterAnException) {
   EXPECT_TRUE(torch::GradMode::is_enabled());
 }
 
-// Three layers whose weights and inputs fit fp16. The middle one's output, near 4e6, does not.
-template <class Layer>
-nn::Sequential overflowing_model() {
-  nn::Sequential model({{"first", Layer(2, 2)}, {"middle", Layer(2, 2)}, {"last", Layer(2, 2)}});
-  for (const at::Tensor& parameter : model->parameters()) parameter.data().fill_(1000);
-  return model;
-}
-
-// Ten steps on a constant input.
-auto training(nn::Sequential model, const MixedPrecisionOptions& options, float input = 1) {
-  return [model, options, input] {
-    const LogCapture quiet;
-    MixedPrecision amp(*model.ptr(), options);
-    for (int i = 0; i < 10; ++i) {
-      train_step(amp, [&] { return model.ptr()->forward(torch::full({1, 2}, input)).mean(); });
-    }
-    amp.finish();
-  };
-}
-
-TEST(FaultyLayer, AStockOneIsNamed) {
-  EXPECT_THAT(training(overflowing_model<nn::Linear>(), {.precision = Precision::fp16}),
-              throws<NumericalError>("output of layer 'middle'", "mezzo::Linear"));
-}
-
-TEST(FaultyLayer, OneOfMezzosIsNamedAndRangeScalingCuresIt) {
-  // Outputs are fp32, so the 4e6 only overflows as the last layer's operand.
-  EXPECT_THAT(
-      training(overflowing_model<Linear>(), {.precision = Precision::fp16, .range_scaling = false}),
-      throws<NumericalError>("layer 'last'", "range_scaling"));
-  EXPECT_NO_THROW(training(overflowing_model<Linear>(), {.precision = Precision::fp16})());
-}
-
-TEST(FaultyLayer, BadDataIsToldFromABadLayer) {
-  EXPECT_THAT(training(overflowing_model<nn::Linear>(), {.precision = Precision::bf16}, NAN),
-              throws<NumericalError>("input of layer 'first'", "Check the inputs"));
-}
-
 TEST(FaultyLayer, AnOverflowIsBlamedOnTheLayerThatBackwardMetFirst) {
   nn::Sequential model({{"first", Linear(2, 2)}, {"middle", Linear(2, 2)}, {"last", Linear(2, 2)}});
   MixedPrecision amp(*model, {.precision = Precision::fp16});

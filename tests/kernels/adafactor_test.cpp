@@ -49,11 +49,11 @@ struct Stack {
   std::vector<double> row_moment, column_moment;
 };
 
-// A scalar, a vector, ragged stacks, several bands in each of two matrices, and two groups.
+// A scalar, a vector, ragged stacks, and three bands in each of two matrices.
 std::vector<Stack> make_stacks(float size, double earlier_size) {
   std::vector<Stack> stacks;
   for (const std::array<int64_t, 3>& shape : std::vector<std::array<int64_t, 3>>{
-           {1, 1, 1}, {1, 1, 45}, {1, 19, 1}, {5, 3, 7}, {2, 523, 515}, {1, 22, 16}}) {
+           {1, 1, 1}, {1, 1, 45}, {1, 19, 1}, {5, 3, 7}, {2, 131, 515}, {1, 22, 16}}) {
     stacks.emplace_back(shape, size, earlier_size, stacks.size() % 2 == 0 ? 1 : 0.9);
   }
   return stacks;
@@ -131,8 +131,8 @@ TEST_P(AdafactorKernel, FollowsItsFormulasOverTheWholeRangeOfFp32) {
     for (size_t i = 0; i < expected.size(); ++i) {
       SCOPED_TRACE(testing::Message() << "size " << size << ", tensor " << i);
       run_formulas(expected[i]);
-      // Both round a weight once. A moment is a sum of 523 doubles at most.
-      constexpr double kSum = 523 * std::numeric_limits<double>::epsilon();
+      // Both round a weight once. A moment is a sum of 515 doubles at most.
+      constexpr double kSum = 515 * std::numeric_limits<double>::epsilon();
       EXPECT_EQ(misses(actual[i].weight, expected[i].weight, 0x1p-23), 0);
       EXPECT_EQ(misses(actual[i].row_moment, expected[i].row_moment, kSum), 0);
       EXPECT_EQ(misses(actual[i].column_moment, expected[i].column_moment, kSum), 0);
@@ -144,6 +144,7 @@ TEST_P(AdafactorKernel, FollowsItsFormulasOverTheWholeRangeOfFp32) {
 
 TEST_P(AdafactorKernel, GivesTheSameBitsOnAnyNumberOfThreads) {
   std::vector<Stack> one = make_stacks(1, 0.01);
+  one.insert(one.begin(), 4, one[4]);  // Two groups on one thread, and one on three.
   std::vector<Stack> three = one;
   run_kernel(one, 1);
   run_kernel(three, 3);

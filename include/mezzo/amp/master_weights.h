@@ -26,6 +26,9 @@ class MasterWeights {
   /// if two trainable ones are different tensors over the same memory.
   explicit MasterWeights(torch::nn::Module& module);
 
+  /// The module that was given to the constructor.
+  const torch::nn::Module& module() const { return *module_; }
+
   /// Each floating parameter once, frozen ones included, in the module's order.
   const std::vector<Parameter>& parameters() const { return parameters_; }
 

@@ -63,6 +63,11 @@ class MixedPrecision {
   /// Runs `forward` in the compute precision and adds the gradient of its loss to the next step.
   /// Micro-batches are weighted by their counts, and one with a count of 0 adds nothing.
   /// Throws InputError unless the loss is one floating element that has a gradient.
+  ///
+  /// If the loss is not finite, and no step has been applied yet or the steps before were skipped,
+  /// `forward` may be called twice more, without gradients, to find the layer at fault. That
+  /// happens at most once in a series of non-finite losses, and leaves LibTorch's generators and
+  /// the module's buffers as they were. Any other side effect of `forward` is repeated.
   void backward(const std::function<Loss()>& forward);
 
   /// The same for a plain loss, which counts as one label.

@@ -1,0 +1,142 @@
+#include "amp/layer_recorder.h"
+
+#include <ATen/core/ivalue.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+#include <string_view>
+#include <utility>
+
+namespace mezzo::amp {
+namespace {
+
+// RecordFunction's callbacks are plain function pointers.
+thread_local LayerRecorder* active_recorder = nullptr;
+
+struct RunningOp : at::ObserverContext {
+  std::vector<at::Tensor> parameters;
+  std::optional<double> input;
+};
+
+bool is_matrix_product(std::string_view op) {
+  constexpr std::array<std::string_view, 6> kProducts = {
+      "aten::linear", "aten::matmul", "aten::mm", "aten::addmm", "aten::bmm", "aten::einsum"};
+  return std::ranges::find(kProducts, op) != kProducts.end();
+}
+
+// The floating tensors among an operation's arguments.
+std::vector<at::Tensor> floating_inputs(const at::RecordFunction& call) {
+  std::vector<at::Tensor> tensors;
+  for (const at::IValue& input : call.inputs()) {
+    if (input.isTensor()) tensors.push_back(input.toTensor());
+    if (!input.isTensorList()) continue;
+    for (const at::IValue& item : input.toListRef()) tensors.push_back(item.toTensor());
+  }
+  std::erase_if(tensors,
+                [](const at::Tensor& t) { return !t.defined() || !t.is_floating_point(); });
+  return tensors;
+}
+
+}  // namespace
+
+double largest_value(const at::Tensor& tensor) {
+  if (!tensor.defined() || !tensor.is_floating_point() || tensor.layout() != at::kStrided ||
+      tensor.numel() == 0) {
+    return 0;
+  }
+  const at::DisableRecordFunctionGuard unobserved;
+  const auto largest = tensor.detach().abs().max().item<double>();
+  return std::isnan(largest) ? std::numeric_limits<double>::infinity() : largest;
+}
+
+LayerRecorder::LayerRecorder(const LayerNames& names, std::vector<LayerUse>& uses)
+    : names_(names),
+      uses_(uses),
+      outer_(std::exchange(active_recorder, this)),
+      callback_(at::addThreadLocalCallback(at::RecordFunctionCallback(before_op, after_op)
+                                               .needsInputs(true)
+                                               .needsOutputs(true)
+                                               .scopes({at::RecordScope::FUNCTION}))),
+      watch_([this](const LayerCall& call) { record(call); }) {}
+
+LayerRecorder::~LayerRecorder() {
+  at::removeCallback(callback_);
+  active_recorder = outer_;
+}
+
+std::unique_ptr<at::ObserverContext> LayerRecorder::before_op(const at::RecordFunction& call) {
+  LayerRecorder* self = active_recorder;  // Null on a thread that inherited the callback.
+  if (self == nullptr || self->inside_op_) return nullptr;
+  // empty_like(weight) and its kin return whatever the memory held.
+  if (std::string_view(call.name()).find("empty") != std::string_view::npos) return nullptr;
+
+  const std::vector<at::Tensor> inputs = floating_inputs(call);
+  const auto is_parameter = [&](const at::Tensor& t) { return self->names_.is_parameter(t); };
+  if (std::ranges::none_of(inputs, is_parameter)) return nullptr;
+
+  auto op = std::make_unique<RunningOp>();
+  for (const at::Tensor& input : inputs) {
+    if (is_parameter(input)) {
+      op->parameters.push_back(input);
+    } else {
+      op->input = std::max(op->input.value_or(0), largest_value(input));
+    }
+  }
+  self->inside_op_ = true;
+  return op;
+}
+
+void LayerRecorder::after_op(const at::RecordFunction& call, at::ObserverContext* context) {
+  if (context == nullptr) return;
+  LayerRecorder& self = *active_recorder;
+  self.inside_op_ = false;
+  if (call.outputs().empty() || !call.outputs().front().isTensor()) return;
+  const at::Tensor& output = call.outputs().front().toTensor();
+  if (!output.defined() || self.names_.is_parameter(output)) return;
+
+  const auto& op = *static_cast<const RunningOp*>(context);
+  LayerUse use{.layer = self.names_.describe(op.parameters.front(), is_matrix_product(call.name())),
+               .op = call.name(),
+               .input = op.input,
+               .output = largest_value(output),
+               .is_stock_fp16 = output.scalar_type() == at::kHalf};
+  if (std::isinf(use.output)) {
+    for (const at::Tensor& parameter : op.parameters) {
+      use.weight = std::max(use.weight, largest_value(parameter));
+    }
+  }
+  self.uses_.push_back(std::move(use));
+}
+
+void LayerRecorder::record(const LayerCall& call) {
+  if (!names_.is_parameter(call.weight)) return;
+  const at::DisableRecordFunctionGuard unobserved;
+  const bool has_input = call.input.data.defined();
+  const bool is_rounded_output = call.output.scalar_type() == at::kHalf;
+  LayerUse use{.layer = names_.describe(call.weight, has_input),
+               .output = largest_value(call.output),
+               .is_plain_fp16 =
+                   is_rounded_output || (has_input && call.input.data.scalar_type() == at::kHalf &&
+                                         !call.input.scale.defined())};
+  if (has_input) use.input = largest_value(call.input.widen());
+  if (std::isinf(use.output)) use.weight = largest_value(call.weight);
+
+  if (is_rounded_output) {
+    // No other precision shows it, so it is part of the call that made the output.
+    const auto made = std::ranges::find(uses_.rbegin(), uses_.rend(), use.layer, &LayerUse::layer);
+    if (made != uses_.rend()) {
+      made->output = std::max(made->output, use.output);
+      made->is_plain_fp16 = true;
+      return;
+    }
+  }
+  // The reference back end is made of ATen operations, which are no layers of their own.
+  while (!uses_.empty() && !uses_.back().op.empty() && uses_.back().layer == use.layer) {
+    uses_.pop_back();
+  }
+  uses_.push_back(std::move(use));
+}
+
+}  // namespace mezzo::amp

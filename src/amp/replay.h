@@ -1,0 +1,41 @@
+#pragma once
+
+#include <ATen/core/Generator.h>
+#include <ATen/core/Tensor.h>
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "amp/layer_recorder.h"
+#include "mezzo/amp/master_weights.h"
+#include "mezzo/core/loss.h"
+
+namespace mezzo::amp {
+
+// The state of LibTorch's generators for the CPU and for the devices that hold masters.
+class RandomState {
+ public:
+  explicit RandomState(const MasterWeights& masters);
+
+  void restore() const;
+
+ private:
+  std::vector<std::pair<at::Generator, at::Tensor>> states_;
+};
+
+// What a forward pass did.
+struct Replay {
+  std::vector<LayerUse> uses;
+  bool failed = false;               // Its result was not finite, or it threw a NumericalError.
+  std::optional<std::string> error;  // The message of any other exception.
+};
+
+// Runs `forward` without gradients, in the enclosing precision, with the random numbers that follow
+// `start`. Leaves the generators and the module's buffers as they were.
+Replay replay(const MasterWeights& masters, const std::function<Loss()>& forward,
+              const RandomState& start);
+
+}  // namespace mezzo::amp
