@@ -12,7 +12,9 @@ mezzo_add_component(
           cpu/matmul.cpp
           cpu/optimizer.cpp
           cpu/packed_matmul.cpp
+          cpu/relative_terms.cpp
           cpu/softmax.cpp
+          cpu/thin_matmul.cpp
           cpu/threads.cpp
   LIBRARIES hwy::hwy)
 target_link_libraries(mezzo_kernels PRIVATE OpenMP::OpenMP_CXX Eigen3::Eigen)

@@ -1,13 +1,15 @@
 #include "mezzo/nn/attention.h"
 
+#include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <utility>
 #include <vector>
 
 #include "core/compute_scope.h"
 #include "core/fail.h"
 #include "core/layer_watch.h"
-#include "ops/attention.h"
+#include "nn/attention_steps.h"
 #include "ops/linear.h"
 
 namespace mezzo {
@@ -26,7 +28,8 @@ void AttentionImpl::reset() {
          options_.heads);
   }
   const int64_t head_dim = options_.head_dim.value_or(width / options_.heads);
-  scale_ = options_.scale.value_or(1 / std::sqrt(static_cast<double>(head_dim)));
+  options_.head_dim = head_dim;
+  options_.scale = options_.scale.value_or(1 / std::sqrt(static_cast<double>(head_dim)));
   const auto projection = [&](size_t i, int64_t in) {
     torch::nn::LinearOptions sizes(in, options_.heads * head_dim);
     return register_module(options_.names[i], Linear(sizes.bias(options_.bias[i])));
@@ -44,27 +47,45 @@ at::Tensor AttentionImpl::forward(const at::Tensor& input, const Packing& packin
 at::Tensor AttentionImpl::attend(const at::Tensor& query_input, const Packing& queries,
                                  const at::Tensor& key_input, const at::Tensor& value_input,
                                  const Packing& keys, const AttentionMask& mask) {
-  // Neighbours that read the same tensor are projected together.
+  if (!query_input.defined() || !key_input.defined() || !value_input.defined()) {
+    fail("Attention: the inputs of the queries, keys and values must all be defined");
+  }
+  const auto [q, k, v] = project(*this, query_input, key_input, value_input);
+  ops::AttentionSettings settings = settings_of(*this);
+  settings.keep = mask.keep_;
+  settings.bias = mask.bias_;
+  return ops::attention(q, k, v, queries, keys, settings);
+}
+
+Projections project(const AttentionImpl& layer, const at::Tensor& query_input,
+                    const at::Tensor& key_input, const at::Tensor& value_input) {
   const std::array<at::Tensor, 3> inputs{query_input, key_input, value_input};
-  const std::array<Linear, 3> layers{query, key, value};
+  const std::array<Linear, 3> layers{layer.query, layer.key, layer.value};
+  // Neighbours that read the same tensor are projected together.
   std::vector<at::Tensor> projected;
   std::vector<ops::Affine> group;
   for (size_t i = 0; i < 3; ++i) {
     group.push_back({layers[i]->weight, layers[i]->bias});
     if (i < 2 && inputs[i + 1].is_same(inputs[i])) continue;
-    for (at::Tensor& output : ops::linear(inputs[i], std::exchange(group, {})))
-      projected.push_back(std::move(output));
+    if (inputs[i].defined()) {
+      std::ranges::move(ops::linear(inputs[i], group), std::back_inserter(projected));
+    }
+    projected.resize(i + 1);
+    group.clear();
   }
-  if (LayerWatch::active() && compute_format(query_input) == Format{at::kHalf}) {
-    for (size_t i = 0; i < 3; ++i)
+  for (size_t i = 0; i < 3 && LayerWatch::active(); ++i) {
+    if (projected[i].defined() && compute_format(projected[i]) == Format{at::kHalf}) {
       LayerWatch::report({layers[i]->weight, {}, projected[i].to(at::kHalf)});
+    }
   }
-  return ops::attention(projected[0], projected[1], projected[2], queries, keys,
-                        {.heads = options_.heads,
-                         .scale = scale_,
-                         .dropout = is_training() ? options_.dropout : 0,
-                         .keep = mask.keep_,
-                         .bias = mask.bias_});
+  return {projected[0], projected[1], projected[2]};
+}
+
+ops::AttentionSettings settings_of(const AttentionImpl& layer) {
+  const AttentionOptions& options = layer.options();
+  return {.heads = options.heads,
+          .scale = options.scale.value_or(1),
+          .dropout = layer.is_training() ? options.dropout : 0};
 }
 
 }  // namespace mezzo

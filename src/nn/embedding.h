@@ -20,6 +20,8 @@ class EmbeddingImpl : public torch::nn::Module {
         padding_id_(padding_id),
         weight_(register_parameter("weight", torch::empty({entries, width}))) {}
 
+  const at::Tensor& weight() const { return weight_; }
+
   // [tokens] to [tokens, width]
   at::Tensor forward(const at::Tensor& ids) const {
     return ops::embedding(input_name_, weight_, ids, padding_id_);

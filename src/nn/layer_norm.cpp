@@ -23,7 +23,7 @@ at::Tensor LayerNormImpl::forward(const at::Tensor& input) {
 
 at::Tensor LayerNormImpl::add_and_norm(const at::Tensor& input, const at::Tensor& residual,
                                        double dropout) {
-  return ops::layer_norm(input, weight, bias, eps_, residual, is_training() ? dropout : 0);
+  return ops::layer_norm(input, {weight, bias, eps_}, residual, is_training() ? dropout : 0);
 }
 
 }  // namespace mezzo

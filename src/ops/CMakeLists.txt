@@ -1,14 +1,19 @@
 mezzo_add_component(
   ops TORCH
-  SOURCES arguments.cpp
+  SOURCES affine_inputs.cpp
+          arguments.cpp
           attention.cpp
           autograd.cpp
           backend.cpp
-          cpu_primitives.cpp
+          cpu/attention.cpp
+          cpu/primitives.cpp
           cross_entropy.cpp
           dropout.cpp
           embedding.cpp
+          feed_forward.cpp
+          key_value_cache.cpp
           layer_norm.cpp
           linear.cpp
-          reference_primitives.cpp
+          reference/attention.cpp
+          reference/primitives.cpp
   USES core)

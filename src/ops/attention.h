@@ -4,24 +4,52 @@
 
 #include <cstdint>
 
+#include "core/scaled.h"
 #include "mezzo/core/packing.h"
+#include "ops/attention_operands.h"
 
 namespace mezzo::ops {
+
+// Funnel's terms, which are added to q k^T. For each head, query i and key j get
+//   queries[i] . positions[row]  +  type_scores[i][whether their types match]
+struct RelativeTerms {
+  at::Tensor queries;      // Like q.
+  at::Tensor positions;    // [distances, heads * d]; undefined if there are no such terms.
+  at::Tensor type_scores;  // [query tokens, heads * 2]
+  at::Tensor query_types;  // [query tokens], integers. A negative type matches every type.
+  at::Tensor key_types;    // [key tokens]
+  RelativeLayout layout;
+};
 
 struct AttentionSettings {
   int64_t heads = 1;
   double scale = 1;
   double dropout = 0;
   // Each undefined or [sequences or 1, heads or 1, queries or 1, keys], at least as long as the
-  // longest sequence. `keep` is bool.
+  // longest sequence. `keep` is bool. The bias may instead be T5's, [heads, 2n - 1] for lengths up
+  // to n, whose column is key - query + n - 1.
   at::Tensor keep;
   at::Tensor bias;
+  // The queries are then the last positions of their sequence, and see no key after their own.
+  bool causal = false;
+  RelativeTerms relative;
 };
 
 // softmax(q k^T * scale + bias) v within each sequence and head. q is [query tokens, heads * d], as
 // is the result; k and v are [key tokens, heads * d].
 at::Tensor attention(const at::Tensor& q, const at::Tensor& k, const at::Tensor& v,
                      const Packing& queries, const Packing& keys,
+                     const AttentionSettings& settings);
+
+// Keys and values that are rounded already, as a cache holds them.
+struct KeysAndValues {
+  Scaled k;
+  Scaled v;
+  Packing packing;
+};
+
+// The same with those. They get no gradient.
+at::Tensor attention(const at::Tensor& q, const Packing& queries, const KeysAndValues& rounded,
                      const AttentionSettings& settings);
 
 }  // namespace mezzo::ops

@@ -1,28 +1,108 @@
 #include "ops/cross_entropy.h"
 
 #include <ATen/ops/cross_entropy_loss.h>
+#include <ATen/ops/scalar_tensor.h>
 
+#include <algorithm>
+
+#include "core/buffer_pool.h"
+#include "core/compute_scope.h"
 #include "core/describe.h"
 #include "core/fail.h"
-#include "core/scaled.h"
+#include "core/layer_watch.h"
+#include "kernels/operand.h"
+#include "ops/affine_inputs.h"
 
 namespace mezzo::ops {
+namespace {
 
-Loss cross_entropy(const at::Tensor& logits, const at::Tensor& labels) {
-  const int64_t classes = logits.size(1);
+// 64 MB of logits, but enough rows to pay for reading the weight.
+constexpr int64_t kChunkLogits = int64_t{1} << 24U;
+constexpr int64_t kMinChunkRows = 128;
+
+// The labels that are not ignored.
+at::Tensor counted_labels(const at::Tensor& labels, int64_t rows, int64_t classes) {
   if (!labels.defined() || labels.scalar_type() != at::kLong || labels.dim() != 1 ||
-      labels.size(0) != logits.size(0)) {
-    fail("labels must be an int64 tensor of shape [{}]; got {}", logits.size(0), describe(labels));
+      labels.size(0) != rows) {
+    fail("labels must be an int64 tensor of shape [{}]; got {}", rows, describe(labels));
   }
-  const at::Tensor counted = labels.masked_select(labels.ne(kIgnoredLabel));
+  at::Tensor counted = labels.masked_select(labels.ne(kIgnoredLabel));
   if (const at::Tensor bad = counted.masked_select(counted.lt(0) | counted.ge(classes));
       bad.numel() > 0) {
     fail("label {} is out of range: the model has classes 0 to {}, and {} means ignored",
          bad[0].item<int64_t>(), classes - 1, kIgnoredLabel);
   }
+  return counted;
+}
+
+// Room for softmax - one-hot, which is at most 1. It is written before the loss scale is known, so
+// plain fp16 gets a scale too, until backward.
+Scaled allocate_errors(const Scaled& x, int64_t classes) {
+  const at::TensorOptions options = x.data.options();
+  return {pooled_empty({x.data.size(0), classes}, options),
+          x.data.scalar_type() == at::kHalf
+              ? at::scalar_tensor(kernels::range_scale(1), options.dtype(at::kFloat))
+              : at::Tensor()};
+}
+
+// Saved: x, the weight, the errors.
+void linear_cross_entropy_backward(const Primitives& backend, Format format, BackwardPass& pass) {
+  const Scaled& errors = pass.saved[2];
+  const at::Tensor& upstream = pass.output_grads[0];
+  const at::Tensor factor = errors.scale.defined() ? upstream * errors.scale : upstream;
+  // A product folds in any scale, power of two or not, which spares a pass over the errors.
+  const Scaled grad =
+      format.range_scaled ? Scaled{errors.data, factor} : Scaled{errors.data * factor};
+  add_weight_gradient(backend, pass, 0, grad, pass.saved[0]);
+  add_input_gradient(backend, pass, grad, pass.saved[1]);
+  if (pass.wants(AffineInputs::bias_index(0))) {
+    const Scaled ones{grad.data.new_ones({1, grad.data.size(0)})};
+    pass.set(AffineInputs::bias_index(0), product(backend, ones, grad).squeeze(0));
+  }
+}
+
+at::Tensor summed_losses(const at::Tensor& rows, const Affine& layer, const at::Tensor& labels) {
+  AffineInputs inputs("cross_entropy: input", rows, layer);
+  const int64_t classes = inputs.add(layer, rows.size(1));
+  const Primitives& backend = primitives_for(rows);
+  const Format format = compute_format(rows);
+
+  const Recording recording(inputs.tensors());
+  const Scaled x = backend.quantize(inputs.x(), format, {});
+  const Scaled weight = inputs.rounded_weight(0, format);
+  const Scaled errors = recording.active() ? allocate_errors(x, classes) : Scaled{};
+  const at::Tensor total = inputs.x().new_zeros({});
+  const int64_t step = std::max(kChunkLogits / classes, kMinChunkRows);
+  for (int64_t row = 0; row < rows.size(0); row += step) {
+    const auto chunk = [&](const Scaled& all) {
+      return all.data.defined() ? Scaled{all.data.slice(0, row, row + step), all.scale} : all;
+    };
+    const at::Tensor logits = product(backend, chunk(x), weight.t(), inputs.bias(0));
+    LayerWatch::report({layer.weight, x, logits});
+    total.add_(
+        backend.cross_entropy(logits, labels.slice(0, row, row + step), chunk(errors)).sum());
+  }
+  return recording.finish({total}, {x, weight, errors}, [&backend, format](BackwardPass& pass) {
+    linear_cross_entropy_backward(backend, format, pass);
+  })[0];
+}
+
+}  // namespace
+
+Loss cross_entropy(const at::Tensor& logits, const at::Tensor& labels) {
+  const int64_t count = counted_labels(labels, logits.size(0), logits.size(1)).numel();
   return {at::cross_entropy_loss(logits.to(wide_type(logits.scalar_type())),
                                  labels.to(logits.device()), {}, at::Reduction::Sum, kIgnoredLabel),
-          counted.numel()};
+          count};
+}
+
+Loss linear_cross_entropy(const at::Tensor& x, const Affine& layer, const at::Tensor& labels) {
+  const at::Tensor counted = counted_labels(labels, x.size(0), layer.weight.size(0));
+  const at::Tensor rows =
+      counted.numel() == x.size(0)
+          ? x
+          : x.index_select(0, labels.ne(kIgnoredLabel).nonzero().squeeze(1).to(x.device()));
+  return {summed_losses(rows, layer, counted.to(x.device())), counted.numel()};
 }
 
 }  // namespace mezzo::ops

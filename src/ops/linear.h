@@ -4,8 +4,6 @@
 
 #include <vector>
 
-#include "mezzo/core/activation.h"
-
 // Ops take floating tensors of any dtype and return fp32, or fp64 for fp64. Their products run in
 // the format of the enclosing Autocast scope.
 namespace mezzo::ops {
@@ -17,8 +15,5 @@ struct Affine {
 
 // x W^T + b for each of several layers, [..., in] to [..., out]. They share one rounded copy of x.
 std::vector<at::Tensor> linear(const at::Tensor& x, const std::vector<Affine>& layers);
-
-// down(f(up(x))). The wide activations in between are saved in the format only.
-at::Tensor feed_forward(const at::Tensor& x, const Affine& up, Activation f, const Affine& down);
 
 }  // namespace mezzo::ops

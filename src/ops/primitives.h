@@ -4,31 +4,63 @@
 
 #include "core/scaled.h"
 #include "kernels/dropout_mask.h"
+#include "kernels/norm_kind.h"
 #include "mezzo/core/activation.h"
-#include "mezzo/core/packing.h"
+#include "ops/attention_operands.h"
 
 namespace mezzo::ops {
 
 using kernels::DropoutMask;
+using kernels::NormKind;
+
+// dropout(f(z) * linear), where only a gated activation has `linear`.
+struct Nonlinearity {
+  Activation f;
+  DropoutMask dropout;
+};
+
+// A nonlinearity's inputs, or their gradients.
+struct Preactivations {
+  Scaled z;
+  Scaled linear;
+};
 
 struct Activated {
   Scaled output;
-  Scaled input;  // Only if asked for.
+  Preactivations inputs;  // Only if asked for.
 };
 
 struct NormInputs {
+  NormKind kind;
   at::Tensor x;
   DropoutMask dropout;  // On x.
   at::Tensor residual;  // May be undefined.
   at::Tensor weight;
-  at::Tensor bias;
+  at::Tensor bias;  // May be undefined.
   double eps;
+  bool keep_sum;
+};
+
+// What a norm's backward pass reads: the rows before weight and bias, each times a factor.
+struct NormalizedRows {
+  Scaled rows;
+  at::Tensor factors;  // [rows]: one over the deviation; for NoNorm, a power of two.
 };
 
 struct Normalized {
   at::Tensor output;
-  Scaled normalized;       // Before weight and bias; only if asked for.
-  at::Tensor inverse_std;  // [rows]
+  at::Tensor sum;        // dropout(x) + residual; only if asked for.
+  NormalizedRows saved;  // Only if asked for.
+};
+
+struct NormBackwardInputs {
+  NormKind kind;
+  at::Tensor grad;
+  at::Tensor skip_grad;  // Of the sum, if that was kept.
+  NormalizedRows saved;
+  at::Tensor weight;
+  DropoutMask dropout;
+  bool bias_gradient;
 };
 
 struct NormGradients {
@@ -36,30 +68,6 @@ struct NormGradients {
   at::Tensor residual;
   at::Tensor weight;
   at::Tensor bias;
-};
-
-struct AttentionLayout {
-  Packing queries;
-  Packing keys;
-  int64_t heads;
-  double scale;
-  DropoutMask dropout;  // Its row is `query token * heads + head`, and its column the key.
-};
-
-struct AttentionOperands {
-  Scaled q;  // [query tokens, heads * head_dim]
-  Scaled k;  // [key tokens, heads * head_dim]
-  Scaled v;  // [key tokens, heads * head_dim]
-  // Each undefined or [sequences or 1, heads or 1, queries or 1, keys]
-  Scaled bias;
-  at::Tensor keep;
-};
-
-struct AttentionGradients {
-  at::Tensor q;
-  at::Tensor k;
-  at::Tensor v;
-  at::Tensor bias;  // Only if asked for.
 };
 
 // What a back end implements. The ops validate, then build their forward and backward passes from
@@ -77,21 +85,21 @@ class Primitives {
   virtual void matmul(const Scaled& a, const Scaled& b, const at::Tensor& bias,
                       const at::Tensor& out, bool accumulate) const = 0;
 
-  // f(z) and, for backward, z, both rounded to the format.
-  virtual Activated activate(Activation f, const at::Tensor& z, Format format, bool save) const = 0;
+  // The output and, for backward, the inputs, all [rows, cols] and rounded to the format.
+  virtual Activated activate(const Nonlinearity& function, const at::Tensor& z,
+                             const at::Tensor& linear, Format format, bool save) const = 0;
 
-  // quantize(grad * f'(z), format, column_sums)
-  virtual Scaled activate_backward(Activation f, const at::Tensor& grad, const Scaled& z,
-                                   Format format, const at::Tensor& column_sums) const = 0;
+  // The inputs' gradients, rounded to the format. `column_sums` is as in quantize, for that of z.
+  virtual Preactivations activate_backward(const Nonlinearity& function, const at::Tensor& grad,
+                                           const Preactivations& inputs, Format format,
+                                           const at::Tensor& column_sums) const = 0;
 
   // x is [rows, cols].
   virtual at::Tensor dropout(const at::Tensor& x, const DropoutMask& mask) const = 0;
 
-  // LayerNorm(dropout(x) + residual) over [rows, cols].
+  // Norm(dropout(x) + residual) over [rows, cols].
   virtual Normalized layer_norm(const NormInputs& inputs, Format format, bool save) const = 0;
-  virtual NormGradients layer_norm_backward(const at::Tensor& grad, const Scaled& normalized,
-                                            const at::Tensor& inverse_std, const at::Tensor& weight,
-                                            const DropoutMask& mask) const = 0;
+  virtual NormGradients layer_norm_backward(const NormBackwardInputs& inputs) const = 0;
 
   // [query tokens, heads * head_dim]. Probabilities and score gradients are rounded to the format
   // too, since they are matrix operands.
@@ -101,6 +109,11 @@ class Primitives {
                                                 const AttentionOperands& operands,
                                                 const AttentionLayout& layout, Format format,
                                                 bool bias_gradient) const = 0;
+
+  // The loss of each row of logits, [rows, classes], which may be overwritten. Unless `grad` is
+  // undefined, each loss's gradient is written into it, at its scale.
+  virtual at::Tensor cross_entropy(const at::Tensor& logits, const at::Tensor& labels,
+                                   const Scaled& grad) const = 0;
 };
 
 // Plain ATen, for any device and fp64: the specification and the fallback.

@@ -71,6 +71,14 @@ TEST_P(Matmul, MatchesFp64AcrossBlocksAndOnEdges) {
   }
 }
 
+TEST_P(Matmul, FewRowsTakeTheThinKernel) {
+  for (const int64_t rows : {1, 3, 7, 32}) {
+    for (const unsigned form : {2U, 14U}) check(rows, 70, 259, form);
+  }
+  EXPECT_TRUE(ran("thin_matmul"));
+  EXPECT_FALSE(ran("packed_matmul"));
+}
+
 TEST_P(Matmul, AnInfiniteOperandReachesTheResult) {
   for (const MatmulEngine engine : matmul_engines()) {
     force_matmul_engine(engine);

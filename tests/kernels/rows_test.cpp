@@ -97,7 +97,12 @@ TEST_P(Rows, ActivationsAndTheirSlopesMatchFp64) {
   for (const Activation f : kActivations) {
     Stored out(Floats::Zero(300, 67), dtype(), scale());
     Stored saved = out;
-    activate(f, z.data(), z.size(), out.target(), saved.target());
+    activate({.f = f,
+              .rows = 300,
+              .cols = 67,
+              .z = z.data(),
+              .out = out.target(),
+              .saved_z = saved.target()});
     const auto value = [f](double x) { return exact_activation(f, x); };
     const Exact expected = z.cast<double>().unaryExpr(value);
     const Exact limit =
@@ -106,7 +111,11 @@ TEST_P(Rows, ActivationsAndTheirSlopesMatchFp64) {
     EXPECT_TRUE(saved.exact() == Stored(z, dtype(), scale()).exact());
 
     Floats sums(1, 67);
-    activate_backward(f, grad.data(), saved.operand(), out.target(), sums.data());
+    activate_backward({.f = f,
+                       .grad = grad.data(),
+                       .z = saved.operand(),
+                       .grad_z = out.target(),
+                       .column_sums = sums.data()});
     const Exact slope = saved.exact().unaryExpr(
         [&](double x) { return (value(x + 1e-7) - value(x - 1e-7)) / 2e-7; });
     const Exact grad_z = slope.cwiseProduct(grad.cast<double>());
@@ -121,9 +130,10 @@ TEST_P(Rows, ActivationsSaturateAndKeepNan) {
   const Floats ones = Floats::Ones(1, 3);
   for (const Activation f : kActivations) {
     Floats out(1, 3);
-    activate(f, z.data(), 3, {out.data()}, {});
+    activate({.f = f, .rows = 1, .cols = 3, .z = z.data(), .out = {out.data()}});
     EXPECT_THAT(std::span(out.data(), 3), testing::ElementsAre(1e30F, 0, testing::IsNan()));
-    activate_backward(f, ones.data(), {z.data(), Dtype::fp32, 1, 3}, {out.data()}, nullptr);
+    activate_backward(
+        {.f = f, .grad = ones.data(), .z = {z.data(), Dtype::fp32, 1, 3}, .grad_z = {out.data()}});
     EXPECT_THAT(std::span(out.data(), 3), testing::ElementsAre(1, 0, testing::IsNan()));
   }
 }
@@ -152,8 +162,9 @@ TEST_P(Rows, LayerNormMatchesFp64) {
     Floats y(kRows, cols);
     Floats inverse_std(kRows, 1);
     Stored normalized(Floats::Zero(kRows, cols), dtype(), scale());
-    layer_norm({kRows, cols, x.data(), kDropout, residual.data(), weight.data(), bias.data(), 0.01F,
-                y.data(), normalized.target(), inverse_std.data()});
+    layer_norm({NormKind::layer, kRows, cols, x.data(), kDropout, residual.data(), weight.data(),
+                bias.data(), 0.01F, false, y.data(), nullptr, normalized.target(),
+                inverse_std.data()});
 
     const Exact factors = dropout_factors(kRows, cols);
     const Exact sum = x.cast<double>().cwiseProduct(factors) + residual.cast<double>();
@@ -170,9 +181,9 @@ TEST_P(Rows, LayerNormMatchesFp64) {
     Floats grad_x(kRows, cols);
     Floats grad_weight(1, cols);
     Floats grad_bias(1, cols);
-    layer_norm_backward({grad.data(), normalized.operand(), inverse_std.data(), weight.data(),
-                         kDropout, grad_sum.data(), grad_x.data(), grad_weight.data(),
-                         grad_bias.data()});
+    layer_norm_backward({NormKind::layer, grad.data(), nullptr, normalized.operand(),
+                         inverse_std.data(), weight.data(), kDropout, grad_sum.data(),
+                         grad_x.data(), grad_weight.data(), grad_bias.data()});
 
     // Each row through its Jacobian, (I - (1 1^T + u u^T) / n) / std.
     Exact expected = grad.cast<double>() * gain.asDiagonal();
@@ -201,7 +212,7 @@ TEST_P(Rows, SoftmaxMatchesFp64AndKeepsNan) {
   expected.array().colwise() /= expected.rowwise().sum().array().eval();
 
   Stored weights(Floats::Zero(5, 37), dtype(), scale());
-  softmax({scores.data(), 5, 37, 0.5F, bias.operand(), nullptr, 0, kDropout, 0, 1},
+  softmax({scores.data(), 5, 37, 0.5F, bias.operand(), nullptr, 0, false, kDropout, 0, 1},
           weights.target());
   EXPECT_LT(relative_error(Floats(scores.topRows(4)), expected), kFp32Error);
   EXPECT_LT(relative_error(Exact(weights.exact().topRows(4)),

@@ -11,6 +11,8 @@
 #include "ops/cross_entropy.h"
 #include "ops/dropout.h"
 #include "ops/embedding.h"
+#include "ops/feed_forward.h"
+#include "ops/key_value_cache.h"
 #include "ops/layer_norm.h"
 #include "ops/linear.h"
 #include "support/tensors.h"
@@ -70,7 +72,7 @@ TEST_P(Ops, FeedForward) {
                       torch::randn({11, 45}), torch::randn({11})};
   const auto check = [&](Activation f, const std::function<at::Tensor(const at::Tensor&)>& stock) {
     expect_match(
-        [f](const Inputs& x) { return ops::feed_forward(x[0], {x[1], x[2]}, f, {x[3], x[4]}); },
+        [f](const Inputs& x) { return ops::feed_forward(x[0], {{x[1], x[2]}, f, {x[3], x[4]}}); },
         [&](const Inputs& x) {
           return at::linear(stock(at::linear(x[0], x[1], x[2])), x[3], x[4]);
         },
@@ -81,26 +83,80 @@ TEST_P(Ops, FeedForward) {
   check(Activation::silu, [](const at::Tensor& z) { return at::silu(z); });
 }
 
+TEST_P(Ops, GatedFeedForwardWithDropout) {
+  expect_match(
+      [](const Inputs& x) {
+        return ops::feed_forward(x[0], {{x[1]}, Activation::silu, {x[3]}, 0.6, x[2]});
+      },
+      [](const Inputs& x) {
+        const at::Tensor hidden = at::silu(at::linear(x[0], x[1])) * at::linear(x[0], x[2]);
+        return at::linear(hidden * next_mask(21, 45, 0.6), x[3]);
+      },
+      {torch::randn({21, 19}), torch::randn({45, 19}) / 4, torch::randn({45, 19}),
+       torch::randn({11, 45})},
+      9);
+}
+
 TEST_P(Ops, AFeedForwardOutputOf70000IsNotClamped) {
   const Autocast autocast(precision());
-  const at::Tensor y = ops::feed_forward(torch::full({1, 1}, 700.0), {torch::full({1, 1}, 100.0)},
-                                         Activation::relu, {torch::ones({1, 1})});
+  const at::Tensor y =
+      ops::feed_forward(torch::full({1, 1}, 700.0),
+                        {{torch::full({1, 1}, 100.0)}, Activation::relu, {torch::ones({1, 1})}});
   EXPECT_NEAR(y.item<double>(), 70000, 70000 * 2 * unit_roundoff(precision()));
 }
 
 TEST_P(Ops, LayerNormWithResidualAndDropout) {
   expect_match(
-      [](const Inputs& x) { return ops::layer_norm(x[0], x[1], x[2], 1e-3, x[3], 0.3); },
+      [](const Inputs& x) { return ops::layer_norm(x[0], {x[1], x[2], 1e-3}, x[3], 0.3); },
       [](const Inputs& x) {
         return at::layer_norm(x[0] * next_mask(9, 37, 0.3) + x[3], {37}, x[1], x[2], 1e-3);
       },
       {torch::randn({9, 37}), torch::randn({37}), torch::randn({37}), torch::randn({9, 37})}, 1);
 }
 
+TEST_P(Ops, RmsNormWithItsSum) {
+  expect_match(
+      [](const Inputs& x) {
+        const auto [sum, normalized] =
+            ops::sum_and_norm(x[0], {x[1], {}, 1e-3, kernels::NormKind::rms}, x[2], 0.3);
+        return at::cat({sum, normalized});
+      },
+      [](const Inputs& x) {
+        const at::Tensor sum = x[0] * next_mask(9, 37, 0.3) + x[2];
+        return at::cat({sum, at::rms_norm(sum, {37}, x[1], 1e-3)});
+      },
+      {torch::randn({9, 37}), torch::randn({37}), torch::randn({9, 37}) + 2}, 1);
+}
+
+TEST_P(Ops, NoNormOnRowsFarOutsideFp16sRange) {
+  for (const double size : {1e-20, 1e15}) {
+    expect_match(
+        [](const Inputs& x) {
+          return ops::layer_norm(x[0], {x[1], x[2], 0, kernels::NormKind::none}, x[3], 0.3);
+        },
+        [](const Inputs& x) { return (x[0] * next_mask(9, 37, 0.3) + x[3]) * x[1] + x[2]; },
+        {torch::randn({9, 37}) * size, torch::randn({37}), torch::randn({37}) * size,
+         torch::randn({9, 37}) * size},
+        1);
+  }
+}
+
+TEST_P(Ops, CrossEntropyOfAWideLayer) {
+  const at::Tensor labels = torch::randint(67, {23}).index_fill(0, torch::tensor({0, 9}), -100);
+  expect_match(
+      [&](const Inputs& x) { return ops::linear_cross_entropy(x[0], {x[1], x[2]}, labels).sum; },
+      [&](const Inputs& x) {
+        return at::cross_entropy_loss(at::linear(x[0], x[1], x[2]), labels, {}, at::Reduction::Sum);
+      },
+      {torch::randn({23, 19}), torch::randn({67, 19}) / 4, torch::randn({67})}, 5);
+}
+
 TEST_P(Ops, LayerNormOfAConstantRowIsFinite) {
   const Autocast autocast(precision());
   for (const double eps : {1e-9, 1e-12}) {
-    const Function norm = [eps](const Inputs& x) { return ops::layer_norm(x[0], x[1], x[2], eps); };
+    const Function norm = [eps](const Inputs& x) {
+      return ops::layer_norm(x[0], {x[1], x[2], eps});
+    };
     const Inputs inputs{torch::tensor({0.0, 0.1, 3e4}).unsqueeze(1).repeat({1, 37}),
                         torch::ones({37}), torch::zeros({37})};
     for (const at::Tensor& result : differentiate(norm, inputs, at::kFloat))
@@ -110,7 +166,7 @@ TEST_P(Ops, LayerNormOfAConstantRowIsFinite) {
 
 TEST_P(Ops, LayerNormDoesNotHideAnOverflowedVariance) {
   const at::Tensor y =
-      ops::layer_norm(torch::tensor({1e30F, -1e30F}), torch::ones({2}), torch::zeros({2}), 1e-5);
+      ops::layer_norm(torch::tensor({1e30F, -1e30F}), {torch::ones({2}), torch::zeros({2}), 1e-5});
   EXPECT_TRUE(y.isnan().all().item<bool>());
 }
 
@@ -171,6 +227,108 @@ TEST_P(Ops, AttentionWithEveryShapeOfBias) {
   }
 }
 
+// [1, heads, length, length] from a bias by distance, with the queries `lead` positions on.
+at::Tensor by_distance(const at::Tensor& bias, int64_t length, int64_t lead) {
+  const at::Tensor places = torch::arange(length);
+  const at::Tensor columns = bias.size(1) / 2 + places - places.unsqueeze(1) - lead;
+  return bias.index({at::indexing::Slice(), columns.clamp_min(0)}).unsqueeze(0);
+}
+
+TEST_P(Ops, CausalAttentionWithABiasByDistance) {
+  // Three tiles of queries; and queries that come after keys of a cache.
+  const Packing queries = Packing::from_lengths(std::vector<int64_t>{200, 1, 14});
+  for (const int64_t lead : {0, 5}) {
+    const Packing keys =
+        Packing::from_lengths(std::vector<int64_t>{200 + lead, 1 + lead, 14 + lead});
+    const ops::AttentionSettings settings{.heads = kHeads, .scale = 0.4, .dropout = 0.2};
+    expect_match(
+        [&](const Inputs& x) {
+          ops::AttentionSettings causal = settings;
+          causal.bias = x[3];
+          causal.causal = true;
+          return ops::attention(x[0], x[1], x[2], queries, keys, causal);
+        },
+        [&](const Inputs& x) {
+          ops::AttentionSettings masked = settings;
+          masked.keep = torch::ones({1, 1, 205, 205}, at::kBool).tril(lead);
+          return stock_attention({x[0], x[1], x[2], by_distance(x[3], 205, lead)}, queries, keys,
+                                 masked);
+        },
+        {torch::randn({215, 21}), torch::randn({keys.tokens(), 21}),
+         torch::randn({keys.tokens(), 21}), torch::randn({kHeads, 411})},
+        7);
+  }
+}
+
+// [sequences, heads, longest queries, longest keys], a score at a time. x[3] on are the terms'
+// inputs.
+at::Tensor dense_terms(const Inputs& x, const Packing& queries, const Packing& keys,
+                       const ops::RelativeTerms& terms) {
+  const auto [origin, step, first] = terms.layout;
+  at::Tensor dense =
+      x[0].new_zeros({queries.sequences(), kHeads, queries.max_length(), keys.max_length()});
+  for (int64_t s = 0; s < queries.sequences(); ++s) {
+    const int64_t count = keys.length(s) - first;
+    const at::Tensor types = terms.key_types.narrow(0, keys.offsets()[s] + first, count);
+    for (int64_t i = first; i < queries.length(s); ++i) {
+      const int64_t token = queries.offsets()[s] + i;
+      const at::Tensor type = terms.query_types[token];
+      const at::Tensor same = types.eq(type) | types.lt(0) | type.lt(0);
+      const at::Tensor products = x[4].narrow(0, origin + first - step * i, count) * x[3][token];
+      const at::Tensor scores = products.unflatten(1, {kHeads, -1}).sum(2).t() +
+                                x[5][token].view({kHeads, 2}).index_select(1, same.to(at::kLong));
+      dense[s].select(1, i).narrow(1, first, count).copy_(scores);
+    }
+  }
+  return dense;
+}
+
+TEST_P(Ops, AttentionWithRelativeTerms) {
+  const Packing queries = Packing::from_lengths(std::vector<int64_t>{99, 1, 7});
+  const Packing keys = Packing::from_lengths(std::vector<int64_t>{40, 2, 14});
+  for (const ops::RelativeLayout layout : {ops::RelativeLayout{196, 2, 1}, {100, 1, 0}}) {
+    const ops::AttentionSettings settings{.heads = kHeads,
+                                          .scale = 0.3,
+                                          .dropout = 0.2,
+                                          .relative = {.query_types = torch::randint(-1, 2, {107}),
+                                                       .key_types = torch::randint(-1, 2, {56}),
+                                                       .layout = layout}};
+    expect_match(
+        [&](const Inputs& x) {
+          ops::AttentionSettings filled = settings;
+          filled.relative.queries = x[3];
+          filled.relative.positions = x[4];
+          filled.relative.type_scores = x[5];
+          return ops::attention(x[0], x[1], x[2], queries, keys, filled);
+        },
+        [&](const Inputs& x) {
+          ops::AttentionSettings open = settings;
+          open.keep = torch::ones({1, 1, 99, 40}, at::kBool);
+          const at::Tensor bias = dense_terms(x, queries, keys, settings.relative) * settings.scale;
+          return stock_attention({x[0], x[1], x[2], bias}, queries, keys, open);
+        },
+        {torch::randn({107, 21}), torch::randn({56, 21}), torch::randn({56, 21}),
+         torch::randn({107, 21}), torch::randn({236, 21}), torch::randn({107, 2 * kHeads})},
+        10);
+  }
+}
+
+TEST_P(Ops, ACacheKeepsTokensOfAnySize) {
+  const Autocast autocast(precision());
+  // [sequences, tokens, width], with a new largest token part of the way through.
+  const at::Tensor all = torch::randn({3, 4, 5}) * torch::tensor({1e6, 3e7, 1e9, 1e8}).view({4, 1});
+  ops::KeysAndValues cache;
+  for (const at::Tensor& token : all.unbind(1)) {
+    ops::append_token(cache, token.contiguous(), -token);
+  }
+  ops::select_sequences(cache, std::vector<int64_t>{2, 2, 0});
+  const at::Tensor expected = all.index_select(0, torch::tensor({2, 2, 0})).flatten(0, 1);
+  EXPECT_LE((cache.k.widen() / expected - 1).abs().max().item<double>(),
+            unit_roundoff(precision()));
+  EXPECT_TRUE(cache.v.widen().equal(-cache.k.widen()));
+  EXPECT_EQ(cache.packing.max_length(), 4);
+}
+
 MEZZO_ON_EVERY_PATH(Ops);
 
 TEST(Embedding, SumsRepeatedRowsAndSkipsThePaddingRow) {
@@ -190,6 +348,18 @@ TEST(CrossEntropy, SumsInFp32) {
   const Loss loss = ops::cross_entropy(torch::zeros({1, 1}, at::kHalf).expand({8192, 30522}),
                                        torch::zeros({8192}, at::kLong));
   EXPECT_NEAR(loss.sum.item<double>() / static_cast<double>(loss.count), 10.326, 5e-4);
+}
+
+TEST(CrossEntropy, OfAWideLayerSumsItsChunksInFp32) {
+  // 1,200 rows of 30,522 logits are three chunks.
+  const Autocast autocast(Precision::fp16);
+  const at::Tensor bias = torch::zeros({30522}, at::requires_grad());
+  const Loss loss = ops::linear_cross_entropy(
+      torch::ones({1200, 1}), {torch::zeros({30522, 1}), bias}, torch::arange(1200));
+  EXPECT_NEAR(loss.sum.item<double>() / static_cast<double>(loss.count), 10.326, 5e-4);
+  loss.sum.backward();
+  const at::Tensor expected = 1200.0 / 30522 - torch::arange(30522).lt(1200).to(at::kDouble);
+  EXPECT_LT(relative_error(bias.grad(), expected), tolerance(Precision::fp16, 1));
 }
 
 TEST(CrossEntropy, CountsOnlyTheLabelsItUses) {

@@ -46,13 +46,15 @@ class AttentionImpl : public torch::nn::Cloneable<AttentionImpl> {
                     const at::Tensor& key_input, const at::Tensor& value_input, const Packing& keys,
                     const AttentionMask& mask = {});
 
+  /// As given, with `head_dim` and `scale` filled in.
+  const AttentionOptions& options() const { return options_; }
+
   Linear query{nullptr};
   Linear key{nullptr};
   Linear value{nullptr};
 
  private:
   AttentionOptions options_;
-  double scale_ = 1;
 };
 TORCH_MODULE(Attention);
 

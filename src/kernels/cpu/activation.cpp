@@ -10,6 +10,7 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/activation.cpp"
 #include <hwy/foreach_target.h>
 
+#include "kernels/cpu/dropout-inl.h"
 #include "kernels/cpu/exp-inl.h"
 #include "kernels/cpu/vector-inl.h"
 
@@ -80,46 +81,73 @@ void with_function(Activation f, Dtype dtype, const Body& body) {
   });
 }
 
-void activate(Activation f, const float* z, int64_t size, const Narrowed& out,
-              const Narrowed& saved) {
+// Arguments come by value, so that the compiler knows that no store changes them.
+template <Activation kFunction, class T>
+void activate_row(const ActivationForward args,  // NOLINT(performance-unnecessary-value-param)
+                  int64_t row) {
+  const int64_t start = row * args.cols;
+  const auto write = [start](Vec v, const Narrowed& to, float factor, int64_t i, auto n) {
+    if (to.data != nullptr) store(v * splat(factor), static_cast<T*>(to.data) + start + i, n);
+  };
+  const float out_factor = 1 / args.out.scale;
+  const float z_factor = 1 / args.saved_z.scale;
+  const float linear_factor = 1 / args.saved_linear.scale;
+  const RowDropout drop(args.dropout, row);
+  for_each_vector(args.cols, [&](int64_t i, auto n) {
+    const Vec z = load(args.z + start + i, n);
+    write(z, args.saved_z, z_factor, i, n);
+    Vec out = z * gate_of<kFunction>(z).value;
+    if (args.linear != nullptr) {
+      const Vec linear = load(args.linear + start + i, n);
+      write(linear, args.saved_linear, linear_factor, i, n);
+      out *= linear;
+    }
+    write(out * drop.factor(i), args.out, out_factor, i, n);
+  });
+}
+
+void activate(const ActivationForward& args) {
   trace("activate");
-  with_function(f, out.dtype, [&]<Activation kFunction, class T>() {
-    Chunks(size, 1).run([&](int64_t /*chunk*/, int64_t begin, int64_t end) {
-      const float* from = z + begin;
-      T* to = static_cast<T*>(out.data) + begin;
-      T* copy = saved.data != nullptr ? static_cast<T*>(saved.data) + begin : nullptr;
-      const Vec out_factor = splat(1 / out.scale);
-      const Vec copy_factor = splat(1 / saved.scale);
-      for_each_vector(end - begin, [&](int64_t i, auto n) {
-        const Vec x = load(from + i, n);
-        store(x * gate_of<kFunction>(x).value * out_factor, to + i, n);
-        if (copy != nullptr) store(x * copy_factor, copy + i, n);
-      });
+  with_function(args.f, args.out.dtype, [&]<Activation kFunction, class T>() {
+    Chunks(args.rows, args.cols).run([&](int64_t /*chunk*/, int64_t begin, int64_t end) {
+      for (int64_t row = begin; row < end; ++row) activate_row<kFunction, T>(args, row);
     });
   });
 }
 
-void activate_backward(Activation f, const float* grad, const Operand& z, const Narrowed& dz,
-                       float* column_sums) {
+template <Activation kFunction, class T>
+void backward_row(const ActivationBackward args,  // NOLINT(performance-unnecessary-value-param)
+                  int64_t row, float* column_sums) {
+  const int64_t start = row * args.z.cols;
+  const auto read = [start](const Operand& from, int64_t i, auto n) {
+    return load(static_cast<const T*>(from.data) + start + i, n) * splat(from.scale);
+  };
+  const Vec z_factor = splat(1 / args.grad_z.scale);
+  const Vec linear_factor = splat(1 / args.grad_linear.scale);
+  const RowDropout drop(args.dropout, row);
+  for_each_vector(args.z.cols, [&](int64_t i, auto n) {
+    const Vec z = read(args.z, i, n);
+    const Gate gate = gate_of<kFunction>(z);
+    Vec grad = load(args.grad + start + i, n) * drop.factor(i);
+    if (args.linear.data != nullptr) {
+      store(grad * (z * gate.value) * linear_factor,
+            static_cast<T*>(args.grad_linear.data) + start + i, n);
+      grad *= read(args.linear, i, n);
+    }
+    grad *= hn::MulAdd(z, gate.slope, gate.value);
+    store(grad * z_factor, static_cast<T*>(args.grad_z.data) + start + i, n);
+    if (column_sums != nullptr) add_to(grad, column_sums + i, n);
+  });
+}
+
+void activate_backward(const ActivationBackward& args) {
   trace("activate_backward");
-  const Chunks chunks(z.rows, z.cols);
-  ColumnSums sums(chunks, z.cols, column_sums);
-  with_function(f, z.dtype, [&]<Activation kFunction, class T>() {
+  const Chunks chunks(args.z.rows, args.z.cols);
+  ColumnSums sums(chunks, args.z.cols, args.column_sums);
+  with_function(args.f, args.z.dtype, [&]<Activation kFunction, class T>() {
     chunks.run([&](int64_t chunk, int64_t begin, int64_t end) {
-      float* sum = sums.of(chunk);
-      const Vec z_factor = splat(z.scale);
-      const Vec dz_factor = splat(1 / dz.scale);
       for (int64_t row = begin; row < end; ++row) {
-        const T* from = static_cast<const T*>(z.data) + row * z.cols;
-        const float* upstream = grad + row * z.cols;
-        T* to = static_cast<T*>(dz.data) + row * z.cols;
-        for_each_vector(z.cols, [&](int64_t i, auto n) {
-          const Vec x = load(from + i, n) * z_factor;
-          const Gate gate = gate_of<kFunction>(x);
-          const Vec g = load(upstream + i, n) * hn::MulAdd(x, gate.slope, gate.value);
-          store(g * dz_factor, to + i, n);
-          if (sum != nullptr) add_to(g, sum + i, n);
-        });
+        backward_row<kFunction, T>(args, row, sums.of(chunk));
       }
     });
   });
@@ -133,14 +161,12 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace mezzo::kernels {
 
-void activate(Activation f, const float* z, int64_t size, const Narrowed& out,
-              const Narrowed& saved) {
-  MEZZO_DISPATCH(activate)(f, z, size, out, saved);
+void activate(const ActivationForward& args) {
+  MEZZO_DISPATCH(activate)(args);
 }
 
-void activate_backward(Activation f, const float* grad, const Operand& z, const Narrowed& dz,
-                       float* column_sums) {
-  MEZZO_DISPATCH(activate_backward)(f, grad, z, dz, column_sums);
+void activate_backward(const ActivationBackward& args) {
+  MEZZO_DISPATCH(activate_backward)(args);
 }
 
 }  // namespace mezzo::kernels

@@ -2,18 +2,39 @@
 
 #include <cstdint>
 
+#include "kernels/dropout_mask.h"
 #include "kernels/operand.h"
 #include "mezzo/core/activation.h"
 
 namespace mezzo::kernels {
 
-// out = f(z) over `size` elements. Also rounds z into `saved`, of out's dtype, unless that is null.
-void activate(Activation f, const float* z, int64_t size, const Narrowed& out,
-              const Narrowed& saved);
+// out = dropout(f(z) * linear). Matrices are dense [rows, cols], and the narrow ones share a dtype.
+struct ActivationForward {
+  Activation f;
+  int64_t rows;
+  int64_t cols;
+  const float* z;
+  const float* linear = nullptr;  // Null unless the activation is gated.
+  DropoutMask dropout;
 
-// dz = grad * f'(z), all dense and of z's shape; dz has z's dtype. Sets column_sums to those of the
-// unrounded dz, unless null.
-void activate_backward(Activation f, const float* grad, const Operand& z, const Narrowed& dz,
-                       float* column_sums);
+  Narrowed out;
+  // Rounded copies for backward; may be null.
+  Narrowed saved_z;
+  Narrowed saved_linear;
+};
+void activate(const ActivationForward& args);
+
+struct ActivationBackward {
+  Activation f;
+  const float* grad;
+  Operand z;
+  Operand linear;  // Null unless the activation is gated.
+  DropoutMask dropout;
+
+  Narrowed grad_z;
+  Narrowed grad_linear;
+  float* column_sums = nullptr;  // Of the unrounded grad_z; may be null.
+};
+void activate_backward(const ActivationBackward& args);
 
 }  // namespace mezzo::kernels

@@ -29,8 +29,7 @@ class Head {
         queries_(args.query_offsets[sequence + 1] - first_query_),
         first_key_(args.key_offsets[sequence]),
         keys_(args.key_offsets[sequence + 1] - first_key_),
-        k_(part(args.k, first_key_, keys_)),
-        v_(part(args.v, first_key_, keys_)) {
+        lead_(args.causal ? keys_ - queries_ : 0) {
     thread_local std::vector<float> scratch;
     const int64_t tile_size = std::min(queries_, kTileQueries) * keys_;
     scratch.resize(std::max<size_t>(scratch.size(), 3 * tile_size));
@@ -41,25 +40,31 @@ class Head {
 
   void forward(float* out) const {
     for (int64_t query = 0; query < queries_; query += kTileQueries) {
-      packed_matmul({attend(tile_at(query), query), v_, part(out, first_query_ + query), width_});
+      const ScoreTile tile = tile_at(query);
+      packed_matmul({attend(tile, query), part(args_.v, first_key_, tile.keys),
+                     part(out, first_query_ + query), width_});
     }
   }
 
+  // Starts with the last tile, the only one that is sure to meet every key.
   void backward(const Operand& grad_out, const AttentionGradients& grads) const {
-    for (int64_t query = 0; query < queries_; query += kTileQueries) {
+    const int64_t last = (queries_ - 1) / kTileQueries * kTileQueries;
+    for (int64_t query = last; query >= 0; query -= kTileQueries) {
       const ScoreTile tile = tile_at(query);
       const int64_t token = first_query_ + query;
-      const bool accumulate = query > 0;
+      const bool accumulate = query < last;
       const Operand grad = part(grad_out, token, tile.queries);
 
       const Operand weights = attend(tile, query);
       packed_matmul({weights.transposed(), grad, part(grads.v, first_key_), width_, accumulate});
-      packed_matmul({grad, v_.transposed(), grad_scores_});
+      packed_matmul({grad, part(args_.v, first_key_, tile.keys).transposed(), grad_scores_});
       softmax_backward(tile, grad_scores_);
-      if (grads.bias != nullptr) add_bias_gradient(grads, query, tile.queries);
+      if (grads.bias != nullptr) add_bias_gradient(grads, tile, query);
+      if (has_relative_terms()) add_relative_gradients(grads, tile, query);
 
-      const Operand grad_scores = round_score_gradient(tile.queries);
-      packed_matmul({grad_scores, k_, part(grads.q, token), width_});
+      const Operand grad_scores = round_score_gradient(tile);
+      packed_matmul(
+          {grad_scores, part(args_.k, first_key_, tile.keys), part(grads.q, token), width_});
       packed_matmul({grad_scores.transposed(), part(args_.q, token, tile.queries),
                      part(grads.k, first_key_), width_, accumulate});
     }
@@ -72,56 +77,86 @@ class Head {
   }
   float* part(float* x, int64_t row) const { return x + row * width_ + head_ * dim_; }
 
+  bool has_relative_terms() const { return args_.relative.queries.data != nullptr; }
+
   ScoreTile tile_at(int64_t query) const {
+    const int64_t queries = std::min(kTileQueries, queries_ - query);
     ScoreTile tile{.scores = scores_,
-                   .queries = std::min(kTileQueries, queries_ - query),
-                   .keys = keys_,
+                   .queries = queries,
+                   .keys = args_.causal ? lead_ + query + queries : keys_,
                    .scale = args_.scale,
+                   .causal = args_.causal,
                    .dropout = args_.dropout,
                    .dropout_row = (first_query_ + query) * args_.heads + head_,
                    .dropout_stride = args_.heads};
     if (args_.keep != nullptr) {
-      tile.keep = args_.keep + args_.keep_strides.offset(sequence_, head_, query);
+      tile.keep = args_.keep + args_.keep_strides.offset(sequence_, head_, lead_ + query);
       tile.keep_stride = args_.keep_strides.query;
     }
     if (args_.bias != nullptr) {
       const Operand all{.data = args_.bias,
-                        .dtype = k_.dtype,
+                        .dtype = args_.k.dtype,
                         .row_stride = args_.bias_strides.query,
                         .scale = args_.bias_scale};
-      tile.bias =
-          all.block(0, args_.bias_strides.offset(sequence_, head_, query), tile.queries, keys_);
+      tile.bias = all.block(0, args_.bias_strides.offset(sequence_, head_, lead_ + query), queries,
+                            tile.keys);
     }
     return tile;
   }
 
+  TilePlace place_of(const ScoreTile& tile, int64_t query) const {
+    return {.head = head_,
+            .head_dim = dim_,
+            .query = lead_ + query,
+            .query_token = first_query_ + query,
+            .queries = tile.queries,
+            .key_token = first_key_,
+            .keys = tile.keys};
+  }
+
+  // What rounded_ holds.
+  Operand rounded(const ScoreTile& tile, float scale) const {
+    return {.data = rounded_,
+            .dtype = args_.k.dtype,
+            .rows = tile.queries,
+            .cols = tile.keys,
+            .scale = scale};
+  }
+
   // Leaves the tile's probabilities in scores_, and returns them after dropout as an operand.
   Operand attend(const ScoreTile& tile, int64_t query) const {
-    packed_matmul({part(args_.q, first_query_ + query, tile.queries), k_.transposed(), scores_});
+    packed_matmul({part(args_.q, first_query_ + query, tile.queries),
+                   part(args_.k, first_key_, tile.keys).transposed(), scores_});
+    if (has_relative_terms()) add_relative_terms(args_.relative, place_of(tile, query), scores_);
     const float scale =
         args_.range_scaled ? range_scale(static_cast<float>(args_.dropout.gain())) : 1;
-    softmax(tile, {rounded_, k_.dtype, scale});
-    return {
-        .data = rounded_, .dtype = k_.dtype, .rows = tile.queries, .cols = keys_, .scale = scale};
+    softmax(tile, {rounded_, args_.k.dtype, scale});
+    return rounded(tile, scale);
   }
 
   // The gradient of q k^T as an operand. It overwrites the one that `attend` returned.
-  Operand round_score_gradient(int64_t rows) const {
-    const float scale = args_.range_scaled ? range_scale(abs_max(grad_scores_, rows * keys_)) : 1;
-    narrow(grad_scores_, 1, rows * keys_, {rounded_, k_.dtype, scale}, nullptr);
-    return {.data = rounded_,
-            .dtype = k_.dtype,
-            .rows = rows,
-            .cols = keys_,
-            .scale = scale * args_.scale};
+  Operand round_score_gradient(const ScoreTile& tile) const {
+    const int64_t size = tile.queries * tile.keys;
+    const float scale = args_.range_scaled ? range_scale(abs_max(grad_scores_, size)) : 1;
+    narrow(grad_scores_, 1, size, {rounded_, args_.k.dtype, scale}, nullptr);
+    return rounded(tile, scale * args_.scale);
   }
 
-  void add_bias_gradient(const AttentionGradients& grads, int64_t query, int64_t rows) const {
-    for (int64_t row = 0; row < rows; ++row) {
-      float* to =
-          grads.bias + grads.bias_strides.offset(sequence_ % grads.bias_groups, head_, query + row);
-      std::transform(to, to + keys_, grad_scores_ + row * keys_, to, std::plus());
+  void add_bias_gradient(const AttentionGradients& grads, const ScoreTile& tile,
+                         int64_t query) const {
+    for (int64_t row = 0; row < tile.queries; ++row) {
+      float* to = grads.bias +
+                  grads.bias_strides.offset(sequence_ % grads.groups, head_, lead_ + query + row);
+      std::transform(to, to + tile.keys, grad_scores_ + row * tile.keys, to, std::plus());
     }
+  }
+
+  void add_relative_gradients(const AttentionGradients& grads, const ScoreTile& tile,
+                              int64_t query) const {
+    RelativeGradients to = grads.relative;
+    to.positions += sequence_ % grads.groups * args_.relative.positions.rows * width_;
+    relative_terms_backward(args_.relative, place_of(tile, query), grad_scores_, args_.scale,
+                            args_.range_scaled, to);
   }
 
   const Attention& args_;
@@ -133,8 +168,7 @@ class Head {
   int64_t queries_;
   int64_t first_key_;
   int64_t keys_;
-  Operand k_;
-  Operand v_;
+  int64_t lead_;  // The first query's position.
   // Each holds a tile, [queries, keys].
   float* scores_;
   float* grad_scores_;
@@ -158,9 +192,8 @@ void attention_backward(const Attention& args, const Operand& grad_out,
                         const AttentionGradients& grads) {
   Trace::record({"attention_backward", to_string(args.q.dtype)});
   const int64_t sequences = sequence_count(args);
-  const int64_t groups = grads.bias != nullptr ? grads.bias_groups : sequences;
-  parallel_for(groups * args.heads, [&](int64_t task) {
-    for (int64_t sequence = task / args.heads; sequence < sequences; sequence += groups) {
+  parallel_for(grads.groups * args.heads, [&](int64_t task) {
+    for (int64_t sequence = task / args.heads; sequence < sequences; sequence += grads.groups) {
       Head(args, sequence, task % args.heads).backward(grad_out, grads);
     }
   });

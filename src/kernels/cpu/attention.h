@@ -3,24 +3,28 @@
 #include <cstdint>
 #include <span>
 
+#include "kernels/cpu/relative_terms.h"
 #include "kernels/dropout_mask.h"
 #include "kernels/operand.h"
 
 namespace mezzo::kernels {
 
 // Locates a term of the scores, [sequences, heads, queries, keys], in memory. Keys are contiguous,
-// and a stride of 0 shares the term along that axis.
+// and a stride of 0 shares the term along that axis. A query stride of -1 makes the term a function
+// of key minus query.
 struct ScoreStrides {
   int64_t sequence = 0;
   int64_t head = 0;
   int64_t query = 0;
+  int64_t origin = 0;
 
   int64_t offset(int64_t s, int64_t h, int64_t q) const {
-    return s * sequence + h * head + q * query;
+    return origin + s * sequence + h * head + q * query;
   }
 };
 
-// softmax(q k^T * scale + bias) v for each sequence and head. All operands share a dtype.
+// softmax((q k^T + relative terms) * scale + bias) v for each sequence and head. All operands share
+// a dtype.
 struct Attention {
   Operand q;                               // [query tokens, heads * head_dim]
   Operand k;                               // [key tokens, heads * head_dim]
@@ -31,12 +35,15 @@ struct Attention {
   float scale;
   bool range_scaled;    // For the operands that the kernel makes itself.
   DropoutMask dropout;  // Its row is `query token * heads + head`.
+  // The queries are then the last positions of their sequence, and see no key after their own.
+  bool causal = false;
 
   const bool* keep = nullptr;
   ScoreStrides keep_strides;
   const void* bias = nullptr;
   float bias_scale = 1;
   ScoreStrides bias_strides;
+  RelativeTerms relative{};
 };
 
 struct AttentionGradients {
@@ -44,11 +51,12 @@ struct AttentionGradients {
   float* k;
   float* v;
 
-  // Null, or zeros with a slice for each head and group; sequence s adds into group
-  // `s % bias_groups`. One thread owns a slice, which keeps the sums reproducible.
-  float* bias = nullptr;
+  // What sequences share is summed in `groups` copies, each zeros at first: sequence s adds into
+  // copy `s % groups`. One thread owns a head of a copy, which keeps the sums reproducible.
+  int64_t groups;
+  float* bias = nullptr;  // Null, or [groups, heads, ...].
   ScoreStrides bias_strides;
-  int64_t bias_groups = 0;
+  RelativeGradients relative{};  // Its `positions` are [groups, distances, heads * head_dim].
 };
 
 // Writes out, [query tokens, heads * head_dim]. Scores exist one tile of queries at a time, so

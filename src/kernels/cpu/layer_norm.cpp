@@ -21,39 +21,58 @@ HWY_INLINE float mean_of(Vec sums, int64_t count) {
   return hn::ReduceSum(kFloats, sums) / static_cast<float>(count);
 }
 
+float largest_magnitude(const float* row, int64_t size) {
+  Vec maxima = splat(0);
+  for_each_vector(size,
+                  [&](int64_t i, auto n) { maxima = hn::Max(hn::Abs(load(row + i, n)), maxima); });
+  return hn::ReduceMax(kFloats, maxima);
+}
+
+float inverse_deviation(const float* row, int64_t size, float mean, float eps) {
+  Vec squares = splat(0);
+  for_each_vector(size, [&](int64_t i, auto n) {
+    const Vec centered = first_lanes(load(row + i, n) - splat(mean), n);
+    squares = hn::MulAdd(centered, centered, squares);
+  });
+  // An overflowed variance would otherwise normalize the row to zeros, and go unnoticed.
+  const float variance = mean_of(squares, size);
+  return std::isinf(variance) ? NAN : 1 / std::sqrt(variance + eps);
+}
+
+float row_factor(const LayerNormForward& args, const float* row, float mean) {
+  if (args.kind != NormKind::none) return inverse_deviation(row, args.cols, mean, args.eps);
+  if (!args.range_scaled || args.normalized.data == nullptr) return 1;
+  return std::ldexp(1 / range_scale(largest_magnitude(row, args.cols)), -kBoundExponent);
+}
+
 // Arguments come by value, so that the compiler knows that no store changes them.
 template <class T>
 void normalize_row(const LayerNormForward args,
                    int64_t row) {  // NOLINT(performance-unnecessary-value-param)
   const int64_t start = row * args.cols;
-  float* y = args.y + start;  // Holds the sum until the last pass.
+  float* y = args.y + start;
+  float* sum = args.sum != nullptr ? args.sum + start : y;
 
   const RowDropout drop(args.dropout, row);
   Vec total = splat(0);
   for_each_vector(args.cols, [&](int64_t i, auto n) {
-    Vec sum = load(args.x + start + i, n) * drop.factor(i);
-    if (args.residual != nullptr) sum += load(args.residual + start + i, n);
-    store(sum, y + i, n);
-    total += sum;
+    Vec v = load(args.x + start + i, n) * drop.factor(i);
+    if (args.residual != nullptr) v += load(args.residual + start + i, n);
+    store(v, sum + i, n);
+    total += v;
   });
-  const Vec mean = splat(mean_of(total, args.cols));
-
-  Vec squares = splat(0);
-  for_each_vector(args.cols, [&](int64_t i, auto n) {
-    const Vec centered = first_lanes(load(y + i, n) - mean, n);
-    squares = hn::MulAdd(centered, centered, squares);
-  });
-  // An overflowed variance would otherwise normalize the row to zeros, and go unnoticed.
-  const float variance = mean_of(squares, args.cols);
-  const float inverse_std = std::isinf(variance) ? NAN : 1 / std::sqrt(variance + args.eps);
-  args.inverse_std[row] = inverse_std;
+  const float mean = args.kind == NormKind::layer ? mean_of(total, args.cols) : 0;
+  const float factor = row_factor(args, sum, mean);
+  args.row_factors[row] = factor;
 
   T* saved = static_cast<T*>(args.normalized.data);
-  const Vec saved_factor = splat(1 / args.normalized.scale);
+  const Vec y_factor = splat(args.kind == NormKind::none ? 1 : factor);
+  const Vec saved_factor = splat(factor / args.normalized.scale);
   for_each_vector(args.cols, [&](int64_t i, auto n) {
-    const Vec normalized = (load(y + i, n) - mean) * splat(inverse_std);
-    store(hn::MulAdd(normalized, load(args.weight + i, n), load(args.bias + i, n)), y + i, n);
-    if (saved != nullptr) store(normalized * saved_factor, saved + start + i, n);
+    const Vec centered = load(sum + i, n) - splat(mean);
+    const Vec bias = args.bias != nullptr ? load(args.bias + i, n) : splat(0);
+    store(hn::MulAdd(centered * y_factor, load(args.weight + i, n), bias), y + i, n);
+    if (saved != nullptr) store(centered * saved_factor, saved + start + i, n);
   });
 }
 
@@ -66,14 +85,16 @@ void layer_norm(const LayerNormForward& args) {
   });
 }
 
-// With g = grad * weight: grad_sum = (g - mean(g) - normalized * mean(g * normalized)) / std.
+// With g = grad * weight: grad_sum = (g - mean(g) - normalized * mean(g * normalized)) / std. An
+// RMS norm lacks the second term, and NoNorm all but the first.
 template <class T>
 void backward_row(const LayerNormBackward args, int64_t row, float* grad_weight,
                   float* grad_bias) {  // NOLINT(performance-unnecessary-value-param)
   const int64_t cols = args.normalized.cols;
   const int64_t start = row * cols;
+  const bool normalizes = args.kind != NormKind::none;
   const T* saved = static_cast<const T*>(args.normalized.data) + start;
-  const Vec saved_factor = splat(args.normalized.scale);
+  const Vec saved_factor = splat(args.normalized.scale / (normalizes ? 1 : args.row_factors[row]));
 
   Vec total = splat(0);
   Vec projection = splat(0);
@@ -84,17 +105,18 @@ void backward_row(const LayerNormBackward args, int64_t row, float* grad_weight,
     total += g;
     projection = hn::MulAdd(g, normalized, projection);
     add_to(grad * normalized, grad_weight + i, n);
-    add_to(grad, grad_bias + i, n);
+    if (grad_bias != nullptr) add_to(grad, grad_bias + i, n);
   });
-  const Vec mean = splat(mean_of(total, cols));
-  const Vec mean_projection = splat(mean_of(projection, cols));
-  const Vec inverse_std = splat(args.inverse_std[row]);
+  const Vec mean = splat(args.kind == NormKind::layer ? mean_of(total, cols) : 0);
+  const Vec mean_projection = splat(normalizes ? mean_of(projection, cols) : 0);
+  const Vec inverse_std = splat(normalizes ? args.row_factors[row] : 1);
 
   const RowDropout drop(args.dropout, row);
   for_each_vector(cols, [&](int64_t i, auto n) {
     const Vec g = hn::MulSub(load(args.grad + start + i, n), load(args.weight + i, n), mean);
-    const Vec grad_sum =
+    Vec grad_sum =
         hn::NegMulAdd(load(saved + i, n) * saved_factor, mean_projection, g) * inverse_std;
+    if (args.skip_grad != nullptr) grad_sum += load(args.skip_grad + start + i, n);
     store(grad_sum, args.grad_sum + start + i, n);
     if (args.dropout.active()) store(grad_sum * drop.factor(i), args.grad_x + start + i, n);
   });

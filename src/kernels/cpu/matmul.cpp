@@ -33,14 +33,22 @@ std::optional<MatmulEngine> engine_from_environment() {
       std::format("MEZZO_MATMUL is '{}', but this build has only: {}", wanted, names));
 }
 
-MatmulEngine active_engine() {
+bool has_bf16_instructions() {
+  if constexpr (kWithOnednn) return onednn_has_bf16();
+  return false;
+}
+
+MatmulEngine engine_for(Dtype dtype) {
   static const std::optional<MatmulEngine> requested = engine_from_environment();
   if (const std::optional<MatmulEngine> forced = forced_engine) return *forced;
   if (requested) return *requested;
-  // On AVX2 the packed product measures faster than oneDNN's: see benchmarks/matmul.cpp.
-  if (active_isa() == Isa::avx2) return MatmulEngine::packed;
-  if (kWithOnednn) return MatmulEngine::onednn;
-  return active_isa() == Isa::avx512 ? MatmulEngine::packed : MatmulEngine::eigen;
+  if (active_isa() == Isa::portable)
+    return kWithOnednn ? MatmulEngine::onednn : MatmulEngine::eigen;
+  // With fp32 arithmetic the packed product measures faster than oneDNN's: see
+  // benchmarks/matmul.cpp.
+  const bool native =
+      dtype == Dtype::bf16 && active_isa() == Isa::avx512 && has_bf16_instructions();
+  return native ? MatmulEngine::onednn : MatmulEngine::packed;
 }
 
 // x in fp32 with scale 1, in `storage` if it needs a copy. The copy keeps x's orientation.
@@ -96,9 +104,8 @@ void force_matmul_engine(std::optional<MatmulEngine> engine) {
 }
 
 bool has_native_products(Dtype dtype) {
-  if constexpr (kWithOnednn) {
-    if (dtype == Dtype::bf16) return active_engine() == MatmulEngine::onednn && onednn_has_bf16();
-  }
+  if (dtype == Dtype::bf16)
+    return engine_for(dtype) == MatmulEngine::onednn && has_bf16_instructions();
   return dtype == Dtype::fp32;
 }
 
@@ -108,16 +115,17 @@ void matmul(const Product& product) {
     write_empty_sum(product);
     return;
   }
-  const MatmulEngine engine = active_engine();
+  const MatmulEngine engine = engine_for(product.b.dtype);
   Trace::record(
       {"matmul", to_string(engine), to_string(product.a.dtype), to_string(product.b.dtype)});
   engine == MatmulEngine::packed ? packed_matmul(product) : library_matmul(engine, product);
 }
 
 std::string describe_matmul(Precision precision) {
-  const bool native = precision == Precision::fp32 ||
-                      has_native_products(precision == Precision::bf16 ? Dtype::bf16 : Dtype::fp16);
-  return std::format("{}{}", to_string(active_engine()), native ? "" : ", widened to fp32");
+  Dtype dtype = precision == Precision::bf16 ? Dtype::bf16 : Dtype::fp16;
+  if (precision == Precision::fp32) dtype = Dtype::fp32;
+  return std::format("{}{}", to_string(engine_for(dtype)),
+                     has_native_products(dtype) ? "" : ", widened to fp32");
 }
 
 std::string library_versions() {

@@ -7,6 +7,7 @@
 #include <array>
 
 #include "kernels/cpu/targets.h"
+#include "kernels/cpu/thin_matmul.h"
 #include "kernels/cpu/threads.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -259,7 +260,7 @@ HWY_AFTER_NAMESPACE();
 namespace mezzo::kernels {
 
 void packed_matmul(const Product& product) {
-  MEZZO_DISPATCH(packed_matmul)(product);
+  is_thin(product) ? thin_matmul(product) : MEZZO_DISPATCH(packed_matmul)(product);
 }
 
 }  // namespace mezzo::kernels

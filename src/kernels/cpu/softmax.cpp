@@ -1,9 +1,11 @@
 #include "kernels/cpu/softmax.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "kernels/cpu/targets.h"
+#include "kernels/cpu/threads.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/softmax.cpp"
@@ -33,15 +35,22 @@ bool prepare_row(const ScoreTile& tile, int64_t query, float* row) {
       store(hn::MulAdd(load(row + i, n), scale, load(bias + i, n) * bias_scale), row + i, n);
     });
   }
+  const int64_t visible = tile.causal ? tile.keys - (tile.queries - 1 - query) : tile.keys;
+  std::fill(row + visible, row + tile.keys, kMasked);
   if (tile.keep == nullptr) return true;
   const bool* keep = tile.keep + query * tile.keep_stride;
   std::transform(row, row + tile.keys, keep, row,
                  [](float score, bool kept) { return kept ? score : kMasked; });
-  return std::find(keep, keep + tile.keys, true) != keep + tile.keys;
+  return std::find(keep, keep + visible, true) != keep + visible;
 }
 
-// Replaces a row by exp(row - max) and returns the inverse of its sum.
-float exponentiate_row(float* row, int64_t size) {
+struct Exponentials {
+  float maximum;
+  float sum;
+};
+
+// Replaces a row by exp(row - maximum).
+Exponentials exponentiate_row(float* row, int64_t size) {
   Vec maxima = splat(kMasked);
   for_each_vector(size, [&](int64_t i, auto n) {
     maxima = hn::Max(first_lanes(load(row + i, n), n, kMasked), maxima);
@@ -53,7 +62,7 @@ float exponentiate_row(float* row, int64_t size) {
     store(e, row + i, n);
     total += e;
   });
-  return 1 / hn::ReduceSum(kFloats, total);
+  return {hn::GetLane(maximum), hn::ReduceSum(kFloats, total)};
 }
 
 void softmax(const ScoreTile& tile, const Narrowed& weights) {
@@ -65,7 +74,7 @@ void softmax(const ScoreTile& tile, const Narrowed& weights) {
       T* out = static_cast<T*>(weights.data) + query * tile.keys;
       Vec normalizer = splat(0);
       if (prepare_row<T>(tile, query, row)) {
-        normalizer = splat(exponentiate_row(row, tile.keys));
+        normalizer = splat(1 / exponentiate_row(row, tile.keys).sum);
       } else {
         std::fill_n(row, tile.keys, 0.0F);
       }
@@ -98,6 +107,28 @@ void softmax_backward(const ScoreTile& tile, float* grad) {
   }
 }
 
+void cross_entropy(float* logits, const int64_t* labels, int64_t rows, int64_t classes,
+                   float* losses, const Narrowed& grad) {
+  trace("cross_entropy");
+  with_type(grad.dtype, [&]<class T>() {
+    Chunks(rows, classes).run([&](int64_t /*chunk*/, int64_t begin, int64_t end) {
+      for (int64_t r = begin; r < end; ++r) {
+        float* row = logits + r * classes;
+        const float labelled = row[labels[r]];
+        const auto [maximum, sum] = exponentiate_row(row, classes);
+        losses[r] = std::log(sum) + (maximum - labelled);
+        if (grad.data == nullptr) continue;
+
+        row[labels[r]] -= sum;
+        const Vec factor = splat(1 / (sum * grad.scale));
+        T* out = static_cast<T*>(grad.data) + r * classes;
+        for_each_vector(classes,
+                        [&](int64_t i, auto n) { store(load(row + i, n) * factor, out + i, n); });
+      }
+    });
+  });
+}
+
 }  // namespace
 }  // namespace mezzo::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -111,6 +142,11 @@ void softmax(const ScoreTile& tile, const Narrowed& weights) {
 
 void softmax_backward(const ScoreTile& tile, float* grad) {
   MEZZO_DISPATCH(softmax_backward)(tile, grad);
+}
+
+void cross_entropy(float* logits, const int64_t* labels, int64_t rows, int64_t classes,
+                   float* losses, const Narrowed& grad) {
+  MEZZO_DISPATCH(cross_entropy)(logits, labels, rows, classes, losses, grad);
 }
 
 }  // namespace mezzo::kernels

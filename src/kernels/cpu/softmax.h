@@ -14,9 +14,10 @@ struct ScoreTile {
   int64_t keys;
   float scale;
 
-  Operand bias;      // [queries, keys], of the weights' dtype, or null. row_stride may be 0.
+  Operand bias;      // [queries, keys], of the weights' dtype, or null. row_stride may be 0 or -1.
   const bool* keep;  // [queries, keys], or null.
   int64_t keep_stride;
+  bool causal;  // The last query sees every key, and each one before it a key fewer.
 
   // Query i is row `dropout_row + i * dropout_stride` of the mask.
   DropoutMask dropout;
@@ -31,5 +32,10 @@ void softmax(const ScoreTile& tile, const Narrowed& weights);
 // After softmax: turns `grad`, [queries, keys], from the weights' gradient into that of
 // `scores * scale + bias`.
 void softmax_backward(const ScoreTile& tile, float* grad);
+
+// Sets losses, [rows], to the cross-entropy of logits, [rows, classes], which it overwrites. Unless
+// `grad` is null, it receives each loss's gradient: the softmax, less 1 at the label.
+void cross_entropy(float* logits, const int64_t* labels, int64_t rows, int64_t classes,
+                   float* losses, const Narrowed& grad);
 
 }  // namespace mezzo::kernels

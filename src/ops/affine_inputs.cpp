@@ -1,0 +1,67 @@
+#include "ops/affine_inputs.h"
+
+#include "core/buffer_pool.h"
+#include "core/describe.h"
+#include "core/fail.h"
+#include "ops/arguments.h"
+
+namespace mezzo::ops {
+namespace {
+
+const at::Tensor& checked_weight(const Affine& layer) {
+  if (!layer.weight.defined() || layer.weight.dim() != 2) {
+    fail("linear: weight must be [out, in]; got {}", describe(layer.weight));
+  }
+  return layer.weight;
+}
+
+}  // namespace
+
+AffineInputs::AffineInputs(std::string_view what, const at::Tensor& x, const Affine& first)
+    : tensors_{as_rows(what, x, checked_weight(first).size(1))} {}
+
+int64_t AffineInputs::add(const Affine& layer, int64_t in) {
+  const int64_t out = checked_weight(layer).size(0);
+  tensors_.push_back(conform("linear: weight", layer.weight, {out, in}, x()));
+  tensors_.push_back(conform("linear: bias", layer.bias, {out}, x()));
+  return out;
+}
+
+Scaled AffineInputs::rounded_weight(size_t layer, Format format) const {
+  return shared_operand(tensors_[weight_index(layer)], format);
+}
+
+at::Tensor product(const Primitives& backend, const Scaled& a, const Scaled& b,
+                   const at::Tensor& bias) {
+  const at::TensorOptions options = a.data.options().dtype(wide_type(a.data.scalar_type()));
+  at::Tensor out = pooled_empty({a.data.size(0), b.data.size(1)}, options);
+  backend.matmul(a, b, bias, out, /*accumulate=*/false);
+  return out;
+}
+
+at::Tensor bias_gradient(BackwardPass& pass, size_t layer, const Scaled& weight) {
+  if (!pass.wants(AffineInputs::bias_index(layer))) return {};
+  at::Tensor sums = pass.output_grads.front().new_empty({weight.data.size(0)});
+  pass.set(AffineInputs::bias_index(layer), sums);
+  return sums;
+}
+
+void add_weight_gradient(const Primitives& backend, BackwardPass& pass, size_t layer,
+                         const Scaled& grad, const Scaled& input) {
+  if (!pass.wants(AffineInputs::weight_index(layer))) return;
+  const auto [out, accumulate] =
+      pass.buffer(AffineInputs::weight_index(layer), {grad.data.size(1), input.data.size(1)});
+  backend.matmul(grad.t(), input, {}, out, accumulate);
+}
+
+void add_input_gradient(const Primitives& backend, BackwardPass& pass, const Scaled& grad,
+                        const Scaled& weight) {
+  if (!pass.wants(AffineInputs::kInput)) return;
+  if (const at::Tensor& total = pass.input_grads()[AffineInputs::kInput]; total.defined()) {
+    backend.matmul(grad, weight, {}, total, /*accumulate=*/true);
+  } else {
+    pass.set(AffineInputs::kInput, product(backend, grad, weight));
+  }
+}
+
+}  // namespace mezzo::ops

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <cstddef>
+#include <string_view>
+#include <vector>
+
+#include "ops/autograd.h"
+#include "ops/linear.h"
+#include "ops/primitives.h"
+
+// What the ops that are made of linear layers share.
+namespace mezzo::ops {
+
+// An op's inputs as it records them: x, then each layer's weight and bias.
+class AffineInputs {
+ public:
+  static constexpr size_t kInput = 0;
+  static constexpr size_t weight_index(size_t layer) { return 1 + 2 * layer; }
+  static constexpr size_t bias_index(size_t layer) { return 2 + 2 * layer; }
+
+  // `what` names x in errors; `first` is a layer that reads it.
+  AffineInputs(std::string_view what, const at::Tensor& x, const Affine& first);
+
+  // Checks and converts the next layer's tensors. Returns its output width.
+  int64_t add(const Affine& layer, int64_t in);
+
+  const std::vector<at::Tensor>& tensors() const { return tensors_; }
+  const at::Tensor& x() const { return tensors_[kInput]; }
+  const at::Tensor& bias(size_t layer) const { return tensors_[bias_index(layer)]; }
+  Scaled rounded_weight(size_t layer, Format format) const;
+
+ private:
+  std::vector<at::Tensor> tensors_;
+};
+
+// a b + bias
+at::Tensor product(const Primitives& backend, const Scaled& a, const Scaled& b,
+                   const at::Tensor& bias = {});
+
+// Room for a layer's bias gradient, if one is wanted, to be summed while the output's is rounded.
+at::Tensor bias_gradient(BackwardPass& pass, size_t layer, const Scaled& weight);
+
+// Given the gradient of a layer's output, and its input.
+void add_weight_gradient(const Primitives& backend, BackwardPass& pass, size_t layer,
+                         const Scaled& grad, const Scaled& input);
+
+// Adds one layer's share to the gradient of x.
+void add_input_gradient(const Primitives& backend, BackwardPass& pass, const Scaled& grad,
+                        const Scaled& weight);
+
+}  // namespace mezzo::ops

@@ -1,0 +1,177 @@
+#include "ops/primitives.h"
+
+#include <ATen/ops/scalar_tensor.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "kernels/cpu/activation.h"
+#include "kernels/cpu/convert.h"
+#include "kernels/cpu/dropout.h"
+#include "kernels/cpu/layer_norm.h"
+#include "kernels/cpu/matmul.h"
+#include "kernels/cpu/softmax.h"
+#include "ops/cpu/attention.h"
+#include "ops/cpu/views.h"
+
+namespace mezzo::ops {
+namespace cpu {
+namespace {
+
+// Room for values of up to `bound`.
+Scaled allocate(at::IntArrayRef sizes, Format format, float bound) {
+  return {pooled_empty(sizes, format.dtype),
+          format.range_scaled ? at::scalar_tensor(kernels::range_scale(bound), at::kFloat)
+                              : at::Tensor()};
+}
+
+// x's largest magnitude, which is only looked for if the format has a use for it.
+float bound_of(const at::Tensor& x, Format format) {
+  return format.range_scaled ? kernels::abs_max(read(x), x.numel()) : 0;
+}
+
+// The same as its scale tells it, which is up to twice too much.
+float bound_of(const Scaled& x) {
+  return std::ldexp(scale_of(x), kernels::kBoundExponent);
+}
+
+class Backend final : public Primitives {
+ public:
+  Scaled quantize(const at::Tensor& x, Format format,
+                  const at::Tensor& column_sums) const override {
+    const Scaled rounded =
+        format.is_narrow() ? allocate(x.sizes(), format, bound_of(x, format)) : Scaled{};
+    if (x.numel() > 0 || column_sums.defined()) {
+      const int64_t cols = x.size(-1);
+      kernels::narrow(read(x), x.numel() / std::max<int64_t>(cols, 1), cols, target(rounded),
+                      write(column_sums));
+    }
+    return format.is_narrow() ? rounded : Scaled{x.detach()};
+  }
+
+  void matmul(const Scaled& a, const Scaled& b, const at::Tensor& bias, const at::Tensor& out,
+              bool accumulate) const override {
+    kernels::matmul({operand(a), operand(b), write(out), out.size(1), accumulate, read(bias)});
+  }
+
+  Activated activate(const Nonlinearity& function, const at::Tensor& z, const at::Tensor& linear,
+                     Format format, bool save) const override {
+    const float z_bound = bound_of(z, format);  // And that of f(z).
+    const float linear_bound = linear.defined() ? bound_of(linear, format) : 1;
+    const auto gain = static_cast<float>(function.dropout.gain());
+    Activated result{allocate(z.sizes(), format, z_bound * linear_bound * gain)};
+    if (save && format.is_narrow()) {
+      result.inputs.z = allocate(z.sizes(), format, z_bound);
+      if (linear.defined()) result.inputs.linear = allocate(z.sizes(), format, linear_bound);
+    }
+    kernels::activate({.f = function.f,
+                       .rows = z.size(0),
+                       .cols = z.size(1),
+                       .z = read(z),
+                       .linear = read(linear),
+                       .dropout = function.dropout,
+                       .out = target(result.output),
+                       .saved_z = target(result.inputs.z),
+                       .saved_linear = target(result.inputs.linear)});
+    if (save && !format.is_narrow()) result.inputs = {{z}, {linear}};
+    return result;
+  }
+
+  Preactivations activate_backward(const Nonlinearity& function, const at::Tensor& grad,
+                                   const Preactivations& inputs, Format format,
+                                   const at::Tensor& column_sums) const override {
+    const bool gated = inputs.linear.data.defined();
+    const float bound = bound_of(grad, format) * static_cast<float>(function.dropout.gain());
+    // |f'| < 1.13, which is within the headroom that a scale leaves.
+    Preactivations grads{
+        allocate(grad.sizes(), format, gated ? bound * bound_of(inputs.linear) : bound),
+        gated ? allocate(grad.sizes(), format, bound * bound_of(inputs.z)) : Scaled{}};
+    kernels::activate_backward({.f = function.f,
+                                .grad = read(grad),
+                                .z = operand(inputs.z),
+                                .linear = operand(inputs.linear),
+                                .dropout = function.dropout,
+                                .grad_z = target(grads.z),
+                                .grad_linear = target(grads.linear),
+                                .column_sums = write(column_sums)});
+    return grads;
+  }
+
+  at::Tensor dropout(const at::Tensor& x, const DropoutMask& mask) const override {
+    at::Tensor out = floats(x.sizes());
+    kernels::dropout(read(x), x.size(0), x.size(1), mask, write(out));
+    return out;
+  }
+
+  Normalized layer_norm(const NormInputs& inputs, Format format, bool save) const override {
+    const int64_t rows = inputs.x.size(0);
+    const int64_t cols = inputs.x.size(1);
+    const float bound = std::sqrt(static_cast<float>(cols));  // A row's squares sum to `cols`.
+    Normalized result{floats({rows, cols}),
+                      inputs.keep_sum ? floats({rows, cols}) : at::Tensor(),
+                      {save ? allocate({rows, cols}, format, bound) : Scaled{}, floats({rows})}};
+    kernels::layer_norm({.kind = inputs.kind,
+                         .rows = rows,
+                         .cols = cols,
+                         .x = read(inputs.x),
+                         .dropout = inputs.dropout,
+                         .residual = read(inputs.residual),
+                         .weight = read(inputs.weight),
+                         .bias = read(inputs.bias),
+                         .eps = static_cast<float>(inputs.eps),
+                         .range_scaled = format.range_scaled,
+                         .y = write(result.output),
+                         .sum = write(result.sum),
+                         .normalized = target(result.saved.rows),
+                         .row_factors = write(result.saved.factors)});
+    return result;
+  }
+
+  NormGradients layer_norm_backward(const NormBackwardInputs& inputs) const override {
+    const at::Tensor grad_sum = floats(inputs.grad.sizes());
+    NormGradients grads{inputs.dropout.active() ? floats(grad_sum.sizes()) : grad_sum, grad_sum,
+                        floats(inputs.weight.sizes()),
+                        inputs.bias_gradient ? floats(inputs.weight.sizes()) : at::Tensor()};
+    kernels::layer_norm_backward({.kind = inputs.kind,
+                                  .grad = read(inputs.grad),
+                                  .skip_grad = read(inputs.skip_grad),
+                                  .normalized = operand(inputs.saved.rows),
+                                  .row_factors = read(inputs.saved.factors),
+                                  .weight = read(inputs.weight),
+                                  .dropout = inputs.dropout,
+                                  .grad_sum = write(grad_sum),
+                                  .grad_x = write(grads.x),
+                                  .grad_weight = write(grads.weight),
+                                  .grad_bias = write(grads.bias)});
+    return grads;
+  }
+
+  at::Tensor attention(const AttentionOperands& operands, const AttentionLayout& layout,
+                       Format format) const override {
+    return attend(operands, layout, format);
+  }
+
+  AttentionGradients attention_backward(const Scaled& grad, const AttentionOperands& operands,
+                                        const AttentionLayout& layout, Format format,
+                                        bool bias_gradient) const override {
+    return attend_backward(grad, operands, layout, format, bias_gradient);
+  }
+
+  at::Tensor cross_entropy(const at::Tensor& logits, const at::Tensor& labels,
+                           const Scaled& grad) const override {
+    at::Tensor losses = floats({logits.size(0)});
+    kernels::cross_entropy(write(logits), labels.const_data_ptr<int64_t>(), logits.size(0),
+                           logits.size(1), write(losses), target(grad));
+    return losses;
+  }
+};
+
+}  // namespace
+}  // namespace cpu
+
+const Primitives& cpu_primitives() {
+  static const cpu::Backend instance;
+  return instance;
+}
+
+}  // namespace mezzo::ops
