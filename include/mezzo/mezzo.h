@@ -26,6 +26,7 @@
 #include "mezzo/metrics/regression.h"
 #include "mezzo/models/bert.h"
 #include "mezzo/models/encoder.h"
+#include "mezzo/models/seq2seq.h"
 #include "mezzo/models/sequence_classifier.h"
 #include "mezzo/nn/attention.h"
 #include "mezzo/nn/attention_mask.h"

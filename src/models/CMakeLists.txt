@@ -1,12 +1,23 @@
 mezzo_add_component(
   models TORCH
-  SOURCES bert.cpp
+  SOURCES beam_search.cpp
+          bert.cpp
           bert_config.cpp
           checkpoint.cpp
           config.cpp
           encoder.cpp
           family.cpp
+          funnel.cpp
+          funnel_config.cpp
+          funnel_levels.cpp
+          generation_config.cpp
+          mobilebert.cpp
+          mobilebert_config.cpp
           modules.cpp
           sequence_classifier.cpp
           sequences.cpp
+          t5.cpp
+          t5_config.cpp
+          t5_seq2seq.cpp
+          t5_stack.cpp
   USES nn files)

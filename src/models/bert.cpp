@@ -34,8 +34,7 @@ class BertEmbeddings : public torch::nn::Module {
 
   at::Tensor forward(const Batch& batch) {
     const at::Tensor words = words_(batch.input_ids);
-    const at::Tensor types = types_(
-        batch.token_type_ids.defined() ? batch.token_type_ids : at::zeros_like(batch.input_ids));
+    const at::Tensor types = types_(token_types_of(batch));
     const at::Tensor x =
         norm_->add_and_norm(words + types, positions_(positions_of(batch.packing)));
     return ops::dropout(x, is_training() ? dropout_ : 0);
@@ -65,11 +64,10 @@ class BertLayer : public torch::nn::Module {
         down_(add(*this, "output.dense", Linear(c.intermediate_size, c.hidden_size))),
         output_norm_(add(*this, "output.LayerNorm", LayerNorm(c.hidden_size, c.layer_norm_eps))) {}
 
-  // The layer's output at `rows`, which are all of its input x or some of each sequence.
-  at::Tensor forward(const at::Tensor& rows, const Packing& row_packing, const at::Tensor& x,
-                     const Packing& packing) {
-    const at::Tensor context = attention_->attend(rows, row_packing, x, x, packing);
-    const at::Tensor h = attention_norm_->add_and_norm(mix_(context), rows, dropout_);
+  at::Tensor forward(const at::Tensor& x, const Packing& packing, const OutputRows& rows) {
+    const at::Tensor queries = rows(x);
+    const at::Tensor context = attention_->attend(queries, rows.packing(), x, x, packing);
+    const at::Tensor h = attention_norm_->add_and_norm(mix_(context), queries, dropout_);
     return output_norm_->add_and_norm(feed_forward(h, up_, activation_, down_), h, dropout_);
   }
 
@@ -86,7 +84,7 @@ class BertLayer : public torch::nn::Module {
 
 class Bert final : public Encoder {
  public:
-  explicit Bert(const Config& config)
+  Bert(const Config& config, EncoderParts parts)
       : config_(read_bert_config(config)),
         config_json_(config.dump()),
         embeddings_(add(*this, "embeddings", std::make_shared<BertEmbeddings>(config_))) {
@@ -94,19 +92,18 @@ class Bert final : public Encoder {
       layers_.push_back(
           add(*this, std::format("encoder.layer.{}", i), std::make_shared<BertLayer>(config_)));
     }
-    pooler_ = add(*this, "pooler.dense", Linear(config_.hidden_size, config_.hidden_size));
+    if (parts.pooler) {
+      pooler_ = add(*this, "pooler.dense", Linear(config_.hidden_size, config_.hidden_size));
+    }
   }
 
-  at::Tensor forward(const Batch& batch) override { return hidden_states(batch, layers_.size()); }
-
-  at::Tensor pooled(const Batch& batch) override {
-    // Only [CLS] is read, so the last layer needs the other tokens as keys and values alone.
-    const Packing& packing = batch.packing;
-    const at::Tensor x = hidden_states(batch, layers_.size() - 1);
-    const at::Tensor cls = layers_.back()->forward(
-        first_tokens(x, packing), Packing::uniform(packing.sequences(), 1), x, packing);
-    return pooler_(cls).tanh();
+  at::Tensor forward(const Batch& batch) override {
+    return encode(batch, OutputRows::all(batch.packing));
   }
+  at::Tensor first_states(const Batch& batch) override {
+    return encode(batch, OutputRows::first(batch.packing));
+  }
+  at::Tensor pooled(const Batch& batch) override { return pool_with(pooler_, first_states(batch)); }
 
   int64_t width() const override { return config_.hidden_size; }
   int64_t vocab_size() const override { return config_.vocab_size; }
@@ -114,11 +111,13 @@ class Bert final : public Encoder {
   std::string config_json() const override { return config_json_; }
 
  private:
-  // [tokens, width] after the first `depth` layers.
-  at::Tensor hidden_states(const Batch& batch, size_t depth) {
+  at::Tensor encode(const Batch& batch, const OutputRows& wanted) {
     check_batch(batch, max_length());
+    const OutputRows all = OutputRows::all(batch.packing);
     at::Tensor x = embeddings_->forward(batch);
-    for (size_t i = 0; i < depth; ++i) x = layers_[i]->forward(x, batch.packing, x, batch.packing);
+    for (const auto& layer : layers_) {
+      x = layer->forward(x, batch.packing, layer == layers_.back() ? wanted : all);
+    }
     return x;
   }
 
@@ -129,16 +128,38 @@ class Bert final : public Encoder {
   Linear pooler_{nullptr};
 };
 
+std::shared_ptr<Encoder> build_bert(const Config& config, EncoderParts parts) {
+  const Uninitialized weights_follow;
+  return std::make_shared<Bert>(config, parts);
+}
+
+void initialize_bert(std::string_view name, const at::Tensor& parameter, const Config& config) {
+  if (parameter.dim() == 1) {
+    initialize_vector(name, parameter);
+  } else {
+    parameter.normal_(0, config.number("initializer_range", 0.02));
+  }
+}
+
 }  // namespace
 
-std::shared_ptr<Encoder> build_bert(const Config& config) {
-  const Uninitialized weights_follow;
-  return std::make_shared<Bert>(config);
+Family bert_family() {
+  return {.model_type = "bert",
+          .prefix = "bert",
+          .class_stem = "Bert",
+          .embeddings = {.table = "embeddings.word_embeddings.weight",
+                         .output = "cls.predictions.decoder.weight"},
+          .build = build_bert,
+          .initialize = initialize_bert,
+          .head_dropout = [](const Config& config) {
+            return config.fraction("classifier_dropout",
+                                   config.fraction("hidden_dropout_prob", 0.1));
+          }};
 }
 
 std::shared_ptr<Encoder> make_bert(const BertConfig& config) {
   const Config settings = to_config(config);
-  std::shared_ptr<Encoder> bert = build_bert(settings);
+  std::shared_ptr<Encoder> bert = build_bert(settings, {});
   initialize(*bert, settings);
   return bert;
 }

@@ -4,20 +4,14 @@
 
 namespace mezzo {
 
-BertConfig read_bert_config(const Config& config) {
-  if (config.text("position_embedding_type", "absolute") != "absolute") {
-    config.reject("position_embedding_type", "Mezzo's BERT has only absolute positions");
-  }
-  for (const char* key :
-       {"is_decoder", "add_cross_attention", "pruned_heads", "quantization_config"}) {
-    if (!config.is_off(key)) config.reject(key, "Mezzo's BERT does not support it");
-  }
+BertConfig read_bert_settings(const Config& config, const BertConfig& defaults) {
+  config.choice("position_embedding_type", {"absolute"});
+  config.require_off({"is_decoder", "add_cross_attention", "pruned_heads", "quantization_config"});
 
-  constexpr int64_t kMaxLayers = 4096;
-  BertConfig c;
+  BertConfig c = defaults;
   c.vocab_size = config.size("vocab_size", c.vocab_size);
   c.hidden_size = config.size("hidden_size", c.hidden_size);
-  c.num_hidden_layers = config.integer("num_hidden_layers", c.num_hidden_layers, 1, kMaxLayers);
+  c.num_hidden_layers = config.layers("num_hidden_layers", c.num_hidden_layers);
   c.num_attention_heads = config.size("num_attention_heads", c.num_attention_heads);
   c.intermediate_size = config.size("intermediate_size", c.intermediate_size);
   c.hidden_act = config.activation("hidden_act", c.hidden_act);
@@ -31,6 +25,11 @@ BertConfig read_bert_config(const Config& config) {
   c.pad_token_id = config.is_null("pad_token_id")
                        ? -1
                        : config.integer("pad_token_id", c.pad_token_id, 0, c.vocab_size - 1);
+  return c;
+}
+
+BertConfig read_bert_config(const Config& config) {
+  const BertConfig c = read_bert_settings(config, {});
   if (c.hidden_size % c.num_attention_heads != 0) {
     config.reject("num_attention_heads",
                   std::format("it must divide hidden_size, which is {}", c.hidden_size));

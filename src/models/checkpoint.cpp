@@ -1,10 +1,10 @@
 #include "models/checkpoint.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstddef>
 #include <format>
-#include <map>
 #include <set>
 #include <span>
 
@@ -13,75 +13,69 @@
 #include "io/files/file.h"
 #include "io/files/safetensors.h"
 #include "mezzo/core/log.h"
-#include "models/family.h"
-#include "models/modules.h"
 
 namespace mezzo {
 namespace {
 
-constexpr std::string_view kWeightsFile = "model.safetensors";
+// Old checkpoints hold these, and no model reads them: index buffers, and a bias in the
+// cross-attention of the first T5s.
+constexpr std::array kVestiges{".position_ids", ".token_type_ids",
+                               ".EncDecAttention.relative_attention_bias.weight"};
 
-std::filesystem::path weights_path(const io::ModelSource& source) {
-  if (const auto path = source.find(kWeightsFile)) return *path;
-  fail(
-      "{} has no {}. Mezzo reads neither shards nor pytorch_model.bin: load such a checkpoint in "
-      "Transformers and call save_pretrained",
-      source.name(), kWeightsFile);
+std::string without_prefix(std::string name, std::string_view prefix) {
+  if (name.starts_with(std::format("{}.", prefix))) name.erase(0, prefix.size() + 1);
+  return name;
 }
 
 // The one spelling under which a parameter and a stored tensor are compared.
-std::string canonical_name(std::string name, std::string_view prefix) {
-  if (name.starts_with(std::format("{}.", prefix))) name.erase(0, prefix.size() + 1);
+std::string canonical_name(const std::string& stored, std::string_view prefix) {
+  std::string name = without_prefix(stored, prefix);
   if (name.ends_with(".gamma")) name.replace(name.rfind('.'), std::string::npos, ".weight");
   if (name.ends_with(".beta")) name.replace(name.rfind('.'), std::string::npos, ".bias");
   return name;
 }
 
-// From canonical to stored names. Index buffers, which old checkpoints hold, are left out.
-std::map<std::string, std::string> stored_names(const io::SafetensorsReader& file,
-                                                std::string_view prefix) {
-  std::map<std::string, std::string> names;
-  for (const auto& [name, entry] : file.entries()) {
-    if (name.ends_with(".position_ids") || name.ends_with(".token_type_ids")) continue;
-    const auto [twin, is_new] = names.emplace(canonical_name(name, prefix), name);
-    if (!is_new) {
-      fail("{}: tensors {} and {} are the same weight; remove one", file.path().string(),
-           twin->second, name);
-    }
-  }
-  return names;
+std::string module_of(const std::string& name) {
+  return name.substr(0, name.find('.'));
 }
 
-at::ScalarType float_type(const io::SafetensorsReader& file, const std::string& name) {
-  const io::Dtype dtype = file.entries().at(name).dtype;
-  if (dtype == io::Dtype::f32) return at::kFloat;
-  if (dtype == io::Dtype::f16) return at::kHalf;
-  if (dtype == io::Dtype::bf16) return at::kBFloat16;
-  if (dtype == io::Dtype::f64) return at::kDouble;
+at::ScalarType float_type(const io::StoredTensor& tensor, const std::string& name) {
+  if (tensor.dtype == io::Dtype::f32) return at::kFloat;
+  if (tensor.dtype == io::Dtype::f16) return at::kHalf;
+  if (tensor.dtype == io::Dtype::bf16) return at::kBFloat16;
+  if (tensor.dtype == io::Dtype::f64) return at::kDouble;
   fail(
       "{}: tensor {} is {}, but weights must be F32, F16, BF16 or F64; use a checkpoint that is "
       "not quantized",
-      file.path().string(), name, io::dtype_name(dtype));
+      tensor.file.string(), name, io::dtype_name(tensor.dtype));
 }
 
 std::span<std::byte> bytes_of(const at::Tensor& tensor) {
   return {static_cast<std::byte*>(tensor.data_ptr()), tensor.nbytes()};
 }
 
-void read_into(const at::Tensor& parameter, const io::SafetensorsReader& file,
-               const std::string& name) {
-  const at::Tensor master = parameter.detach();
-  const at::ScalarType type = float_type(file, name);
+void read_into(const at::Tensor& master, const io::WeightFiles& files, const std::string& name) {
+  const io::StoredTensor& tensor = files.tensors().at(name);
+  const at::ScalarType type = float_type(tensor, name);
   const at::Tensor stored = type == master.scalar_type() ? master : at::empty_like(master, type);
-  file.read(file.entries().at(name), bytes_of(stored));
+  files.read(name, bytes_of(stored));
   master.copy_(stored);
   // The sum is a quick way to clear nearly every tensor.
   if (!std::isfinite(master.sum().item<double>()) && !master.isfinite().all().item<bool>()) {
     fail(
         "{}: tensor {} holds NaN or infinity; the checkpoint is damaged, or comes from a run that "
         "diverged",
-        file.path().string(), name);
+        tensor.file.string(), name);
   }
+}
+
+bool same_values(const io::WeightFiles& files, const std::string& a, const std::string& b) {
+  const auto values = [&](const std::string& name) {
+    at::Tensor tensor = at::empty(files.tensors().at(name).shape, at::kFloat);
+    read_into(tensor, files, name);
+    return tensor;
+  };
+  return values(a).equal(values(b));
 }
 
 std::string listed(const std::vector<std::string>& names) {
@@ -93,13 +87,13 @@ std::string listed(const std::vector<std::string>& names) {
 }
 
 // Another job's head is expected to go unused. Part of the encoder is not.
-void log_unused(const std::map<std::string, std::string>& unused,
+void log_unused(const std::map<std::string, std::string, std::less<>>& unused,
                 const std::set<std::string>& modules, const std::string& source) {
   std::vector<std::string> names;
   bool surprising = false;
   for (const auto& [canonical, stored] : unused) {
     names.push_back(stored);
-    surprising = surprising || modules.contains(canonical.substr(0, canonical.find('.')));
+    surprising = surprising || modules.contains(module_of(canonical));
   }
   if (names.empty()) return;
   log(surprising ? LogLevel::warning : LogLevel::info,
@@ -108,56 +102,127 @@ void log_unused(const std::map<std::string, std::string>& unused,
 
 }  // namespace
 
-void load_weights(const torch::nn::Module& model, const io::ModelSource& source,
-                  const Config& config, const std::vector<std::string>& optional) {
-  const std::string_view prefix = family_of(config).prefix;
-  const io::SafetensorsReader file(weights_path(source));
-  std::map<std::string, std::string> unused = stored_names(file, prefix);
+Checkpoint::Checkpoint(const std::string& name_or_path)
+    : source_(name_or_path), config_(Config::read(source_.require("config.json"))) {}
+
+const io::WeightFiles& Checkpoint::files() {
+  if (files_) return *files_;
+  const io::WeightFiles& files = files_.emplace(source_);
+  for (const auto& entry : files.tensors()) {
+    const std::string& name = entry.first;
+    if (std::ranges::any_of(kVestiges, [&](const char* end) { return name.ends_with(end); })) {
+      continue;
+    }
+    const auto [twin, is_new] = stored_names_.emplace(canonical_name(name, family().prefix), name);
+    if (!is_new) {
+      fail("{}: tensors {} and {} are the same weight; remove one", files.path().string(),
+           twin->second, name);
+    }
+  }
+  resolve_ties(files);
+  return files;
+}
+
+// A tied tensor may be stored under any or all of its names. Afterwards it has that of the table.
+void Checkpoint::resolve_ties(const io::WeightFiles& files) {
+  const EmbeddingNames& names = family().embeddings;
+  const std::string table(names.table);
+  for (const std::string_view copy : names.copies) {
+    const auto stored = stored_names_.extract(std::string(copy));
+    if (!stored) continue;
+    const auto [first, is_new] = stored_names_.emplace(table, stored.mapped());
+    if (!is_new && !same_values(files, first->second, stored.mapped())) {
+      fail("{}: tensors {} and {} differ, but this model has one table of embeddings; remove one",
+           files.path().string(), first->second, stored.mapped());
+    }
+  }
+  if (!stored_names_.contains(table) && config_.flag("tie_word_embeddings", true)) {
+    if (const auto stored = stored_names_.extract(std::string(names.output))) {
+      stored_names_.emplace(table, stored.mapped());
+    }
+  }
+}
+
+bool Checkpoint::has_module(std::string_view name) {
+  files();
+  return std::ranges::any_of(stored_names_,
+                             [&](const auto& entry) { return module_of(entry.first) == name; });
+}
+
+bool Checkpoint::has_own_output_layer() {
+  const io::WeightFiles& weights = files();
+  const auto output = stored_names_.find(family().embeddings.output);
+  const auto table = stored_names_.find(family().embeddings.table);
+  if (output == stored_names_.end()) return false;
+  if (table == stored_names_.end() || !same_values(weights, table->second, output->second)) {
+    return true;
+  }
+  stored_names_.erase(output);
+  return false;
+}
+
+std::shared_ptr<Encoder> Checkpoint::build_encoder(EncoderParts parts) {
+  std::shared_ptr<Encoder> encoder = family().build(config_, parts);
+  if (parts.decoder && family().decoder_is_optional && !has_module("decoder")) {
+    fail(
+        "{} has no decoder, so it cannot give a result for each token. It is the -base form, for "
+        "classification; use the checkpoint of the same name without -base",
+        source_.name());
+  }
+  return encoder;
+}
+
+void Checkpoint::load_into(const torch::nn::Module& model,
+                           const std::vector<std::string>& optional) {
+  const io::WeightFiles& weights = files();
+  auto unused = stored_names_;
   std::set<std::string> modules;
   std::vector<std::string> fresh;
 
   for (const auto& parameter : model.named_parameters()) {
-    const std::string name = canonical_name(parameter.key(), prefix);
-    const std::string& module = *modules.insert(name.substr(0, name.find('.'))).first;
+    const std::string name = canonical_name(parameter.key(), family().prefix);
+    const std::string& module = *modules.insert(module_of(name)).first;
     const auto stored = unused.extract(name);
-    const at::IntArrayRef shape =
-        stored ? file.entries().at(stored.mapped()).shape : at::IntArrayRef();
-    if (stored && shape == parameter->sizes()) {
-      read_into(*parameter, file, stored.mapped());
+    const io::StoredTensor* tensor = stored ? &weights.tensors().at(stored.mapped()) : nullptr;
+    if (tensor != nullptr && parameter->sizes() == tensor->shape) {
+      read_into(parameter->detach(), weights, stored.mapped());
     } else if (std::ranges::count(optional, module) > 0) {
-      initialize(name, *parameter, config);
+      family().initialize(name, parameter->detach(), config_);
       fresh.push_back(parameter.key());
-    } else if (stored) {
+    } else if (tensor != nullptr) {
       fail(
           "{}: tensor {} has shape {}, but config.json calls for {}; check that the two files "
           "belong together",
-          file.path().string(), stored.mapped(), describe(shape), describe(parameter->sizes()));
+          tensor->file.string(), stored.mapped(), describe(at::IntArrayRef(tensor->shape)),
+          describe(parameter->sizes()));
     } else {
       fail(
           "{}: tensor {} is missing; the checkpoint is incomplete, or was not trained for this "
           "task",
-          file.path().string(), parameter.key());
+          weights.path().string(), parameter.key());
     }
   }
   if (!fresh.empty()) {
-    log(LogLevel::info, std::format("{}: starting fresh: {}", source.name(), listed(fresh)));
+    log(LogLevel::info, std::format("{}: starting fresh: {}", source_.name(), listed(fresh)));
   }
-  log_unused(unused, modules, source.name());
+  log_unused(unused, modules, source_.name());
 }
 
 void save_checkpoint(const torch::nn::Module& model, Config config, std::string_view class_suffix,
                      const std::filesystem::path& folder) {
+  const Family& family = family_of(config);
   std::vector<at::Tensor> masters;
   std::vector<io::TensorView> views;
   for (const auto& parameter : model.named_parameters()) {
     masters.push_back(parameter->detach().to(at::kCPU, at::kFloat).contiguous());
-    views.push_back(
-        {parameter.key(), io::Dtype::f32, parameter->sizes().vec(), bytes_of(masters.back())});
+    views.push_back({class_suffix == family.encoder_suffix
+                         ? without_prefix(parameter.key(), family.prefix)
+                         : parameter.key(),
+                     io::Dtype::f32, parameter->sizes().vec(), bytes_of(masters.back())});
   }
   io::create_folder(folder);
   // The large file first: if it fails, the folder still holds the model that it held.
-  io::write_safetensors(folder / kWeightsFile, views);
-  const Family& family = family_of(config);
+  io::write_safetensors(folder / "model.safetensors", views);
   config.set("model_type", family.model_type);
   config.save(folder / "config.json", std::format("{}{}", family.class_stem, class_suffix));
 }

@@ -3,24 +3,58 @@
 #include <torch/nn/module.h>
 
 #include <filesystem>
+#include <functional>
+#include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "io/files/model_source.h"
+#include "io/files/weight_files.h"
 #include "models/config.h"
+#include "models/family.h"
 
 namespace mezzo {
 
-// Fills the parameters of `model` from the source's weights, as fp32. A name matches with or
-// without the family's prefix, and with `gamma` and `beta` for a norm's weight and bias.
-//
-// Parameters below the modules in `optional` (named without the prefix) are initialised afresh if
-// the checkpoint lacks them or has another shape. For any other, that is an InputError.
-void load_weights(const torch::nn::Module& model, const io::ModelSource& source,
-                  const Config& config, const std::vector<std::string>& optional);
+// A published model, open for reading. Tensors and modules go by their names without the family's
+// prefix, and with `weight` and `bias` for an old norm's `gamma` and `beta`.
+class Checkpoint {
+ public:
+  // Reads the config only, so that one which Mezzo cannot build is refused before any download of
+  // weights.
+  explicit Checkpoint(const std::string& name_or_path);
+
+  const io::ModelSource& source() const { return source_; }
+  const Config& config() const { return config_; }
+  const Family& family() const { return family_of(config_); }
+
+  bool has_module(std::string_view name);
+
+  // Whether the layer that predicts words is stored, with other values than the embeddings.
+  bool has_own_output_layer();
+
+  // The encoder, with its weights uninitialised. Throws InputError if it is to have a decoder that
+  // the checkpoint lacks.
+  std::shared_ptr<Encoder> build_encoder(EncoderParts parts);
+
+  // Fills the parameters of `model`, as fp32. Those below the modules in `optional` are initialised
+  // afresh if the checkpoint lacks them or has another shape. For any other, that is an InputError.
+  void load_into(const torch::nn::Module& model, const std::vector<std::string>& optional = {});
+
+ private:
+  // Opens the weights on first use.
+  const io::WeightFiles& files();
+  void resolve_ties(const io::WeightFiles& files);
+
+  io::ModelSource source_;
+  Config config_;
+  std::optional<io::WeightFiles> files_;
+  std::map<std::string, std::string, std::less<>> stored_names_;
+};
 
 // Writes model.safetensors and config.json. `class_suffix` completes the Transformers class name.
+// If that is the encoder's own class, names lose the prefix, so that it loads under any other head.
 void save_checkpoint(const torch::nn::Module& model, Config config, std::string_view class_suffix,
                      const std::filesystem::path& folder);
 

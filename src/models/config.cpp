@@ -15,8 +15,6 @@ namespace {
 
 using nlohmann::json;
 
-constexpr int64_t kMaxSize = int64_t{1} << 24U;
-
 // The first name of each is the one that is written.
 constexpr std::array<std::pair<std::string_view, Activation>, 8> kActivations{{
     {"gelu", Activation::gelu},
@@ -30,6 +28,13 @@ constexpr std::array<std::pair<std::string_view, Activation>, 8> kActivations{{
 }};
 
 }  // namespace
+
+std::optional<Activation> activation_named(std::string_view name) {
+  for (const auto& [known, function] : kActivations) {
+    if (known == name) return function;
+  }
+  return std::nullopt;
+}
 
 Config::Config(std::string_view text, std::string origin)
     : origin_(std::move(origin)), json_(std::make_unique<json>(io::parse_json(text, origin_))) {}
@@ -58,8 +63,10 @@ bool Config::is_null(std::string_view key) const {
   return json_->contains(key) && at(key).is_null();
 }
 
-bool Config::is_off(std::string_view key) const {
-  return at(key).empty() || at(key) == json(false);
+void Config::require_off(std::initializer_list<std::string_view> keys) const {
+  for (const std::string_view key : keys) {
+    if (!at(key).empty() && at(key) != json(false)) reject(key, "Mezzo does not support it");
+  }
 }
 
 int64_t Config::integer(std::string_view key, int64_t fallback, int64_t min, int64_t max) const {
@@ -73,6 +80,31 @@ int64_t Config::integer(std::string_view key, int64_t fallback, int64_t min, int
 
 int64_t Config::size(std::string_view key, int64_t fallback) const {
   return integer(key, fallback, 1, kMaxSize);
+}
+
+int64_t Config::layers(std::string_view key, int64_t fallback) const {
+  return integer(key, fallback, 1, kMaxLayers);
+}
+
+std::vector<int64_t> Config::integers(std::string_view key, std::vector<int64_t> fallback,
+                                      int64_t min, int64_t max) const {
+  const json& value = at(key);
+  if (value.is_null()) return fallback;
+  if (!value.is_array()) return {integer(key, min, min, max)};
+  const auto fits = [&](const json& item) {
+    return item.is_number_integer() && item >= min && item <= max;
+  };
+  if (value.empty() || !std::ranges::all_of(value, fits)) {
+    reject(key, std::format("it must list integers from {} to {}", min, max));
+  }
+  return value.get<std::vector<int64_t>>();
+}
+
+bool Config::flag(std::string_view key, bool fallback) const {
+  const json& value = at(key);
+  if (value.is_null()) return fallback;
+  if (!value.is_boolean()) reject(key, "it must be true or false");
+  return value.get<bool>();
 }
 
 double Config::number(std::string_view key, double fallback) const {
@@ -95,12 +127,18 @@ std::string Config::text(std::string_view key, std::string_view fallback) const 
   return value.get<std::string>();
 }
 
+std::string Config::choice(std::string_view key,
+                           std::initializer_list<std::string_view> choices) const {
+  std::string value = text(key, *choices.begin());
+  if (std::ranges::count(choices, value) > 0) return value;
+  std::string known;
+  for (const std::string_view name : choices) known.append(known.empty() ? "" : ", ").append(name);
+  reject(key, "Mezzo has only: " + known);
+}
+
 Activation Config::activation(std::string_view key, Activation fallback) const {
   if (at(key).is_null()) return fallback;
-  const std::string wanted = text(key, "");
-  for (const auto& [name, function] : kActivations) {
-    if (name == wanted) return function;
-  }
+  if (const std::optional<Activation> function = activation_named(text(key, ""))) return *function;
   reject(key, "Mezzo has only gelu, gelu_new, relu and silu");
 }
 
@@ -129,6 +167,10 @@ void Config::set(std::string_view key, Activation value) {
   set(key, std::ranges::find(kActivations, value, [](const auto& entry) {
              return entry.second;
            })->first);
+}
+
+void Config::set_flag(std::string_view key, bool value) {
+  (*json_)[key] = value;
 }
 
 void Config::set_labels(const std::vector<std::string>& labels) {

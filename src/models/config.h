@@ -4,7 +4,9 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <initializer_list>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,11 +15,17 @@
 
 namespace mezzo {
 
+// By any of the names that Transformers has for it.
+std::optional<Activation> activation_named(std::string_view name);
+
 // A Transformers config.json. Keys that Mezzo does not read are kept, so that they are saved again.
 // A getter returns its fallback for an absent or null key, and rejects a value of the wrong type or
 // range with an InputError that names the file and the key.
 class Config {
  public:
+  static constexpr int64_t kMaxSize = int64_t{1} << 24U;
+  static constexpr int64_t kMaxLayers = 4096;
+
   // `origin` stands for the file's name in errors.
   Config(std::string_view text, std::string origin);
   static Config read(const std::filesystem::path& path);
@@ -27,14 +35,21 @@ class Config {
   ~Config();
 
   bool is_null(std::string_view key) const;  // Present, and null.
-  // Absent, null, false, or an empty list or object.
-  bool is_off(std::string_view key) const;
+  // For settings that Mezzo lacks: each must be absent, null, false, or an empty list or object.
+  void require_off(std::initializer_list<std::string_view> keys) const;
 
   int64_t integer(std::string_view key, int64_t fallback, int64_t min, int64_t max) const;
   int64_t size(std::string_view key, int64_t fallback) const;
+  int64_t layers(std::string_view key, int64_t fallback) const;
+  // A list that is not empty, or one integer alone.
+  std::vector<int64_t> integers(std::string_view key, std::vector<int64_t> fallback, int64_t min,
+                                int64_t max) const;
+  bool flag(std::string_view key, bool fallback) const;
   double fraction(std::string_view key, double fallback) const;  // In [0, 1).
   double number(std::string_view key, double fallback) const;    // Not negative.
   std::string text(std::string_view key, std::string_view fallback) const;
+  // The first choice is the fallback.
+  std::string choice(std::string_view key, std::initializer_list<std::string_view> choices) const;
   Activation activation(std::string_view key, Activation fallback) const;
 
   // Class names by id; empty if the config names none.
@@ -44,6 +59,7 @@ class Config {
   void set(std::string_view key, double value);
   void set(std::string_view key, std::string_view value);
   void set(std::string_view key, Activation value);
+  void set_flag(std::string_view key, bool value);
   void set_labels(const std::vector<std::string>& labels);
 
   std::string dump() const;

@@ -1,20 +1,30 @@
 #include "mezzo/models/encoder.h"
 
+#include <utility>
+
 #include "models/checkpoint.h"
 #include "models/family.h"
+#include "models/sequences.h"
 
 namespace mezzo {
 
 std::shared_ptr<Encoder> Encoder::from_pretrained(const std::string& name_or_path) {
-  const io::ModelSource source(name_or_path);
-  const Config config = Config::read(source.require("config.json"));
-  std::shared_ptr<Encoder> encoder = family_of(config).build(config);
-  load_weights(*encoder, source, config, {"pooler"});
+  Checkpoint checkpoint(name_or_path);
+  std::shared_ptr<Encoder> encoder = checkpoint.build_encoder(
+      {.decoder = checkpoint.family().decoder_is_optional && checkpoint.has_module("decoder")});
+  checkpoint.load_into(*encoder, {"pooler"});
   return encoder;
 }
 
 void Encoder::save_pretrained(const std::filesystem::path& folder) const {
-  save_checkpoint(*this, config_of(*this), "Model", folder);
+  Config config = config_of(*this);
+  const Family& family = family_of(config);
+  const bool is_base = family.decoder_is_optional && !named_children().contains("decoder");
+  save_checkpoint(*this, std::move(config), is_base ? "BaseModel" : family.encoder_suffix, folder);
+}
+
+at::Tensor Encoder::first_states(const Batch& batch) {
+  return first_tokens(forward(batch), batch.packing);
 }
 
 }  // namespace mezzo

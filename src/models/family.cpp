@@ -4,19 +4,14 @@
 #include <string>
 
 namespace mezzo {
-namespace {
-
-constexpr std::array kFamilies{
-    Family{"bert", "bert", "Bert", build_bert},
-};
-
-}  // namespace
 
 const Family& family_of(const Config& config) {
+  static const std::array families{bert_family(), mobilebert_family(), funnel_family(), t5_family(),
+                                   mt5_family()};
   // The first BERT checkpoints predate this key.
   const std::string model_type = config.text("model_type", "bert");
   std::string known;
-  for (const Family& family : kFamilies) {
+  for (const Family& family : families) {
     if (family.model_type == model_type) return family;
     known.append(known.empty() ? "" : ", ").append(family.model_type);
   }
@@ -25,6 +20,13 @@ const Family& family_of(const Config& config) {
 
 Config config_of(const Encoder& encoder) {
   return {encoder.config_json(), "the encoder's config"};
+}
+
+void initialize(const torch::nn::Module& module, const Config& config) {
+  const Family& family = family_of(config);
+  for (const auto& parameter : module.named_parameters()) {
+    family.initialize(parameter.key(), parameter->detach(), config);
+  }
 }
 
 }  // namespace mezzo

@@ -1,5 +1,7 @@
 #include "models/modules.h"
 
+#include "core/fail.h"
+
 namespace mezzo {
 
 torch::nn::Module& container(torch::nn::Module& root, std::string_view path) {
@@ -13,17 +15,15 @@ torch::nn::Module& container(torch::nn::Module& root, std::string_view path) {
   return dot == std::string_view::npos ? child : container(child, path.substr(dot + 1));
 }
 
-void initialize(std::string_view name, const at::Tensor& parameter, const Config& config) {
-  if (parameter.dim() > 1) {
-    parameter.detach().normal_(0, config.number("initializer_range", 0.02));
-  } else {
-    parameter.detach().fill_(name.ends_with("bias") ? 0 : 1);
-  }
+void initialize_vector(std::string_view name, const at::Tensor& parameter) {
+  parameter.fill_(name.ends_with("bias") ? 0 : 1);
 }
 
-void initialize(const torch::nn::Module& module, const Config& config) {
-  for (const auto& parameter : module.named_parameters())
-    initialize(parameter.key(), parameter.value(), config);
+at::Tensor pool_with(Linear& pooler, const at::Tensor& first_states) {
+  if (!pooler) {
+    fail("this encoder was loaded under a head for tokens and has no pooler; use first_states");
+  }
+  return pooler(first_states).tanh();
 }
 
 }  // namespace mezzo

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "models/config.h"
+#include "mezzo/nn/linear.h"
 
 namespace mezzo {
 
@@ -24,9 +24,10 @@ Holder add(torch::nn::Module& root, std::string_view path, Holder module) {
   return module;
 }
 
-// Transformers' initialisation: matrices are normal with the config's `initializer_range`, biases
-// are 0, and other vectors, which are norm weights, are 1.
-void initialize(std::string_view name, const at::Tensor& parameter, const Config& config);
-void initialize(const torch::nn::Module& module, const Config& config);
+// Biases start at 0, and other vectors, which are norm weights, at 1.
+void initialize_vector(std::string_view name, const at::Tensor& parameter);
+
+// tanh(pooler(first_states)). Throws InputError if the encoder was built without its pooler.
+at::Tensor pool_with(Linear& pooler, const at::Tensor& first_states);
 
 }  // namespace mezzo

@@ -48,23 +48,30 @@ SequenceClassifier::SequenceClassifier(std::shared_ptr<Encoder> encoder,
   labels_ = choose_labels(config, options);
   // With one class the loss is always 0, and nothing would be learnt.
   if (labels_.size() < 2) fail("a classifier needs at least 2 classes; got {}", labels_.size());
-  dropout_ = config.fraction("classifier_dropout", config.fraction("hidden_dropout_prob", 0.1));
-  register_module(std::string(family_of(config).prefix), encoder_);
-  classifier_ = register_module("classifier", Linear(encoder_->width(), std::ssize(labels_)));
-  initialize(*classifier_, config);
+  const Family& family = family_of(config);
+  dropout_ = family.head_dropout(config);
+  register_module(std::string(family.prefix), encoder_);
+  const int64_t width = encoder_->width();
+  if (family.two_layer_classifier) {
+    hidden_ = add(*this, "classifier.linear_hidden", Linear(width, width));
+  }
+  classifier_ = add(*this, hidden_ ? "classifier.linear_out" : "classifier",
+                    Linear(width, std::ssize(labels_)));
+  initialize(container(*this, "classifier"), config);
 }
 
 std::shared_ptr<SequenceClassifier> SequenceClassifier::from_pretrained(
     const std::string& name_or_path, const ClassifierOptions& options) {
-  const io::ModelSource source(name_or_path);
-  const Config config = Config::read(source.require("config.json"));
+  Checkpoint checkpoint(name_or_path);
+  const Config& config = checkpoint.config();
   if (options.require_head && config.text("problem_type", kProblemType) != kProblemType) {
     config.reject("problem_type", "this model's head must be one for single_label_classification");
   }
-  auto model = std::make_shared<SequenceClassifier>(family_of(config).build(config), options);
-  load_weights(*model, source, config,
-               options.require_head ? std::vector<std::string>{}
-                                    : std::vector<std::string>{"pooler", "classifier"});
+  auto model =
+      std::make_shared<SequenceClassifier>(checkpoint.build_encoder({.decoder = false}), options);
+  checkpoint.load_into(*model, options.require_head
+                                   ? std::vector<std::string>{}
+                                   : std::vector<std::string>{"pooler", "classifier"});
   return model;
 }
 
@@ -72,11 +79,14 @@ void SequenceClassifier::save_pretrained(const std::filesystem::path& folder) co
   Config config = config_of(*encoder_);
   config.set_labels(labels_);
   config.set("problem_type", kProblemType);
-  save_checkpoint(*this, std::move(config), "ForSequenceClassification", folder);
+  const Family& family = family_of(config);
+  save_checkpoint(*this, std::move(config), family.classifier_suffix, folder);
 }
 
 at::Tensor SequenceClassifier::forward(const Batch& batch) {
-  return classifier_(ops::dropout(encoder_->pooled(batch), is_training() ? dropout_ : 0));
+  const at::Tensor pooled = encoder_->pooled(batch);
+  return classifier_(
+      ops::dropout(hidden_ ? hidden_(pooled).tanh() : pooled, is_training() ? dropout_ : 0));
 }
 
 Loss SequenceClassifier::loss(const Batch& batch) {

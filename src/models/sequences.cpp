@@ -1,7 +1,11 @@
 #include "models/sequences.h"
 
+#include <ATen/ops/cat.h>
+#include <ATen/ops/repeat_interleave.h>
 #include <ATen/ops/tensor.h>
+#include <ATen/ops/zeros_like.h>
 
+#include <algorithm>
 #include <numeric>
 #include <string_view>
 #include <vector>
@@ -30,6 +34,10 @@ void check_batch(const Batch& batch, int64_t max_length) {
   }
 }
 
+at::Tensor token_types_of(const Batch& batch) {
+  return batch.token_type_ids.defined() ? batch.token_type_ids : at::zeros_like(batch.input_ids);
+}
+
 at::Tensor positions_of(const Packing& packing) {
   std::vector<int64_t> positions(packing.tokens());
   for (int64_t i = 0; i < packing.sequences(); ++i) {
@@ -39,9 +47,37 @@ at::Tensor positions_of(const Packing& packing) {
   return at::tensor(positions, at::kLong);
 }
 
+at::Tensor rows_at(const at::Tensor& x, at::IntArrayRef rows) {
+  return x.index_select(0, at::tensor(rows, at::kLong).to(x.device()));
+}
+
+at::Tensor rows_or_zeros_at(const at::Tensor& x, std::vector<int64_t> rows) {
+  std::ranges::replace(rows, kZeroRow, x.size(0));
+  return rows_at(at::cat({x, x.new_zeros({1, x.size(1)})}), rows);
+}
+
+at::Tensor neighbours(const at::Tensor& x, const Packing& packing, int64_t offset) {
+  std::vector<int64_t> rows;
+  for (int64_t i = 0; i < packing.sequences(); ++i) {
+    for (int64_t place = offset; place < packing.length(i) + offset; ++place) {
+      const bool inside = place >= 0 && place < packing.length(i);
+      rows.push_back(inside ? packing.offsets()[i] + place : kZeroRow);
+    }
+  }
+  return rows_or_zeros_at(x, std::move(rows));
+}
+
 at::Tensor first_tokens(const at::Tensor& x, const Packing& packing) {
-  const at::IntArrayRef starts(packing.offsets().data(), packing.sequences());
-  return x.index_select(0, at::tensor(starts, at::kLong).to(x.device()));
+  return rows_at(x, at::IntArrayRef(packing.offsets().data(), packing.sequences()));
+}
+
+at::Tensor mean_of_tokens(const at::Tensor& x, const Packing& packing) {
+  const at::IntArrayRef offsets(packing.offsets().data(), packing.offsets().size());
+  const at::Tensor lengths = at::tensor(offsets, at::kLong).diff();
+  const at::Tensor sequence_of_token = at::repeat_interleave(lengths).to(x.device());
+  const at::Tensor sums =
+      x.new_zeros({packing.sequences(), x.size(1)}).index_add(0, sequence_of_token, x);
+  return sums / lengths.unsqueeze(1).to(x.options());
 }
 
 }  // namespace mezzo

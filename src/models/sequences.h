@@ -3,19 +3,58 @@
 #include <ATen/core/Tensor.h>
 
 #include <cstdint>
+#include <utility>
+#include <vector>
 
 #include "mezzo/core/batch.h"
 
 // What every encoder does with a packed batch.
 namespace mezzo {
 
+// The `max_length` of a model that has no table of positions.
+inline constexpr int64_t kUnlimitedLength = int64_t{1} << 24U;
+
 // Throws InputError unless the batch's tensors fit its packing, and its sequences the model.
 void check_batch(const Batch& batch, int64_t max_length);
+
+// [tokens]; zeros if the batch has none.
+at::Tensor token_types_of(const Batch& batch);
 
 // [tokens]: each token's place in its sequence.
 at::Tensor positions_of(const Packing& packing);
 
+at::Tensor rows_at(const at::Tensor& x, at::IntArrayRef rows);
+
+// The same for x, [tokens, width], where kZeroRow stands for a row of zeros.
+inline constexpr int64_t kZeroRow = -1;
+at::Tensor rows_or_zeros_at(const at::Tensor& x, std::vector<int64_t> rows);
+
+// For each token, the row of x that is `offset` tokens on, or zeros if that is outside its
+// sequence.
+at::Tensor neighbours(const at::Tensor& x, const Packing& packing, int64_t offset);
+
 // [tokens, width] to [sequences, width]
 at::Tensor first_tokens(const at::Tensor& x, const Packing& packing);
+at::Tensor mean_of_tokens(const at::Tensor& x, const Packing& packing);
+
+// The tokens that a layer's output is wanted for. If a head reads only the first of each sequence,
+// the last layer needs the others as keys and values alone.
+class OutputRows {
+ public:
+  static OutputRows all(const Packing& input) { return {input, false}; }
+  static OutputRows first(const Packing& input) { return {input, true}; }
+
+  // Those rows of x, [tokens, ...].
+  at::Tensor operator()(const at::Tensor& x) const {
+    return first_only_ ? first_tokens(x, input_) : x;
+  }
+  Packing packing() const { return first_only_ ? Packing::uniform(input_.sequences(), 1) : input_; }
+
+ private:
+  OutputRows(Packing input, bool first_only) : input_(std::move(input)), first_only_(first_only) {}
+
+  Packing input_;
+  bool first_only_;
+};
 
 }  // namespace mezzo

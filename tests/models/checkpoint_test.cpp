@@ -22,7 +22,7 @@ std::string replaced(std::string text, const std::string& from, const std::strin
 }
 
 // Loads edited copies of a fixture.
-class Checkpoint : public testing::Test {
+class Loading : public testing::Test {
  public:
   std::shared_ptr<SequenceClassifier> load(const ClassifierOptions& options = {}) const {
     folder.write("config.json", config);
@@ -51,7 +51,7 @@ class Checkpoint : public testing::Test {
   LogCapture log;
 };
 
-TEST_F(Checkpoint, OldNamesGiveTheSameOutputs) {
+TEST_F(Loading, OldNamesGiveTheSameOutputs) {
   rename([](const std::string& name) {
     return replaced(replaced(replaced(name, "bert.", ""), "LayerNorm.weight", "LayerNorm.gamma"),
                     "LayerNorm.bias", "LayerNorm.beta");
@@ -61,7 +61,7 @@ TEST_F(Checkpoint, OldNamesGiveTheSameOutputs) {
   EXPECT_EQ(log.text(), "");
 }
 
-TEST_F(Checkpoint, SixteenBitWeightsBecomeFp32Masters) {
+TEST_F(Loading, SixteenBitWeightsBecomeFp32Masters) {
   for (const at::ScalarType type : {at::kHalf, at::kBFloat16}) {
     for (auto& [name, tensor] : weights) tensor = tensor.to(type);
     for (const auto& parameter : load()->named_parameters()) {
@@ -71,12 +71,12 @@ TEST_F(Checkpoint, SixteenBitWeightsBecomeFp32Masters) {
   }
 }
 
-TEST_F(Checkpoint, AMissingEncoderTensorIsNamed) {
+TEST_F(Loading, AMissingEncoderTensorIsNamed) {
   weights.erase(kQuery);
   EXPECT_THAT([&] { load(); }, rejects("model.safetensors", kQuery, "missing"));
 }
 
-TEST_F(Checkpoint, ADamagedTensorIsNamed) {
+TEST_F(Loading, ADamagedTensorIsNamed) {
   const at::Tensor query = weights[kQuery];
   weights[kQuery] = torch::zeros({3, 4});
   EXPECT_THAT([&] { load(); }, rejects(kQuery, "[3, 4]"));
@@ -86,7 +86,7 @@ TEST_F(Checkpoint, ADamagedTensorIsNamed) {
   EXPECT_THAT([&] { load(); }, rejects(kQuery, "NaN"));
 }
 
-TEST_F(Checkpoint, OnlyTheHeadAndPoolerStartFresh) {
+TEST_F(Loading, OnlyTheHeadAndPoolerStartFresh) {
   std::erase_if(weights, [](const auto& entry) {
     return entry.first.starts_with("classifier") || entry.first.starts_with("bert.pooler");
   });
@@ -97,26 +97,26 @@ TEST_F(Checkpoint, OnlyTheHeadAndPoolerStartFresh) {
   EXPECT_THAT([&] { load({.require_head = true}); }, rejects("pooler", "missing"));
 }
 
-TEST_F(Checkpoint, AHeadForOtherClassesStartsFresh) {
+TEST_F(Loading, AHeadForOtherClassesStartsFresh) {
   EXPECT_EQ(load({.num_labels = 7})->forward(original.batch).size(1), 7);
   EXPECT_THAT(log.text(), HasSubstr("starting fresh: classifier.weight"));
   EXPECT_THAT([&] { load({.num_labels = 1}); }, rejects("at least 2 classes"));
 }
 
-TEST_F(Checkpoint, UnusedLayersAreLogged) {
+TEST_F(Loading, UnusedLayersAreLogged) {
   set(R"("num_hidden_layers": 1)");
   load();
   EXPECT_THAT(log.text(), HasSubstr("not used: bert.encoder.layer.1."));
 }
 
-TEST_F(Checkpoint, TheConfigsOrderOfLabelsIsKept) {
+TEST_F(Loading, TheConfigsOrderOfLabelsIsKept) {
   set(R"("id2label": {"0": "no", "1": "yes", "2": "maybe"})");
   EXPECT_THAT(load({.labels = {"maybe", "no", "yes"}})->labels(),
               ElementsAre("no", "yes", "maybe"));
   EXPECT_THAT(load({.labels = {"a", "b"}})->labels(), ElementsAre("a", "b"));
 }
 
-TEST_F(Checkpoint, ASettingThatIsNotBuiltIsAnError) {
+TEST_F(Loading, ASettingThatIsNotBuiltIsAnError) {
   const std::string clean = config;
   for (const std::string member :
        {R"("position_embedding_type": "relative_key")", R"("is_decoder": true)",
@@ -128,7 +128,7 @@ TEST_F(Checkpoint, ASettingThatIsNotBuiltIsAnError) {
   }
 }
 
-TEST_F(Checkpoint, SavesWhatTransformersSaved) {
+TEST_F(Loading, SavesWhatTransformersSaved) {
   set(R"("kept_as_it_is": 5, "torch_dtype": "float16")");
   const std::filesystem::path out = folder.path() / "new" / "out";
   load({.labels = {"x", "y", "z"}})->save_pretrained(out);
@@ -144,7 +144,7 @@ TEST_F(Checkpoint, SavesWhatTransformersSaved) {
   EXPECT_TRUE(has_original_logits(*model));
 }
 
-TEST_F(Checkpoint, AnEncoderAloneSavesWithoutThePrefix) {
+TEST_F(Loading, AnEncoderAloneSavesWithoutThePrefix) {
   Encoder::from_pretrained(original.folder)->save_pretrained(folder.path());
   EXPECT_TRUE(read_tensors(folder.path() / "model.safetensors")
                   .at(replaced(kQuery, "bert.", ""))

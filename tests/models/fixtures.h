@@ -1,6 +1,7 @@
 #pragma once
 
 #include <torch/types.h>
+#include <nlohmann/json.hpp>
 
 #include <filesystem>
 #include <map>
@@ -8,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "io/files/json_file.h"
 #include "io/files/safetensors.h"
 #include "mezzo/core/batch.h"
 #include "support/files.h"
@@ -49,7 +51,8 @@ inline void write_tensors(const std::filesystem::path& path, const Tensors& tens
   io::write_safetensors(path, views);
 }
 
-// A checkpoint with a batch and Transformers' results for it; see scripts/make_bert_fixtures.py.
+// A checkpoint with a batch and Transformers' results for it; see scripts/make_bert_fixtures.py
+// and make_family_fixtures.py.
 struct Fixture {
   explicit Fixture(const std::string& name) : folder(fixture(name)) {}
 
@@ -57,6 +60,24 @@ struct Fixture {
   Tensors expected = read_tensors(folder / "expected.safetensors");
   Batch batch = Batch::from_padded(expected.at("input_ids"), expected.at("attention_mask"),
                                    expected.at("token_type_ids"), expected.at("labels"));
+};
+
+// A fixture's config and weights, to change and load.
+struct EditedCopy {
+  explicit EditedCopy(const std::string& name)
+      : config(io::read_json_object(fixture(name) / "config.json")),
+        weights(read_tensors(fixture(name) / "model.safetensors")) {}
+
+  // Returns the folder.
+  std::filesystem::path write() const {
+    io::write_json(folder.path() / "config.json", config);
+    write_tensors(folder.path() / "model.safetensors", weights);
+    return folder.path();
+  }
+
+  nlohmann::json config;
+  Tensors weights;
+  TempDir folder;
 };
 
 }  // namespace mezzo::test

@@ -11,8 +11,9 @@
 
 namespace mezzo {
 
-/// A transformer encoder without a head. Parameters carry the names that Transformers gives them.
-/// Like any LibTorch module it starts in training mode. Mezzo supplies the subclasses.
+/// BERT, MobileBERT, Funnel or T5's encoder, without a head. Parameters carry the names that
+/// Transformers gives them. Like any LibTorch module it starts in training mode. Mezzo supplies the
+/// subclasses.
 class Encoder : public torch::nn::Module {
  public:
   /// Loads a Transformers folder or Hub id into fp32 weights. Throws InputError, naming the file,
@@ -22,11 +23,17 @@ class Encoder : public torch::nn::Module {
   /// Writes `config.json` and `model.safetensors`, creating the folder if needed.
   void save_pretrained(const std::filesystem::path& folder) const;
 
-  /// `[tokens, width]`, fp32.
+  /// `[tokens, width]`, fp32. Throws InputError for a Funnel of the `-base` form, which has no
+  /// decoder.
   virtual at::Tensor forward(const Batch& batch) = 0;
 
-  /// `[sequences, width]`, fp32: the vector that this family classifies. Cheaper than `forward`,
-  /// since it skips the rows that the result does not depend on.
+  /// `[sequences, width]`, fp32: the first row of `forward` for each sequence, or of the last block
+  /// of a Funnel with no decoder. It may skip the rows that the result does not depend on.
+  virtual at::Tensor first_states(const Batch& batch);
+
+  /// `[sequences, width]`, fp32: the vector that this family classifies. That is the pooler's
+  /// output for BERT and MobileBERT, `<cls>` after the last block for Funnel, and the mean token
+  /// for T5.
   virtual at::Tensor pooled(const Batch& batch) = 0;
 
   virtual int64_t width() const = 0;

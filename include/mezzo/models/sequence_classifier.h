@@ -25,7 +25,8 @@ struct ClassifierOptions {
   bool require_head = false;
 };
 
-/// An encoder under a classification head: Transformers' `...ForSequenceClassification`.
+/// An encoder under a classification head: Transformers' `...ForSequenceClassification`, or for T5
+/// a linear layer on the mean of the encoder's tokens.
 class SequenceClassifier : public torch::nn::Module {
  public:
   /// Puts a fresh head on `encoder`.
@@ -54,6 +55,7 @@ class SequenceClassifier : public torch::nn::Module {
   std::shared_ptr<Encoder> encoder_;
   std::vector<std::string> labels_;
   double dropout_ = 0;
+  Linear hidden_{nullptr};
   Linear classifier_{nullptr};
 };
 

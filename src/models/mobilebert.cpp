@@ -1,0 +1,211 @@
+// MobileBERT (Sun et al., 2020), with Transformers' parameter names.
+
+#include <ATen/ops/cat.h>
+
+#include <format>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "mezzo/nn/attention.h"
+#include "models/family.h"
+#include "models/mobilebert_config.h"
+#include "models/modules.h"
+#include "models/sequences.h"
+#include "nn/embedding.h"
+#include "nn/feed_forward.h"
+#include "nn/norm.h"
+#include "nn/uninitialized.h"
+#include "ops/dropout.h"
+
+namespace mezzo {
+namespace {
+
+// Transformers gives two of the norms PyTorch's default rather than the config's.
+constexpr double kDefaultNormEps = 1e-5;
+
+// The pair that this model is built of: `dense`, then `LayerNorm`.
+struct DenseAndNorm {
+  DenseAndNorm(torch::nn::Module& parent, const std::string& path, int64_t in, int64_t out,
+               NormKind kind, double eps)
+      : dense(add(parent, path + ".dense", Linear(in, out))),
+        norm(add(parent, path + ".LayerNorm", Norm(kind, out, eps))) {}
+
+  at::Tensor operator()(const at::Tensor& x, const at::Tensor& residual = {}, double dropout = 0) {
+    return norm(dense(x), residual, dropout);
+  }
+
+  Linear dense;
+  Norm norm;
+};
+
+class MobileBertEmbeddings : public torch::nn::Module {
+ public:
+  explicit MobileBertEmbeddings(const MobileBertConfig& c)
+      : trigrams_(c.trigram_input),
+        transforms_(c.trigram_input || c.embedding_size != c.hidden_size),
+        dropout_(c.hidden_dropout_prob),
+        words_(add(*this, "word_embeddings",
+                   Embedding("input_ids", c.vocab_size, c.embedding_size, c.pad_token_id))),
+        positions_(add(*this, "position_embeddings",
+                       Embedding("position_ids", c.max_position_embeddings, c.hidden_size))),
+        types_(add(*this, "token_type_embeddings",
+                   Embedding("token_type_ids", c.type_vocab_size, c.hidden_size))),
+        transform_(add(*this, "embedding_transformation",
+                       Linear((trigrams_ ? 3 : 1) * c.embedding_size, c.hidden_size))),
+        norm_(add(*this, "LayerNorm", Norm(c.norm, c.hidden_size, kDefaultNormEps))) {}
+
+  at::Tensor forward(const Batch& batch) {
+    const Packing& packing = batch.packing;
+    at::Tensor words = words_(batch.input_ids);
+    if (trigrams_) {
+      words = at::cat({neighbours(words, packing, 1), words, neighbours(words, packing, -1)}, 1);
+    }
+    if (transforms_) words = transform_(words);
+    const at::Tensor x =
+        norm_(words + positions_(positions_of(packing)), types_(token_types_of(batch)));
+    return ops::dropout(x, is_training() ? dropout_ : 0);
+  }
+
+ private:
+  bool trigrams_;
+  bool transforms_;
+  double dropout_;
+  Embedding words_;
+  Embedding positions_;
+  Embedding types_;
+  Linear transform_;
+  Norm norm_;
+};
+
+// Narrows the trunk, runs attention and a stack of feed-forward networks, and widens it again.
+class MobileBertLayer : public torch::nn::Module {
+ public:
+  explicit MobileBertLayer(const MobileBertConfig& c)
+      : narrow_attention_(c.use_bottleneck && c.use_bottleneck_attention),
+        activation_(c.hidden_act),
+        dropout_(c.hidden_dropout_prob),
+        attention_(add(*this, "attention.self",
+                       Attention(AttentionOptions{
+                           .width = c.inner_size,
+                           .heads = c.num_attention_heads,
+                           .value_width = narrow_attention_ ? c.inner_size : c.hidden_size,
+                           .dropout = c.attention_probs_dropout_prob}))),
+        mix_(*this, "attention.output", c.inner_size, c.inner_size, c.norm, c.layer_norm_eps) {
+    for (int64_t i = 0; i < c.num_feedforward_networks; ++i) {
+      const bool is_last = i == c.num_feedforward_networks - 1;
+      const std::string path = is_last ? "" : std::format("ffn.{}.", i);
+      ups_.push_back(
+          add(*this, path + "intermediate.dense", Linear(c.inner_size, c.intermediate_size)));
+      downs_.emplace_back(*this, path + "output", c.intermediate_size, c.inner_size, c.norm,
+                          is_last ? kDefaultNormEps : c.layer_norm_eps);
+    }
+    if (!c.use_bottleneck) return;
+    widen_.emplace(*this, "output.bottleneck", c.inner_size, c.hidden_size, c.norm,
+                   c.layer_norm_eps);
+    narrow_.emplace(*this, "bottleneck.input", c.hidden_size, c.inner_size, c.norm,
+                    c.layer_norm_eps);
+    if (c.key_query_shared_bottleneck) {
+      narrow_for_scores_.emplace(*this, "bottleneck.attention", c.hidden_size, c.inner_size, c.norm,
+                                 c.layer_norm_eps);
+    }
+  }
+
+  at::Tensor forward(const at::Tensor& x, const Packing& packing, const OutputRows& rows) {
+    const at::Tensor narrowed = narrow_ ? (*narrow_)(x) : x;
+    const at::Tensor values = narrow_attention_ ? narrowed : x;
+    const at::Tensor keys =
+        narrow_for_scores_ && !narrow_attention_ ? (*narrow_for_scores_)(x) : values;
+    const at::Tensor context =
+        attention_->attend(rows(keys), rows.packing(), keys, values, packing);
+
+    // With a bottleneck, only the way back to the trunk has dropout.
+    const double inner_dropout = widen_ ? 0 : dropout_;
+    at::Tensor h = mix_(context, rows(narrowed), inner_dropout);
+    for (size_t i = 0; i < ups_.size(); ++i) {
+      h = downs_[i].norm(feed_forward(h, ups_[i], activation_, downs_[i].dense), h,
+                         i + 1 == ups_.size() ? inner_dropout : 0);
+    }
+    return widen_ ? (*widen_)(h, rows(x), dropout_) : h;
+  }
+
+ private:
+  bool narrow_attention_;
+  Activation activation_;
+  double dropout_;
+  Attention attention_;
+  DenseAndNorm mix_;
+  std::vector<Linear> ups_;
+  std::vector<DenseAndNorm> downs_;
+  std::optional<DenseAndNorm> widen_;
+  std::optional<DenseAndNorm> narrow_;
+  std::optional<DenseAndNorm> narrow_for_scores_;
+};
+
+class MobileBert final : public Encoder {
+ public:
+  MobileBert(const Config& config, EncoderParts parts)
+      : config_(read_mobilebert_config(config)),
+        config_json_(config.dump()),
+        embeddings_(add(*this, "embeddings", std::make_shared<MobileBertEmbeddings>(config_))) {
+    for (int64_t i = 0; i < config_.num_hidden_layers; ++i) {
+      layers_.push_back(add(*this, std::format("encoder.layer.{}", i),
+                            std::make_shared<MobileBertLayer>(config_)));
+    }
+    if (parts.pooler && config_.classifier_activation) {
+      pooler_ = add(*this, "pooler.dense", Linear(config_.hidden_size, config_.hidden_size));
+    }
+  }
+
+  at::Tensor forward(const Batch& batch) override {
+    return encode(batch, OutputRows::all(batch.packing));
+  }
+  at::Tensor first_states(const Batch& batch) override {
+    return encode(batch, OutputRows::first(batch.packing));
+  }
+  at::Tensor pooled(const Batch& batch) override {
+    return config_.classifier_activation ? pool_with(pooler_, first_states(batch))
+                                         : first_states(batch);
+  }
+
+  int64_t width() const override { return config_.hidden_size; }
+  int64_t vocab_size() const override { return config_.vocab_size; }
+  int64_t max_length() const override { return config_.max_position_embeddings; }
+  std::string config_json() const override { return config_json_; }
+
+ private:
+  at::Tensor encode(const Batch& batch, const OutputRows& wanted) {
+    check_batch(batch, max_length());
+    const OutputRows all = OutputRows::all(batch.packing);
+    at::Tensor x = embeddings_->forward(batch);
+    for (const auto& layer : layers_) {
+      x = layer->forward(x, batch.packing, layer == layers_.back() ? wanted : all);
+    }
+    return x;
+  }
+
+  MobileBertConfig config_;
+  std::string config_json_;
+  std::shared_ptr<MobileBertEmbeddings> embeddings_;
+  std::vector<std::shared_ptr<MobileBertLayer>> layers_;
+  Linear pooler_{nullptr};
+};
+
+}  // namespace
+
+Family mobilebert_family() {
+  Family family = bert_family();
+  family.model_type = "mobilebert";
+  family.prefix = "mobilebert";
+  family.class_stem = "MobileBert";
+  family.build = [](const Config& config, EncoderParts parts) -> std::shared_ptr<Encoder> {
+    const Uninitialized weights_follow;
+    return std::make_shared<MobileBert>(config, parts);
+  };
+  family.head_dropout = [](const Config& config) {
+    return config.fraction("classifier_dropout", config.fraction("hidden_dropout_prob", 0));
+  };
+  return family;
+}
+
+}  // namespace mezzo

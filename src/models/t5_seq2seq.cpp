@@ -1,0 +1,159 @@
+// T5 with its decoder: Transformers' T5ForConditionalGeneration and MT5ForConditionalGeneration.
+
+#include <ATen/ops/cat.h>
+#include <ATen/ops/tensor.h>
+#include <c10/core/GradMode.h>
+#include <c10/util/ScopeExit.h>
+
+#include <cmath>
+#include <string>
+#include <utility>
+
+#include "core/fail.h"
+#include "mezzo/models/seq2seq.h"
+#include "models/beam_search.h"
+#include "models/checkpoint.h"
+#include "models/generation_config.h"
+#include "models/modules.h"
+#include "models/sequences.h"
+#include "models/t5_stack.h"
+#include "nn/uninitialized.h"
+#include "ops/cross_entropy.h"
+#include "ops/key_value_cache.h"
+
+namespace mezzo {
+namespace {
+
+class T5 final : public Seq2Seq {
+ public:
+  T5(const Config& config, bool has_own_output_layer)
+      : config_(read_t5_config(config)),
+        config_json_(config.dump()),
+        words_(add(*this, "shared", Embedding("input_ids", config_.vocab_size, config_.d_model))),
+        encoder_(add(*this, "encoder", std::make_shared<T5Stack>(config_, T5Stack::Side::encoder))),
+        decoder_(add(*this, "decoder", std::make_shared<T5Stack>(config_, T5Stack::Side::decoder))),
+        output_weight_(has_own_output_layer
+                           ? container(*this, "lm_head")
+                                 .register_parameter("weight", torch::empty_like(words_->weight()))
+                           : words_->weight()) {}
+
+  void save_pretrained(const std::filesystem::path& folder) const override {
+    Config config(config_json_, "the model's config");
+    // Transformers 4 reads the scaling from the first key, and 5 from the second.
+    config.set_flag("tie_word_embeddings",
+                    config_.scale_decoder_outputs || output_weight_.is_same(words_->weight()));
+    config.set_flag("scale_decoder_outputs", config_.scale_decoder_outputs);
+    config.set("decoder_start_token_id", config_.decoder_start_token_id);
+    save_checkpoint(*this, std::move(config), "ForConditionalGeneration", folder);
+  }
+
+  at::Tensor forward(const Batch& sources, const Batch& targets) override {
+    return logits_of(decode(sources, targets));
+  }
+
+  Loss loss(const Batch& sources, const Batch& targets) override {
+    return ops::linear_cross_entropy(scaled(decode(sources, targets)), {output_weight_},
+                                     targets.input_ids.to(at::kLong));
+  }
+
+  std::vector<std::vector<int32_t>> generate(const Batch& sources,
+                                             const GenerationOptions& options) override {
+    check_batch(sources, kUnlimitedLength);
+    const c10::NoGradGuard no_grad;
+    const auto restore = c10::make_scope_exit([this, was_training = is_training()] {
+      if (was_training) train();
+    });
+    eval();
+    Writer writer(*this, sources);
+    return beam_search(writer, sources.packing.sequences(),
+                       {config_.decoder_start_token_id, config_.eos_token_ids}, options);
+  }
+
+  int64_t vocab_size() const override { return config_.vocab_size; }
+
+ private:
+  class Writer final : public StepDecoder {
+   public:
+    Writer(T5& model, const Batch& sources)
+        : model_(model),
+          cache_(model.decoder_->start_decoding(
+              model.encoder_->encode(model.words_(sources.input_ids), sources.packing),
+              sources.packing)),
+          hypotheses_(Packing::uniform(sources.packing.sequences(), 1)) {}
+
+    at::Tensor next_logits(const std::vector<int64_t>& tokens) override {
+      const at::Tensor embedded = model_.words_(at::tensor(tokens, at::kLong));
+      return model_.logits_of(model_.decoder_->decode_next(embedded, hypotheses_, cache_));
+    }
+
+    void keep(const Survivors& survivors) override {
+      for (auto& block : cache_.written) ops::select_sequences(block, survivors.hypotheses);
+      if (std::ssize(survivors.sources) < hypotheses_.sequences()) {
+        for (auto& block : cache_.sources) ops::select_sequences(block, survivors.sources);
+      }
+      hypotheses_ = Packing::from_lengths(survivors.counts);
+    }
+
+   private:
+    T5& model_;
+    T5Cache cache_;
+    Packing hypotheses_;
+  };
+
+  // [target tokens, width]. The decoder reads each target one token late, after the start token.
+  at::Tensor decode(const Batch& sources, const Batch& targets) {
+    check_batch(sources, kUnlimitedLength);
+    check_batch(targets, kUnlimitedLength);
+    if (sources.packing.sequences() != targets.packing.sequences()) {
+      fail("the batch has {} sources but {} targets", sources.packing.sequences(),
+           targets.packing.sequences());
+    }
+    const at::Tensor is_first = positions_of(targets.packing).eq(0).to(targets.input_ids.device());
+    const at::Tensor previous =
+        targets.input_ids.roll(1).masked_fill(is_first, config_.decoder_start_token_id);
+    // One lookup, since each one's gradient is as large as the table.
+    const std::vector<at::Tensor> embedded =
+        words_(at::cat({sources.input_ids, previous}))
+            .split_with_sizes({sources.packing.tokens(), targets.packing.tokens()});
+    return decoder_->decode(embedded[1], targets.packing,
+                            encoder_->encode(embedded[0], sources.packing), sources.packing);
+  }
+
+  at::Tensor scaled(const at::Tensor& states) const {
+    return config_.scale_decoder_outputs ? states / std::sqrt(static_cast<double>(config_.d_model))
+                                         : states;
+  }
+
+  at::Tensor logits_of(const at::Tensor& states) const {
+    return ops::linear(scaled(states), {{output_weight_}})[0];
+  }
+
+  T5Config config_;
+  std::string config_json_;
+  Embedding words_;
+  std::shared_ptr<T5Stack> encoder_;
+  std::shared_ptr<T5Stack> decoder_;
+  at::Tensor output_weight_;
+};
+
+}  // namespace
+
+std::shared_ptr<Seq2Seq> Seq2Seq::from_pretrained(const std::string& name_or_path) {
+  Checkpoint checkpoint(name_or_path);
+  const Config& config = checkpoint.config();
+  if (checkpoint.family().prefix != t5_family().prefix) {
+    config.reject("model_type", "writing text takes a decoder, which only t5 and mt5 have");
+  }
+  read_t5_config(config);  // Refuses a config before the weights are fetched.
+  if (!checkpoint.has_module("decoder")) {
+    fail("{} holds an encoder alone, and writing text takes a decoder too; use a whole checkpoint",
+         name_or_path);
+  }
+  const Uninitialized weights_follow;
+  auto model = std::make_shared<T5>(config, checkpoint.has_own_output_layer());
+  checkpoint.load_into(*model);
+  warn_of_generation_settings(checkpoint);
+  return model;
+}
+
+}  // namespace mezzo

@@ -1,0 +1,181 @@
+// The layers of T5 (Raffel et al., 2020), with Transformers' parameter names.
+
+#include "models/t5_stack.h"
+
+#include <ATen/ops/arange.h>
+#include <ATen/ops/where.h>
+
+#include <cmath>
+#include <format>
+#include <optional>
+#include <string>
+
+#include "models/modules.h"
+#include "nn/attention_steps.h"
+#include "nn/feed_forward.h"
+#include "ops/dropout.h"
+#include "ops/key_value_cache.h"
+
+namespace mezzo {
+namespace {
+
+Linear unbiased(int64_t in, int64_t out) {
+  return Linear(torch::nn::LinearOptions(in, out).bias(false));
+}
+
+Norm t5_norm(const T5Config& c) {
+  return Norm(NormKind::rms, c.d_model, c.layer_norm_epsilon);
+}
+
+// Half of the buckets hold one distance each, and the rest grow geometrically up to `max_distance`.
+// The arithmetic is fp32, as in Transformers, since distances such as 16 fall right on an edge.
+at::Tensor buckets_of(const at::Tensor& distances, int64_t buckets, int64_t max_distance) {
+  const int64_t exact = buckets / 2;
+  const at::Tensor growth =
+      (distances.clamp_min(exact).to(at::kFloat) / exact).log() /
+      std::log(static_cast<double>(max_distance) / static_cast<double>(exact));
+  const at::Tensor far = (growth * (buckets - exact)).to(at::kLong) + exact;
+  return at::where(distances.lt(exact), distances, far.clamp_max(buckets - 1));
+}
+
+}  // namespace
+
+struct T5Attention {
+  T5Attention(torch::nn::Module& block, const std::string& sublayer, const std::string& name,
+              const T5Config& c)
+      : heads(add(block, sublayer + name,
+                  Attention(AttentionOptions{.width = c.d_model,
+                                             .heads = c.num_heads,
+                                             .head_dim = c.d_kv,
+                                             .scale = 1,
+                                             .dropout = c.dropout_rate,
+                                             .bias = {false, false, false},
+                                             .names = {"q", "k", "v"}}))),
+        mix(add(block, sublayer + name + ".o", unbiased(c.num_heads * c.d_kv, c.d_model))),
+        norm(add(block, sublayer + "layer_norm", t5_norm(c))) {}
+
+  Attention heads;
+  Linear mix;
+  Norm norm;
+};
+
+struct T5Stack::Block : torch::nn::Module {
+  Block(const T5Config& c, Side side) : self(*this, "layer.0.", "SelfAttention", c) {
+    if (side == Side::decoder) cross.emplace(*this, "layer.1.", "EncDecAttention", c);
+    const std::string sublayer = cross ? "layer.2." : "layer.1.";
+    const std::string dense = sublayer + "DenseReluDense.";
+    up = add(*this, dense + (c.gated ? "wi_0" : "wi"), unbiased(c.d_model, c.d_ff));
+    if (c.gated) linear = add(*this, dense + "wi_1", unbiased(c.d_model, c.d_ff));
+    down = add(*this, dense + "wo", unbiased(c.d_ff, c.d_model));
+    norm = add(*this, sublayer + "layer_norm", t5_norm(c));
+  }
+
+  T5Attention self;
+  std::optional<T5Attention> cross;
+  Linear up{nullptr};
+  Linear linear{nullptr};
+  Linear down{nullptr};
+  Norm norm{nullptr};
+};
+
+T5Stack::T5Stack(const T5Config& config, Side side) : config_(config), side_(side) {
+  const int64_t depth = side == Side::encoder ? config.num_layers : config.num_decoder_layers;
+  for (int64_t i = 0; i < depth; ++i) {
+    blocks_.push_back(
+        add(*this, std::format("block.{}", i), std::make_shared<Block>(config, side)));
+  }
+  bias_table_ = add(*this, "block.0.layer.0.SelfAttention.relative_attention_bias",
+                    Embedding("bucket", config.relative_attention_num_buckets, config.num_heads));
+  final_norm_ = add(*this, "final_layer_norm", t5_norm(config));
+}
+
+at::Tensor T5Stack::run(const at::Tensor& embedded, const Attend& self, const Attend& cross) {
+  const double dropout = is_training() ? config_.dropout_rate : 0;
+  // Each norm first adds the previous sublayer's update to the residual stream.
+  at::Tensor stream;
+  at::Tensor update = embedded;
+  const auto read_stream = [&](const Norm& norm) {
+    auto [sum, normalized] = norm->sum_and_norm(update, stream, dropout);
+    stream = sum;
+    return normalized;
+  };
+  for (size_t depth = 0; depth < blocks_.size(); ++depth) {
+    Block& block = *blocks_[depth];
+    update = block.self.mix(self(*block.self.heads, read_stream(block.self.norm), depth));
+    if (block.cross) {
+      update = block.cross->mix(cross(*block.cross->heads, read_stream(block.cross->norm), depth));
+    }
+    update = feed_forward(read_stream(block.norm), block.up, config_.activation, block.down,
+                          dropout, block.linear);
+  }
+  return ops::dropout(final_norm_(update, stream, dropout), dropout);
+}
+
+// [heads, 2 * length - 1], by key minus query. Every block adds the same one.
+at::Tensor T5Stack::bias_by_distance(int64_t length) {
+  const at::Tensor ahead = at::arange(1 - length, length, at::kLong);
+  const int64_t buckets = config_.relative_attention_num_buckets;
+  const int64_t limit = config_.relative_attention_max_distance;
+  const at::Tensor bucket =
+      side_ == Side::decoder
+          ? buckets_of(ahead.neg().clamp_min(0), buckets, limit)
+          : buckets_of(ahead.abs(), buckets / 2, limit) + ahead.gt(0) * (buckets / 2);
+  return bias_table_(bucket).t().contiguous();
+}
+
+ops::AttentionSettings T5Stack::self_settings(const AttentionImpl& layer,
+                                              const at::Tensor& bias) const {
+  ops::AttentionSettings settings = settings_of(layer);
+  settings.bias = bias;
+  settings.causal = side_ == Side::decoder;
+  return settings;
+}
+
+T5Stack::Attend T5Stack::self_attention(const Packing& packing) {
+  return [this, &packing, bias = bias_by_distance(packing.max_length())](
+             const AttentionImpl& layer, const at::Tensor& x, size_t /*depth*/) {
+    const auto [q, k, v] = project(layer, x, x, x);
+    return ops::attention(q, k, v, packing, packing, self_settings(layer, bias));
+  };
+}
+
+at::Tensor T5Stack::encode(const at::Tensor& embedded, const Packing& packing) {
+  return run(embedded, self_attention(packing), {});
+}
+
+at::Tensor T5Stack::decode(const at::Tensor& embedded, const Packing& packing,
+                           const at::Tensor& memory, const Packing& sources) {
+  return run(embedded, self_attention(packing),
+             [&](AttentionImpl& layer, const at::Tensor& x, size_t /*depth*/) {
+               return layer.attend(x, packing, memory, memory, sources);
+             });
+}
+
+T5Cache T5Stack::start_decoding(const at::Tensor& memory, const Packing& sources) const {
+  T5Cache cache{.written = std::vector<ops::KeysAndValues>(blocks_.size())};
+  for (const auto& block : blocks_) {
+    if (!block->cross) continue;
+    const Projections projected = project(*block->cross->heads, {}, memory, memory);
+    cache.sources.push_back(ops::round_keys_and_values(projected.k, projected.v, sources));
+  }
+  return cache;
+}
+
+at::Tensor T5Stack::decode_next(const at::Tensor& embedded, const Packing& hypotheses,
+                                T5Cache& cache) {
+  const at::Tensor bias = bias_by_distance(cache.written.front().packing.max_length() + 1);
+  const Packing newest = Packing::uniform(hypotheses.tokens(), 1);
+  return run(
+      embedded,
+      [&](const AttentionImpl& layer, const at::Tensor& x, size_t depth) {
+        const auto [q, k, v] = project(layer, x, x, x);
+        ops::append_token(cache.written[depth], k, v);
+        return ops::attention(q, newest, cache.written[depth], self_settings(layer, bias));
+      },
+      [&](const AttentionImpl& layer, const at::Tensor& x, size_t depth) {
+        return ops::attention(project(layer, x, {}, {}).q, hypotheses, cache.sources[depth],
+                              settings_of(layer));
+      });
+}
+
+}  // namespace mezzo

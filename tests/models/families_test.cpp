@@ -1,0 +1,248 @@
+// MobileBERT, Funnel and T5, in each variant of their configs, against Transformers.
+
+#include <cmath>
+#include <map>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "models/checkpoint.h"
+#include "models/funnel_levels.h"
+#include "models/sequences.h"
+#include "models/subject.h"
+#include "support/log_capture.h"
+
+namespace mezzo::test {
+namespace {
+
+struct Variant {
+  const char* name;
+  int64_t products;  // Of two rounded operands each, in one forward pass.
+  bool relu = false;
+
+  double output_limit(Precision precision) const { return tolerance(precision, 2 * products); }
+
+  // The way back to any one gradient has as many roundings again. An error of e in the activations
+  // also flips about that share of a ReLU's gates, each a whole term of the gradient: an error of
+  // sqrt(e). In fp32 a model this small has no flips.
+  double gradient_limit(Precision precision) const {
+    const bool flips = relu && precision != Precision::fp32;
+    return std::hypot(tolerance(precision, 4 * products),
+                      flips ? std::sqrt(output_limit(precision)) : 0);
+  }
+};
+
+// A layer has 6 products for attention (3 more in Funnel) and 2 for each feed-forward network (3 if
+// it is gated). A MobileBERT layer has 3 bottlenecks.
+const std::vector<Variant>& variants() {
+  static const std::vector<Variant> all{{"mobilebert", 2 * 13 + 3},
+                                        {"mobilebert_relu", 2 * 17 + 2, true},
+                                        {"mobilebert_layer_norm", 2 * 12 + 3},
+                                        {"mobilebert_no_bottleneck", 2 * 8 + 2},
+                                        {"mobilebert_unshared", 2 * 12 + 3},
+                                        {"funnel", 5 * 11},
+                                        {"funnel_factorized", 4 * 11},
+                                        {"funnel_repeats", 7 * 11},
+                                        {"funnel_joint_cls", 4 * 11},
+                                        {"funnel_base", 4 * 11 + 2},
+                                        {"funnel_pooled_keys", 3 * 11 + 2, true},  // Max pooling.
+                                        {"t5", 2 * 8 + 2 * 14 + 1, true},
+                                        {"t5_gated", 3 * 9 + 2 * 15 + 1},
+                                        {"mt5", 2 * 9 + 2 * 15 + 1},
+                                        {"t5_encoder", 2 * 9 + 1}};
+  return all;
+}
+
+class FamilyParity : public OnEveryPath {};
+
+TEST_P(FamilyParity, OutputsAndEveryGradient) {
+  for (const Variant& variant : variants()) {
+    SCOPED_TRACE(variant.name);
+    const Subject subject(variant.name);
+    const Autocast autocast(precision());
+    EXPECT_LT(subject.output_error(), variant.output_limit(precision()));
+    for (const auto& [name, error] : subject.gradient_errors()) {
+      EXPECT_LT(error, variant.gradient_limit(precision())) << name;
+    }
+  }
+  if (!GetParam().isa) return;
+  const std::string dtype(to_string(precision()));
+  EXPECT_THAT(trace().kernels(),
+              testing::IsSupersetOf({"attention/" + dtype, "attention_backward/" + dtype,
+                                     "relative_terms/" + dtype}));
+}
+
+MEZZO_ON_EVERY_PATH(FamilyParity);
+
+TEST(Families, TheLossIsTransformers) {
+  for (const Variant& variant : variants()) {
+    const Subject subject(variant.name);
+    const Loss loss = subject.loss();
+    EXPECT_LT(relative_error(loss.sum / loss.count, subject.data.expected.at("loss")),
+              variant.gradient_limit(Precision::fp32))
+        << variant.name;
+  }
+}
+
+// The fixtures were computed a sequence at a time, and the other tests run them all at once.
+TEST(Families, ASequenceAloneGivesWhatItGivesInABatch) {
+  const Autocast autocast(Precision::fp16);
+  for (const Variant& variant : variants()) {
+    Subject subject(variant.name);
+    const Tensors& all = subject.data.expected;
+    std::vector<at::Tensor> alone;
+    for (int64_t i = 0; i < all.at("input_ids").size(0); ++i) {
+      const auto row = [&](const char* name) { return all.at(name).narrow(0, i, 1); };
+      subject.data.batch =
+          Batch::from_padded(row("input_ids"), row("attention_mask"), row("token_type_ids"));
+      if (subject.seq2seq) {
+        subject.targets = Batch::from_padded(row("target_ids"), row("target_mask"));
+      }
+      alone.push_back(subject.encoder ? subject.states() : subject.logits());
+    }
+    EXPECT_LT(
+        relative_error(at::cat(alone), all.at(subject.encoder ? "last_hidden_state" : "logits")),
+        variant.output_limit(Precision::fp16))
+        << variant.name;
+  }
+}
+
+TEST(Families, FirstStatesAreTheFirstRowsOfTheStates) {
+  for (const char* name : {"mobilebert", "mobilebert_layer_norm", "funnel", "t5_encoder"}) {
+    const Fixture data(name);
+    EXPECT_LT(
+        relative_error(Encoder::from_pretrained(data.folder)->first_states(data.batch),
+                       first_tokens(data.expected.at("last_hidden_state"), data.batch.packing)),
+        tolerance(Precision::fp32, 110))
+        << name;
+  }
+}
+
+TEST(Families, SaveWhatTransformersSaved) {
+  for (const Variant& variant : variants()) {
+    SCOPED_TRACE(variant.name);
+    const LogCapture log;
+    const TempDir folder;
+    const Subject subject(variant.name);
+    subject.save(folder.path());
+
+    const Tensors original = read_tensors(subject.data.folder / "model.safetensors");
+    const Tensors saved = read_tensors(folder.path() / "model.safetensors");
+    ASSERT_EQ(saved.size(), original.size());
+    for (const auto& [name, tensor] : original) EXPECT_TRUE(saved.at(name).equal(tensor)) << name;
+    const auto architectures = [](const std::filesystem::path& model) {
+      return io::read_json_object(model / "config.json").at("architectures");
+    };
+    EXPECT_EQ(architectures(folder.path()), architectures(subject.data.folder));
+    EXPECT_LT(Subject(variant.name, folder.path()).output_error(),
+              variant.output_limit(Precision::fp32));
+    EXPECT_EQ(log.text(), "");
+  }
+}
+
+// With dropout on, the gradient must be that of the very masks which the forward pass drew.
+TEST(Families, DropoutActsInTrainingOnlyAndBackwardFollowsIt) {
+  const std::map<std::string, std::vector<std::string>> rates{
+      {"mobilebert", {"hidden_dropout_prob", "attention_probs_dropout_prob"}},
+      {"funnel", {"hidden_dropout", "attention_dropout", "activation_dropout"}},
+      {"t5_gated", {"dropout_rate"}}};
+  for (const auto& [name, keys] : rates) {
+    for (const std::string& key : keys) {
+      SCOPED_TRACE(key);
+      EditedCopy copy(name);
+      copy.config[key] = 0.2;
+      const Subject subject(name, copy.write());
+      subject.module->to(at::kDouble);
+      const auto loss = [&] {
+        torch::manual_seed(3);
+        return subject.loss().sum;
+      };
+      loss().backward();
+      double slope = 0;
+      for (const at::Tensor& p : subject.module->parameters()) {
+        if (p.grad().defined()) slope += p.grad().square().sum().item<double>();
+      }
+      const auto loss_after = [&](double step) {
+        for (const at::Tensor& p : subject.module->parameters()) {
+          if (p.grad().defined()) p.detach().add_(p.grad(), step);
+        }
+        return loss().item<double>();
+      };
+      const double step = 1e-6 / std::sqrt(slope);
+      const double above = loss_after(step);
+      EXPECT_NEAR((above - loss_after(-2 * step)) / (2 * step) / slope, 1, 1e-6);
+
+      EXPECT_GT(subject.output_error(), 1e-2);
+      subject.module->eval();
+      EXPECT_LT(subject.output_error(), 1e-4);
+    }
+  }
+}
+
+TEST(Families, RefuseASettingThatIsNotBuilt) {
+  const std::vector<std::tuple<const char*, const char*, nlohmann::json>> cases{
+      {"mobilebert", "normalization_type", "batch_norm"},
+      {"mobilebert", "key_query_shared_bottleneck", false},
+      {"mobilebert", "num_attention_heads", 3},
+      {"mobilebert", "trigram_input", "yes"},
+      {"funnel", "attention_type", "absolute"},
+      {"funnel", "pooling_type", "min"},
+      {"funnel", "block_repeats", {1, 1}},
+      {"funnel", "block_sizes", {1, 0, 1}},
+      {"funnel", "d_model", 15},
+      {"t5_gated", "feed_forward_proj", "gated-mish"},
+      {"t5_gated", "relative_attention_max_distance", 4},
+      {"t5_gated", "eos_token_id", 72},
+      {"t5_gated", "model_type", "umt5"}};
+  for (const auto& [name, key, value] : cases) {
+    EditedCopy copy(name);
+    copy.config[key] = value;
+    EXPECT_THAT([&] { Encoder::from_pretrained(copy.write()); }, rejects("config.json", key));
+  }
+}
+
+TEST(MeanPooling, Of512ValuesOf200Is200) {
+  const Autocast autocast(Precision::fp16);
+  const at::Tensor mean = mean_of_tokens(torch::full({512, 1}, 200.0), Packing::uniform(1, 512));
+  EXPECT_EQ(mean.item<double>(), 200);
+}
+
+TEST(Funnel, RelativeShiftWorksOnTheLengthsWhereTransformersFails) {
+  EditedCopy copy("funnel_factorized");  // It has every length from 1 to 40.
+  copy.config["attention_type"] = "relative_shift";
+  EXPECT_LT(Subject("funnel_factorized", copy.write()).output_error(),
+            tolerance(Precision::fp32, 88));
+}
+
+TEST(Funnel, Distances256And257DifferInBf16) {
+  const FunnelLevel level{.x = torch::zeros({512, 14}), .packing = Packing::uniform(1, 512)};
+  const Autocast autocast(Precision::bf16);
+  const auto [sinusoids, layout] = distances_between(level, level, {.d_model = 14});
+  for (const int64_t distance : {256, 257}) {
+    EXPECT_NEAR(sinusoids[layout.origin - distance][0].item<double>(), std::sin(distance), 1e-7);
+  }
+}
+
+TEST(Funnel, TheBaseFormSaysThatItHasNoDecoder) {
+  const Fixture data("funnel_base");
+  const auto encoder = Encoder::from_pretrained(data.folder);
+  EXPECT_EQ(encoder->first_states(data.batch).size(0), data.batch.packing.sequences());
+  EXPECT_THAT([&] { encoder->forward(data.batch); }, rejects("no decoder", "-base"));
+  EXPECT_THAT([&] { Checkpoint(data.folder).build_encoder({}); },
+              rejects("funnel_base", "no decoder"));
+
+  const TempDir folder;
+  encoder->save_pretrained(folder.path());
+  EXPECT_THAT(read_file(folder.path() / "config.json"), testing::HasSubstr("FunnelBaseModel"));
+}
+
+TEST(Funnel, AClassifierLeavesTheDecoderOut) {
+  const LogCapture log;
+  const auto parameters =
+      SequenceClassifier::from_pretrained(fixture("funnel"))->named_parameters();
+  EXPECT_THAT(parameters.keys(), testing::Each(testing::Not(testing::HasSubstr("decoder"))));
+  EXPECT_THAT(log.text(), testing::HasSubstr("starting fresh: classifier.linear_hidden.weight"));
+}
+
+}  // namespace
+}  // namespace mezzo::test
