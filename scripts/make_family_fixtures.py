@@ -232,7 +232,7 @@ def draw_sequence(length: int, config: transformers.PreTrainedConfig) -> Tensors
 
 
 def run_alone(model: transformers.PreTrainedModel, sequence: Tensors) -> Tensors:
-    """Returns one sequence's results. The loss is a sum over its labels or, without a head, tokens."""
+    """Returns one sequence's results, with a loss for each label or, without a head, token."""
     one = {name: value.unsqueeze(0) for name, value in sequence.items()}
     if model.can_generate():
         logits = model(one["input_ids"], labels=one["target_ids"]).logits[0]

@@ -14,10 +14,11 @@ mezzo_add_component(
           mobilebert.cpp
           mobilebert_config.cpp
           modules.cpp
-          sequence_classifier.cpp
           sequences.cpp
           t5.cpp
           t5_config.cpp
           t5_seq2seq.cpp
           t5_stack.cpp
   USES nn files)
+
+add_subdirectory(heads)

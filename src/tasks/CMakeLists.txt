@@ -8,4 +8,4 @@ target_compile_options(mezzo_task_support PRIVATE ${MEZZO_GLUE_OPTIONS})
 mezzo_add_component(
   tasks TORCH
   SOURCES registry.cpp classification.cpp
-  USES task_support models amp)
+  USES task_support heads amp)

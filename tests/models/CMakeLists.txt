@@ -1,4 +1,4 @@
 mezzo_add_test(
   models TORCH
   SOURCES bert_test.cpp checkpoint_test.cpp families_test.cpp range_test.cpp seq2seq_test.cpp
-  LIBRARIES mezzo_models mezzo_amp)
+  LIBRARIES mezzo_heads mezzo_amp)
