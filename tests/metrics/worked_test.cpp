@@ -93,6 +93,24 @@ TEST(Sari, IsAMeanOverSentencesOfLowerCasedTokens) {
               (100 + 75) / 2.0, kRounding);
 }
 
+TEST(Sari, EassePoolsCountsAndScoresDeletingByF1) {
+  // Each F1 is 2 * correct / (predicted + actual), with a sentence's kept and deleted n-grams
+  // counted once a reference. The second sentence keeps one word, rightly.
+  const double words = 2.0 * 1 / (1 + 2) + 2.0 * (3 + 1) / (4 + 1 + 4 + 1) + 2.0 * 1 / (2 + 2);
+  const double pairs = 2.0 * 1 / (1 + 3) + 2.0 * 1 / (2 + 1) + 2.0 * 2 / (2 + 3);
+  const double triples = 2.0 * 1 / (1 + 2) + 0 + 2.0 * 2 / (2 + 2);
+  EXPECT_NEAR(easse_sari({"a b c", "D"}, {"a b x", "d"}, {{"a b x", "a y c"}, {"d"}}),
+              100 * (words + pairs + triples + 0) / 12, kRounding);
+}
+
+TEST(Sari, OnlyEvaluateRewardsACopyForDeletingNothing) {
+  // Keeping has the precision 4/5, 3/4, 2/3 and 1/2, and recall 1.
+  const double keeping = 8.0 / 9 + 6.0 / 7 + 4.0 / 5 + 2.0 / 3;
+  const std::string source = "a b c d e";
+  EXPECT_NEAR(sentence_sari(source, source, {"a b c d x"}), 100 * (keeping + 4) / 12, kRounding);
+  EXPECT_NEAR(easse_sari({source}, {source}, {{"a b c d x"}}), 100 * keeping / 12, kRounding);
+}
+
 TEST(Ranking, GradedGains) {
   const Ranking query{.ranked = {7, 3, 9, 1, 5}, .relevant = {1, 3, 5, 8}, .gains = {3, 1, 2, 2}};
   const RankingScores scores = ranking({query}, 4);
@@ -126,6 +144,7 @@ TEST(Metrics, AreNanWhereUndefined) {
   EXPECT_THAT(ranking({}, 10), all_nan);
   EXPECT_THAT(bleu({}, {}), IsNan());
   EXPECT_THAT(sari({}, {}, {}), IsNan());
+  EXPECT_THAT(easse_sari({}, {}, {}), IsNan());
 }
 
 TEST(Metrics, RefuseInputThatDoesNotFit) {

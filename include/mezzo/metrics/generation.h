@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-/// Both take plain UTF-8 text, and for each prediction a list of one or more references. They give
+/// All take plain UTF-8 text, and for each prediction a list of one or more references. They give
 /// NaN for no predictions, and throw InputError if the lengths differ or a list is empty.
 namespace mezzo::metrics {
 
@@ -15,5 +15,11 @@ double bleu(const std::vector<std::string>& predictions,
 /// lower-cased 13a tokens. It rewards the n-grams that are rightly added, kept and deleted.
 double sari(const std::vector<std::string>& sources, const std::vector<std::string>& predictions,
             const std::vector<std::vector<std::string>>& references);
+
+/// SARI as EASSE's `corpus_sari` has it, from counts over the whole corpus. Unlike `sari`, it gives
+/// no credit for deleting nothing, so it is far lower for a copy of the source.
+double easse_sari(const std::vector<std::string>& sources,
+                  const std::vector<std::string>& predictions,
+                  const std::vector<std::vector<std::string>>& references);
 
 }  // namespace mezzo::metrics
