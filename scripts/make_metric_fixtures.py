@@ -30,7 +30,7 @@ FIXTURES = Path(__file__).resolve().parent.parent / "tests" / "fixtures" / "metr
 Cases = Iterator[dict[str, Any]]
 
 
-def perturbed[T](values: list[T], choices: list[T]) -> list[T]:
+def perturbed(values: list[Any], choices: list[Any]) -> list[Any]:
     return [value if random.random() < 2 / 3 else random.choice(choices) for value in values]
 
 
