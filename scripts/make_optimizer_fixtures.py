@@ -3,8 +3,8 @@
 Run it with the Python of scripts/env/python.yml.
 
     adafactor.json   `parameters`, each with its shape, first values and a gradient a step (null
-                     where it has none), and `runs`. A run multiplies each step's gradients by one of
-                     its `sizes`, in fp32, and ends at `weights`, computed in fp64.
+                     where it has none), and `runs`. A run multiplies each step's gradients by one
+                     of its `sizes`, in fp32, and ends at `weights`, computed in fp64.
     decay.json       for each family, whether Trainer decays each parameter
 """
 
@@ -37,7 +37,7 @@ RUNS = [
 
 def decayed_names(model: torch.nn.Module) -> list[str]:
     """Trainer's rule reads nothing of the trainer itself."""
-    return Trainer.get_decay_parameter_names(Trainer.__new__(Trainer), model)
+    return list(Trainer.get_decay_parameter_names(Trainer.__new__(Trainer), model))
 
 
 def make_parameter(name: str, shape: list[int]) -> dict[str, Any]:

@@ -144,7 +144,7 @@ std::string FaultFinder::explain(const MasterWeights& masters, Precision precisi
   if (precision == Precision::fp32) return explain_fp32_fault(*own_);
   if (fp32_.failed) return "It fails in fp32 too. " + explain_fp32_fault(fp32_);
 
-  const std::string text = explain_narrow_fault(*own_, fp32_, precision, range_scaling);
+  std::string text = explain_narrow_fault(*own_, fp32_, precision, range_scaling);
   if (!fp32_.error) return text;
   return std::format("{}. The batch could not be run in fp32: {}", text, *fp32_.error);
 }
