@@ -1,10 +1,9 @@
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
-#include <unordered_map>
+#include <utility>
 #include <vector>
 
 namespace mezzo::tokenizers {
@@ -20,24 +19,24 @@ class PieceTrie {
   // An empty piece never matches.
   void insert(std::string_view piece, int32_t id) {
     uint32_t node = kRoot;
-    for (const char byte : piece) {
-      uint32_t& next = node == kRoot ? from_root_[index(byte)] : edges_[edge(node, byte)];
-      if (next == kRoot) {
-        next = static_cast<uint32_t>(ids_.size());
-        ids_.push_back(kNoId);
-      }
-      node = next;
+    for (size_t i = 0; i < piece.size(); ++i) {
+      if (2 * size_t{last_node_} >= edges_.size()) grow();
+      const uint64_t key = edge_key(node, piece[i]);
+      Edge& edge = edges_[slot(key)];
+      if (edge.child == kRoot) edge = {.key = key, .child = ++last_node_};
+      if (i + 1 == piece.size()) edge.id = id;
+      node = edge.child;
     }
-    ids_[node] = id;
   }
 
   // Calls `visit(match)` for each, shortest first.
   void for_each_prefix(std::string_view text, const auto& visit) const {
     uint32_t node = kRoot;
     for (size_t i = 0; i < text.size(); ++i) {
-      node = child(node, text[i]);
-      if (node == kRoot) break;
-      if (ids_[node] != kNoId) visit(Match{i + 1, ids_[node]});
+      const Edge& edge = edges_[slot(edge_key(node, text[i]))];
+      if (edge.child == kRoot) break;
+      if (edge.id != kNoId) visit(Match{i + 1, edge.id});
+      node = edge.child;
     }
   }
 
@@ -48,22 +47,38 @@ class PieceTrie {
   }
 
  private:
-  static constexpr uint32_t kRoot = 0;  // No edge leads to it, so it also means "no child".
+  static constexpr uint32_t kRoot = 0;  // No edge leads to it, so it also marks a free slot.
   static constexpr int32_t kNoId = -1;
 
-  static uint8_t index(char byte) { return static_cast<uint8_t>(byte); }
-  static uint64_t edge(uint64_t node, char byte) { return (node << 8) | index(byte); }
+  struct Edge {
+    uint64_t key = 0;
+    uint32_t child = kRoot;
+    int32_t id = kNoId;  // Of the piece that ends at `child`.
+  };
 
-  uint32_t child(uint32_t node, char byte) const {
-    if (node == kRoot) return from_root_[index(byte)];
-    const auto found = edges_.find(edge(node, byte));
-    return found == edges_.end() ? kRoot : found->second;
+  static uint64_t edge_key(uint64_t node, char byte) {
+    return (node << 8) | static_cast<uint8_t>(byte);
   }
 
-  // Added tokens are sought at every byte of a text, so the first step is a plain array.
-  std::array<uint32_t, 256> from_root_{};
-  std::unordered_map<uint64_t, uint32_t> edges_;
-  std::vector<int32_t> ids_{kNoId};  // One a node.
+  // Where the edge is, or would go.
+  size_t slot(uint64_t key) const {
+    constexpr uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;
+    for (size_t probe = (key * kGoldenRatio) >> 32;; ++probe) {
+      const size_t index = probe & (edges_.size() - 1);
+      if (edges_[index].child == kRoot || edges_[index].key == key) return index;
+    }
+  }
+
+  void grow() {
+    for (const Edge& edge : std::exchange(edges_, std::vector<Edge>(2 * edges_.size()))) {
+      if (edge.child != kRoot) edges_[slot(edge.key)] = edge;
+    }
+  }
+
+  // A flat hash table, at most half full, so that a step costs one cache miss. Tokenizing spends
+  // most of its time here.
+  std::vector<Edge> edges_ = std::vector<Edge>(1024);
+  uint32_t last_node_ = kRoot;
 };
 
 }  // namespace mezzo::tokenizers

@@ -339,5 +339,20 @@ TEST(Tokenizer, GivesTransformersIdsWithBertsOwnVocabularies) {
               ElementsAre(101, 8667, 117, 21036, 22559, 17260, 1116, 106, 102));
 }
 
+TEST(Tokenizer, GivesTransformersIdsFromEitherOfT5sOwnFiles) {
+  const auto folder = test::real_data("tokenizers/t5");
+  if (!folder) GTEST_SKIP() << "T5's tokenizer is not among the real data";
+  for (const char* name : {"tokenizer.json", "spiece.model"}) {
+    SCOPED_TRACE(name);
+    const test::TempDir dir;
+    dir.write(name, test::read_file(*folder / name));
+    const Tokenizer tokenizer = Tokenizer::from_pretrained(dir.path());
+    const Ids ids = tokenizer.encode("Café ﬁnds 東京 <extra_id_0> සිංහල 🙂\ttokenizers!").ids;
+    EXPECT_THAT(ids, ElementsAre(18131, 12902, 3, 2, 32099, 3, 2, 3, 2, 14145, 8585, 7, 55, 1));
+    EXPECT_EQ(tokenizer.decode(ids), "Café finds    tokenizers!");
+    EXPECT_EQ(tokenizer.vocab_size(), 32100);
+  }
+}
+
 }  // namespace
 }  // namespace mezzo
