@@ -17,6 +17,8 @@ using Lines = std::span<const std::string_view>;
 constexpr auto kSentenceIdNames = std::to_array<std::string_view>(
     {"sentence_id", "sentence #", "sentence_idx", "sentence_number", "sent_id", "sentence"});
 
+constexpr size_t kLongestRunOfNumbers = 8;
+
 // A line with a word.
 struct WordRow {
   int64_t line = 0;
@@ -104,7 +106,8 @@ ConllColumns find_columns(const Table& table, const TextColumns& chosen, Labels 
   finder.take(word, finder.usual(kSentenceNames));
   finder.take(columns.sentence, finder.usual(kSentenceIdNames));
   records.columns.text = column_reference(table, word);
-  if (!word && table.names.size() > 2 && finder.profile(0).numeric()) {
+  const bool beyond_chance = table.names.size() > 2 || table.records.size() > kLongestRunOfNumbers;
+  if (!word && beyond_chance && finder.profile(0).numeric()) {
     finder.refuse("the first column holds numbers and not words", "--text_column_name");
   }
   finder.take(word, 0);
@@ -169,13 +172,21 @@ Records<TaggedSentence> parse_conll(const std::string& file, Lines lines, const 
   const ConllColumns columns =
       find_columns(first_rows(file, names, rows), chosen, labels, like, records);
 
+  const auto has_word = [&](const WordRow& row) {
+    return columns.word < row.cells.size() && !row.cells[columns.word].empty();
+  };
+  if (std::ranges::none_of(rows, has_word)) {
+    fail("{}: column {} should hold the words, but is empty", file, columns.word + 1);
+  }
+
   std::string sentence_id;
   for (WordRow& row : rows) {
     check_width(file, lines, layout, columns, row);
-    row.cells.resize(layout.width);
-    const std::string id = columns.sentence ? row.cells[*columns.sentence] : "";
+    const bool has_id = columns.sentence && *columns.sentence < row.cells.size();
+    const std::string id = has_id ? row.cells[*columns.sentence] : "";
     const bool new_id = !id.empty() && std::exchange(sentence_id, id) != id;
-    if (records.rows.empty() || row.follows_break || new_id) {
+    // Where ids tell the sentences apart, an empty row is just that.
+    if (records.rows.empty() || new_id || (row.follows_break && sentence_id.empty())) {
       records.rows.push_back({.line = row.line});
     }
     TaggedSentence& sentence = records.rows.back();

@@ -43,14 +43,17 @@ std::vector<std::string_view> sample_of(Lines lines) {
 // Between tabs and spaces a quote is a word, unless the file shows that it was saved with quoting.
 bool is_quoted(Lines lines, char separator) {
   if (holds(";|,", {&separator, 1})) return true;
-  const auto any_word_is = [&](std::string_view word) {
-    return std::ranges::any_of(lines, [&](std::string_view line) {
-      return line.substr(0, line.find_first_of("\t ")) == word;
-    });
-  };
-  return !any_word_is("\"") &&
-         (any_word_is(R"("""")") ||
-          mostly(sample_of(lines), [](std::string_view line) { return line.ends_with('"'); }));
+  bool shows_quoting = false;
+  for (const std::string_view line : lines) {
+    if (!holds(line, "\"")) continue;
+    for (const std::string_view cell : split(line, separator == ' ' ? " \t" : "\t")) {
+      if (!holds(cell, "\"")) continue;
+      if (cell.size() < 2 || !cell.starts_with('"') || !cell.ends_with('"')) return false;
+      shows_quoting = shows_quoting || cell.find(R"("")", 1) < cell.size() - 2;
+    }
+  }
+  return shows_quoting ||
+         mostly(sample_of(lines), [](std::string_view line) { return line.ends_with('"'); });
 }
 
 char commonest_separator(Lines sample) {

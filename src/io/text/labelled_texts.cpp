@@ -72,11 +72,12 @@ Records<Row> read_records(const std::filesystem::path& path, const ColumnRequest
                        .columns = choice.references,
                        .unread = choice.unread};
   for (size_t i = 0; i < records.rows.size(); ++i) records.rows[i].line = table.records[i].line;
-  take_texts(table, choice, records.rows);
   if (choice.label) {
     auto labels = take_labels(table, *choice.label);
     for (size_t i = 0; i < labels.size(); ++i) records.rows[i].label = std::move(labels[i]);
   }
+  warn_if_empty(table, choice.text);
+  take_texts(table, choice, records.rows);
   return records;
 }
 

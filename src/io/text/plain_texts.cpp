@@ -18,10 +18,16 @@ namespace {
 bool is_table(const std::filesystem::path& path, std::string_view content,
               const ColumnRequest& request, const TableHints& hints) {
   constexpr size_t kSampleRows = 100;
+  constexpr size_t kSampleBytes = 1 << 20;
   const std::string extension = ascii_lower(path.extension().string());
   if (extension == ".csv" || extension == ".tsv" || !request.chosen.text.empty() ||
       is_json(path, content)) {
     return true;
+  }
+  if (content.size() > kSampleBytes) {  // Prose may be one line of a gigabyte.
+    const size_t end = content.rfind('\n', kSampleBytes);
+    if (end == std::string_view::npos) return false;
+    content = content.substr(0, end);
   }
   const TableLayout layout = detect_layout(content, hints);
   const std::vector<Row> rows = RowSplitter(content, layout.separator).read(kSampleRows);
@@ -43,6 +49,7 @@ bool is_table(const std::filesystem::path& path, std::string_view content,
 
 Records<PlainText> texts_of(Table table, const ColumnRequest& request) {
   const ColumnChoice choice = choose_columns(table, request);
+  warn_if_empty(table, choice.text);
   Records<PlainText> records{.columns = choice.references, .unread = choice.unread};
   for (Record& record : table.records) {
     for (const Column column : {Column(choice.text), choice.text_pair}) {
@@ -60,7 +67,7 @@ Records<PlainText> lines_of(std::string_view content) {
   int64_t number = 0;
   for (const std::string_view line : split_lines(content)) {
     ++number;
-    if (!trim(line).empty()) records.rows.push_back({std::string(line), number});
+    if (!trim(line).empty()) records.rows.push_back({std::string(trim(line)), number});
   }
   return records;
 }

@@ -55,6 +55,13 @@ std::string take_optional_text(const Table& table, Record& record, Column column
   return Cell(table, record, *column).take_text();
 }
 
+// pandas may write the id 7 as 7.0 in one file and not in the other.
+std::string canonical_id(std::string_view id) {
+  id = trim(id);
+  if (id.ends_with(".0") && is_digits(id.substr(0, id.size() - 2))) id.remove_suffix(2);
+  return std::string(id);
+}
+
 Passage passage_from(Value item, const Cell& cell) {
   if (item.kind == Kind::text) return {.text = std::move(item.text), .line = item.line};
   const auto member = [&](std::span<const std::string_view> names) -> std::optional<std::string> {
@@ -69,7 +76,7 @@ Passage passage_from(Value item, const Cell& cell) {
   };
   std::optional<std::string> text = member(kPassageNames);
   if (!text) cell.refuse(R"(holds a passage that is neither a text nor an object with a "text")");
-  return {.id = std::string(trim(member(kIdNames).value_or(""))),
+  return {.id = canonical_id(member(kIdNames).value_or("")),
           .title = member(std::array{std::string_view("title")}).value_or(""),
           .text = std::move(*text),
           .line = item.line};
@@ -185,10 +192,11 @@ void find_passage_columns(ColumnFinder& finder, PassageColumns& columns) {
 }
 
 std::vector<Passage> take_rows(Table& table, Column id, Column title, size_t text) {
+  warn_if_empty(table, text);
   std::vector<Passage> rows;
   rows.reserve(table.records.size());
   for (Record& record : table.records) {
-    rows.push_back({.id = std::string(trim(take_optional_text(table, record, id))),
+    rows.push_back({.id = canonical_id(take_optional_text(table, record, id)),
                     .title = take_optional_text(table, record, title),
                     .text = Cell(table, record, text).take_text(),
                     .line = record.line});
@@ -220,6 +228,8 @@ Records<Query> read_queries(const std::filesystem::path& path, const TextColumns
     finder.refuse("cannot tell which column holds the passages", "--text_pair_column_name");
   }
   refuse_irrelevant_pairs(finder, table);
+  warn_if_empty(table, *query);
+  warn_if_empty(table, *positive);
 
   Records<Query> records{.columns = {.text = column_reference(table, query),
                                      .text_pair = column_reference(table, positive)},
@@ -232,7 +242,7 @@ Records<Query> read_queries(const std::filesystem::path& path, const TextColumns
       Cell(table, record, *positive).refuse("holds no passage; add one or remove the record");
     }
     if (Passage& only = row.positives.front(); row.positives.size() == 1) {
-      if (only.id.empty()) only.id = trim(take_optional_text(table, record, id));
+      if (only.id.empty()) only.id = canonical_id(take_optional_text(table, record, id));
       if (only.title.empty()) only.title = take_optional_text(table, record, title);
     }
     for (const Column column : negatives) {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <format>
 #include <optional>
 
@@ -26,12 +27,24 @@ std::optional<double> parse_with(std::string text, char decimal, char thousands)
   return parse_number(text);
 }
 
+// With an ASCII minus sign and ASCII spaces, which spreadsheets of some locales do not write.
+std::string in_ascii(std::string_view spelling) {
+  std::string text;
+  while (!spelling.empty()) {
+    char32_t c = pop_code_point(spelling).value_or(kReplacementCharacter);
+    if (c == U'\u2212') c = U'-';
+    if (c == U'\u00A0' || c == U'\u202F') c = U' ';
+    append_utf8(c, text);
+  }
+  return std::string(trim(text));
+}
+
 // The two readings of a number. Both exist and differ for 1,234 and 1.234.
 struct Readings {
   explicit Readings(std::string_view spelling)
-      : text(trim(spelling)),
-        point(parse_with(text, '.', ',')),
-        comma(parse_with(text, ',', '.')) {}
+      : text(in_ascii(spelling)),
+        point(parse_with(text, '.', holds(' ') ? ' ' : ',')),
+        comma(parse_with(text, ',', holds(' ') ? ' ' : '.')) {}
 
   bool holds(char mark) const { return text.find(mark) != std::string::npos; }
 
@@ -77,9 +90,22 @@ void warn_of_points_among_hundreds(const Table& table, const std::vector<Reading
   }
 }
 
+void warn_of_total_row(const Table& table) {
+  constexpr auto kTotals = std::to_array<std::string_view>({"total", "sum", "average", "mean"});
+  const Record& last = table.records.back();
+  const auto total = std::ranges::find_if(
+      last.values, [&](const Value& value) { return is_one_of(value.text, kTotals); });
+  if (total != last.values.end()) {
+    warn_at(table.file, last.line,
+            std::format("the row {} counts as a record; if it sums up the others, remove it",
+                        excerpt(total->text)));
+  }
+}
+
 }  // namespace
 
 std::vector<double> take_scores(Table& table, size_t column) {
+  warn_of_total_row(table);
   std::vector<Readings> numbers;
   Custom custom;
   for (Record& record : table.records) {

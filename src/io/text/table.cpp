@@ -33,6 +33,16 @@ void warn_at(const std::string& file, int64_t line, std::string_view message) {
   log(LogLevel::warning, std::format("{}:{}: {}", file, line, message));
 }
 
+void warn_if_empty(const Table& table, size_t column) {
+  const auto is_empty = [&](const Record& record) {
+    return record.values[column].text.empty() && record.values[column].items.empty();
+  };
+  if (table.records.size() > 1 && std::ranges::all_of(table.records, is_empty)) {
+    warn_at(table.file, table.records.front().line,
+            std::format("column {} is empty in every record", column + 1));
+  }
+}
+
 bool same_column_name(std::string_view a, std::string_view b) {
   const auto canonical = [](std::string_view name) {
     std::string lower = ascii_lower(trim(name));

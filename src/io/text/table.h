@@ -52,6 +52,8 @@ bool is_json(const std::filesystem::path& path, std::string_view content);
 
 // Logs the warning "file:line: message".
 void warn_at(const std::string& file, int64_t line, std::string_view message);
+// For a column of texts, of which some may be empty but hardly all.
+void warn_if_empty(const Table& table, size_t column);
 
 // Ignores letter case and surrounding space, and takes ' ' and '-' for '_'.
 bool same_column_name(std::string_view a, std::string_view b);

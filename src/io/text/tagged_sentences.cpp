@@ -66,6 +66,7 @@ Records<TaggedSentence> sentences_of(Table table, const TextColumns& chosen, Lab
                                      const TextColumns& like) {
   ColumnFinder finder(table);
   const auto [words, tags] = find_columns(finder, chosen, labels, like);
+  warn_if_empty(table, words);
   Records<TaggedSentence> records{
       .columns = {.text = column_reference(table, words), .label = column_reference(table, tags)},
       .unread = finder.unread()};

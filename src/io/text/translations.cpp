@@ -86,7 +86,11 @@ std::vector<Translation> read_translations(const std::filesystem::path& path,
     table = nested_table(std::move(table), *nested);
   }
   const auto [source, target] = find_fields(table, fields, labels);
-  if (target) parse_written_references(table, *target);
+  warn_if_empty(table, source);
+  if (target) {
+    warn_if_empty(table, *target);
+    parse_written_references(table, *target);
+  }
 
   std::vector<Translation> rows;
   rows.reserve(table.records.size());
