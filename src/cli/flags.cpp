@@ -79,8 +79,9 @@ void declare_optimizer(FlagSet& flags, Draft& draft) {
   flags.begin_group("Optimizer");
   train::TrainOptions& options = draft.command.training;
   AdamW& adamw = draft.adamw;
-  flags.text({"--optim", "NAME", "adamw, or sgd without momentum", draft.optimizer},
+  flags.text({"--optim", "NAME", "adamw, adafactor, or sgd without momentum", draft.optimizer},
              draft.optimizer);
+  flags.boolean("--adafactor", draft.adafactor, "The same as --optim adafactor, and wins over it");
   flags.number<double>("--learning_rate", adamw.lr, kNotNegative, "The peak rate");
   flags.number<double>("--weight_decay", adamw.weight_decay, kNotNegative,
                        "Spares biases and norms");
@@ -166,20 +167,33 @@ void declare_task(FlagSet& flags, Command& command) {
              job.tokenizer_name);
 }
 
-void settle_optimizer(Draft& draft) {
+void settle_optimizer(const FlagSet& flags, Draft& draft) {
   Command& command = draft.command;
-  const std::string& name = draft.optimizer;
-  if (name == "sgd") {
-    command.training.optimizer =
-        SGD{.lr = draft.adamw.lr, .weight_decay = draft.adamw.weight_decay};
+  if (draft.adafactor && flags.given("--optim") && draft.optimizer != "adafactor") {
+    command.notes.emplace_back("--adafactor overrides --optim");
+  }
+  const std::string name = draft.adafactor ? "adafactor" : draft.optimizer;
+  const AdamW& adamw = draft.adamw;
+  if (name == "adamw" || name.starts_with("adamw_")) {
+    if (name != "adamw") {
+      command.notes.push_back(std::format("--optim {} is Mezzo's own fp32 AdamW here", name));
+    }
+    command.training.optimizer = adamw;
     return;
   }
-  if (name.starts_with("adamw_")) {
-    command.notes.push_back(std::format("--optim {} is Mezzo's own fp32 AdamW here", name));
-  } else if (name != "adamw") {
-    fail("--optim {}: this version of Mezzo does not have that optimizer. Pass adamw or sgd", name);
+  if (name == "adafactor") {
+    command.training.optimizer = Adafactor{.lr = adamw.lr, .weight_decay = adamw.weight_decay};
+  } else if (name == "sgd") {
+    command.training.optimizer = SGD{.lr = adamw.lr, .weight_decay = adamw.weight_decay};
+  } else {
+    fail(
+        "--optim {}: this version of Mezzo does not have that optimizer. Pass adamw, adafactor or "
+        "sgd",
+        name);
   }
-  command.training.optimizer = draft.adamw;
+  for (const char* flag : {"--adam_beta1", "--adam_beta2", "--adam_epsilon"}) {
+    if (flags.given(flag)) draft.without_effect.emplace_back(flag);
+  }
 }
 
 void settle_schedule(const std::string& scheduler, Command& command) {
@@ -232,7 +246,7 @@ Command settle(const FlagSet& flags, Draft draft) {
     if (command.job.model.empty() && command.job.config_name.empty()) {
       fail("--model_name_or_path is required. See 'mezzo train --help'");
     }
-    settle_optimizer(draft);
+    settle_optimizer(flags, draft);
     settle_schedule(draft.scheduler, command);
   }
 

@@ -13,6 +13,7 @@ namespace mezzo::cli {
 struct Draft {
   Command command;
   std::string optimizer = "adamw";
+  bool adafactor = false;
   std::string scheduler = "linear";
   AdamW adamw;
   std::vector<std::string> without_effect;  // Flags.

@@ -65,7 +65,6 @@ constexpr std::string_view kSaving = "saving during training";
 constexpr std::string_view kBest = "selection of the best model";
 
 constexpr auto kMissing = std::to_array<Missing>({
-    {"--adafactor", "Adafactor", "false"},
     {"--gradient_checkpointing", "gradient checkpointing", "false"},
     {"--eval_strategy", kEvaluation, "no"},
     {"--save_strategy", kSaving, "no"},

@@ -194,10 +194,8 @@ std::unique_ptr<Task> make_classification(const Options& options,
 // Regression and multi-label models have the same architecture, but say so in problem_type.
 bool is_classifier(const nlohmann::json& config) {
   const auto problem = config.value("problem_type", nlohmann::json());
-  const auto names = config.value("architectures", nlohmann::json());
-  return (problem.is_null() || problem == "single_label_classification") && names.is_array() &&
-         names.size() == 1 && names[0].is_string() &&
-         names[0].get<std::string>().ends_with("ForSequenceClassification");
+  return (problem.is_null() || problem == "single_label_classification") &&
+         architecture_of(config).ends_with("ForSequenceClassification");
 }
 
 }  // namespace

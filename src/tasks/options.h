@@ -5,6 +5,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "tasks/settings.h"
 
@@ -34,5 +35,21 @@ struct Options {
   // Of the flags that only some jobs read, those that the user passed.
   FlagNames given;
 };
+
+struct InputFile {
+  Split split;
+  std::filesystem::path path;
+  std::optional<int64_t> max_samples;
+};
+
+// Those that `options` names, the training file first.
+inline std::vector<InputFile> input_files(const Options& options) {
+  std::vector<InputFile> files{
+      {Split::train, options.train_file, options.max_train_samples},
+      {Split::validation, options.validation_file, options.max_eval_samples},
+      {Split::test, options.test_file, options.max_eval_samples}};
+  std::erase_if(files, [](const InputFile& file) { return file.path.empty(); });
+  return files;
+}
 
 }  // namespace mezzo::tasks

@@ -53,6 +53,12 @@ std::unique_ptr<Task> make_for(const Job& job, Options options, std::optional<Se
 
 }  // namespace
 
+std::string architecture_of(const nlohmann::json& config) {
+  const auto names = config.value("architectures", nlohmann::json());
+  const bool is_one = names.is_array() && names.size() == 1 && names[0].is_string();
+  return is_one ? names[0].get<std::string>() : "";
+}
+
 std::unique_ptr<Task> make_task(const Options& options) {
   const std::string& name = options.settings.task;
   if (!options.train_file.empty()) return make_for(named_job(name), options, std::nullopt);

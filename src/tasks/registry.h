@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <string>
 
 #include <nlohmann/json_fwd.hpp>
 
@@ -26,6 +27,9 @@ struct Job {
   // Whether a Transformers config.json leaves no doubt that its model does this job. May be null.
   bool (*recognises)(const nlohmann::json& config);
 };
+
+// For `recognises`: the class that a config.json names, or "" unless it names exactly one.
+std::string architecture_of(const nlohmann::json& config);
 
 Job classification();
 

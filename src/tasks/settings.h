@@ -35,8 +35,8 @@ struct Settings {
   int64_t gc_q_chunk_size = 4;
   int64_t gc_p_chunk_size = 32;
 
-  std::string source_lang = "source";
-  std::string target_lang = "target";
+  std::string source_lang;  // These two are empty for the usual names.
+  std::string target_lang;
   std::string source_prefix;
   int64_t max_source_length = 1024;
   int64_t max_target_length = 128;
@@ -73,8 +73,8 @@ constexpr auto kTaskSettings = std::to_array<TaskSetting>({
     {"--grad_cache", &Settings::grad_cache, "retrieval: backpropagate a batch in chunks"},
     {"--gc_q_chunk_size", &Settings::gc_q_chunk_size, "retrieval: queries in such a chunk"},
     {"--gc_p_chunk_size", &Settings::gc_p_chunk_size, "retrieval: passages in such a chunk"},
-    {"--source_lang", &Settings::source_lang, "seq2seq: the field that holds the source"},
-    {"--target_lang", &Settings::target_lang, "seq2seq: the field that holds the target"},
+    {"--source_lang", &Settings::source_lang, "seq2seq: the source's field, if not source"},
+    {"--target_lang", &Settings::target_lang, "seq2seq: the target's field, if not target"},
     {"--source_prefix", &Settings::source_prefix, "seq2seq: goes before every source"},
     {"--max_source_length", &Settings::max_source_length, "seq2seq: tokens in a source"},
     {"--max_target_length", &Settings::max_target_length, "seq2seq: tokens in a target"},

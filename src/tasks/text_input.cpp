@@ -33,9 +33,7 @@ std::span<const LabelledText> TextFile::used() const {
 TextFiles read_text_files(const Options& options, const std::optional<Settings>& trained) {
   TextFiles files;
   TextColumns like = trained ? trained->columns : TextColumns{};
-  const auto read = [&](Split split, const std::filesystem::path& path,
-                        std::optional<int64_t> max_samples) {
-    if (path.empty()) return;
+  for (const auto& [split, path, max_samples] : input_files(options)) {
     LabelledTexts texts =
         read_labelled_texts(path, options.settings.columns,
                             split == Split::test ? Labels::ignored : Labels::required, like);
@@ -46,10 +44,7 @@ TextFiles read_text_files(const Options& options, const std::optional<Settings>&
                       path.string(), like.text_pair.empty() ? "pairs of texts" : "single texts"));
     }
     files[split] = {.path = path, .all = std::move(texts), .max_samples = max_samples};
-  };
-  read(Split::train, options.train_file, options.max_train_samples);
-  read(Split::validation, options.validation_file, options.max_eval_samples);
-  read(Split::test, options.test_file, options.max_eval_samples);
+  }
   return files;
 }
 

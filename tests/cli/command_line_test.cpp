@@ -162,6 +162,17 @@ TEST(CommandLine, ChoosesTheOptimizer) {
   EXPECT_THAT(fused.notes, ElementsAre(HasSubstr("adamw_torch_fused")));
 }
 
+TEST(CommandLine, ChoosesAdafactorByEitherFlag) {
+  for (const std::string flags : {"--optim adafactor", "--adafactor", "--adafactor --optim sgd"}) {
+    const Command command = parse_train(flags + " --learning_rate 1 --weight_decay 0.5");
+    EXPECT_THAT(std::get<Adafactor>(command.training.optimizer), testing::FieldsAre(1, 0.5));
+  }
+  EXPECT_THAT(
+      parse_train("--adafactor --optim adamw --adam_beta1 0.5").notes,
+      ElementsAre(HasSubstr("overrides --optim"), HasSubstr("no effect here: --adam_beta1")));
+  EXPECT_TRUE(std::holds_alternative<AdamW>(parse_train("--adafactor False").training.optimizer));
+}
+
 TEST(CommandLine, SaysWhenAWarmUpFlagLoses) {
   const Command both = parse_train("--warmup_steps 5 --warmup_ratio 0.5");
   EXPECT_EQ(both.training.warmup_ratio, std::nullopt);
@@ -232,10 +243,10 @@ TEST(CommandLine, ChecksRanges) {
 
 TEST(CommandLine, RefusesWhatThisVersionLacks) {
   for (const std::string flags :
-       {"--optim adafactor", "--adafactor", "--gradient_checkpointing True", "--device cuda",
-        "--eval_strategy epoch", "--data_seed 5", "--save_strategy steps", "--save_steps 5",
-        "--resume_from_checkpoint True", "--resume_from_checkpoint out/checkpoint-5",
-        "--load_best_model_at_end", "--early_stopping_patience 2"}) {
+       {"--optim lion", "--gradient_checkpointing True", "--device cuda", "--eval_strategy epoch",
+        "--data_seed 5", "--save_strategy steps", "--save_steps 5", "--resume_from_checkpoint True",
+        "--resume_from_checkpoint out/checkpoint-5", "--load_best_model_at_end",
+        "--early_stopping_patience 2"}) {
     EXPECT_THAT([&] { parse_train(flags); },
                 ThrowsMessage<InputError>(AllOf(HasSubstr(flags.substr(0, flags.find(' '))),
                                                 HasSubstr("does not have"))));
