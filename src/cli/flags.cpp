@@ -2,6 +2,7 @@
 
 #include <format>
 #include <limits>
+#include <string_view>
 #include <type_traits>
 #include <variant>
 
@@ -20,6 +21,14 @@ constexpr Range kShare{0, 1, "a number from 0 to 1"};
 constexpr Range kBeta{0, 1 - 1e-16, "a number from 0 to below 1"};
 
 constexpr const char* kTaskGroup = "Data, as far as the task reads it (a trained folder remembers)";
+
+train::Strategy parse_strategy(std::string_view flag, const std::string& word, bool allows_best) {
+  if (word == "no") return train::Strategy::no;
+  if (word == "steps") return train::Strategy::steps;
+  if (word == "epoch") return train::Strategy::epoch;
+  if (word == "best" && allows_best) return train::Strategy::best;
+  fail("{} needs no, steps{}, not '{}'", flag, allows_best ? ", epoch or best" : " or epoch", word);
+}
 
 void declare_files(FlagSet& flags, Command& command) {
   const bool training = command.verb == Verb::train;
@@ -126,6 +135,34 @@ void declare_run(FlagSet& flags, Command& command) {
   });
 }
 
+void declare_milestones(FlagSet& flags, train::MilestoneOptions& options) {
+  flags.begin_group("Evaluation and saving during training");
+  flags.value({"--eval_strategy", "NAME", "no, steps or epoch", "no"},
+              [&options](const std::string& value) {
+                options.eval_strategy = parse_strategy("--eval_strategy", value, false);
+              });
+  flags.value({"--eval_steps", "X", "Default: --logging_steps"},
+              [&options](const std::string& value) {
+                options.eval_steps = parse_number<double>("--eval_steps", value, kSteps);
+              });
+  flags.value({"--save_strategy", "NAME", "no, steps, epoch or best", "steps"},
+              [&options](const std::string& value) {
+                options.save_strategy = parse_strategy("--save_strategy", value, true);
+              });
+  flags.number<double>("--save_steps", options.save_steps, kSteps, "Below 1, a share of the run");
+  flags.number<int64_t>("--save_total_limit", options.save_total_limit,
+                        {0, 1e9, "a whole number from 0 to 1e9"},
+                        "Checkpoints to keep; 0 keeps all");
+  flags.boolean("--load_best_model_at_end", options.load_best_model_at_end,
+                "Save the best model, not the last");
+  flags.text({"--metric_for_best_model", "NAME", "With or without eval_", "loss"},
+             options.metric_for_best_model);
+  flags.boolean("--greater_is_better", "Default: unless it is loss, mse or perplexity",
+                [&options](bool on) { options.greater_is_better = on; });
+  flags.number<int64_t>("--early_stopping_patience", options.early_stopping_patience, kCount,
+                        "Stop after N evaluations with no new best");
+}
+
 template <class Value>
 void declare_setting(FlagSet& flags, const tasks::TaskSetting& setting, Value& target) {
   if constexpr (std::is_same_v<Value, bool>) {
@@ -218,6 +255,33 @@ void settle_schedule(const std::string& scheduler, Command& command) {
   }
 }
 
+void settle_milestones(const FlagSet& flags, Draft& draft) {
+  using train::Strategy;
+  const train::MilestoneOptions& options = draft.command.training.milestones;
+  if (options.eval_strategy == Strategy::no) {
+    const auto refuse_if = [](bool asked, std::string_view flag) {
+      if (asked) fail("{} needs evaluations. Pass --eval_strategy steps or epoch", flag);
+    };
+    refuse_if(options.load_best_model_at_end, "--load_best_model_at_end");
+    refuse_if(options.early_stopping_patience.has_value(), "--early_stopping_patience");
+    refuse_if(options.save_strategy == Strategy::best, "--save_strategy best");
+  } else if (draft.command.job.validation_file.empty()) {
+    fail("--eval_strategy needs records to score. Pass --validation_file");
+  }
+  if (options.load_best_model_at_end && options.save_strategy == Strategy::no) {
+    fail("--load_best_model_at_end needs checkpoints. Pass --save_strategy steps, epoch or best");
+  }
+
+  const auto note_unless = [&](bool used, const char* flag) {
+    if (!used && flags.given(flag)) draft.without_effect.emplace_back(flag);
+  };
+  note_unless(options.eval_strategy == Strategy::steps, "--eval_steps");
+  note_unless(options.save_strategy == Strategy::steps, "--save_steps");
+  note_unless(options.save_strategy != Strategy::no, "--save_total_limit");
+  note_unless(options.follows_a_metric(), "--metric_for_best_model");
+  note_unless(options.follows_a_metric(), "--greater_is_better");
+}
+
 }  // namespace
 
 void declare_flags(FlagSet& flags, Draft& draft) {
@@ -236,6 +300,7 @@ void declare_flags(FlagSet& flags, Draft& draft) {
   declare_precision(flags, command);
   if (training) declare_optimizer(flags, draft);
   declare_run(flags, command);
+  if (training) declare_milestones(flags, command.training.milestones);
   declare_task(flags, command);
 }
 
@@ -248,6 +313,7 @@ Command settle(const FlagSet& flags, Draft draft) {
     }
     settle_optimizer(flags, draft);
     settle_schedule(draft.scheduler, command);
+    settle_milestones(flags, draft);
   }
 
   std::string list;

@@ -22,7 +22,6 @@ constexpr auto kWithoutEffect = std::to_array<std::string_view>({
     "--do_predict",
     "--do_train",
     "--eval_accumulation_steps",
-    "--eval_steps",  // Without a strategy, as in Transformers.
     "--fp16_backend",
     "--fp16_full_eval",
     "--fp16_opt_level",
@@ -45,7 +44,6 @@ constexpr auto kWithoutEffect = std::to_array<std::string_view>({
     "--run_name",
     "--save_only_model",
     "--save_safetensors",
-    "--save_total_limit",
     "--skip_memory_metrics",
     "--tf32",
     "--torch_compile",
@@ -60,19 +58,8 @@ struct Missing {
   std::string_view neutral;  // The value that does not ask for the feature, if there is one.
 };
 
-constexpr std::string_view kEvaluation = "evaluation during training";
-constexpr std::string_view kSaving = "saving during training";
-constexpr std::string_view kBest = "selection of the best model";
-
 constexpr auto kMissing = std::to_array<Missing>({
     {"--gradient_checkpointing", "gradient checkpointing", "false"},
-    {"--eval_strategy", kEvaluation, "no"},
-    {"--save_strategy", kSaving, "no"},
-    {"--save_steps", kSaving, "0"},
-    {"--load_best_model_at_end", kBest, "false"},
-    {"--metric_for_best_model", kBest},
-    {"--greater_is_better", kBest},
-    {"--early_stopping_patience", "early stopping"},
     {"--resume_from_checkpoint", "resuming", "false"},
     {"--label_smoothing_factor", "label smoothing", "0"},
     {"--dataloader_drop_last", "dropping of short batches", "false"},

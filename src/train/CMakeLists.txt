@@ -1,7 +1,8 @@
 # The parts of a run that need no LibTorch.
 mezzo_add_component(
   train_support
-  SOURCES data_order.cpp interrupt.cpp output_folder.cpp plan.cpp progress.cpp
+  SOURCES best_metric.cpp checkpoints.cpp data_order.cpp interrupt.cpp milestones.cpp
+          output_folder.cpp plan.cpp progress.cpp
   USES files)
 target_compile_options(mezzo_train_support PRIVATE ${MEZZO_GLUE_OPTIONS})
 

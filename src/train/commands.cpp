@@ -45,11 +45,12 @@ void run_train(const tasks::Options& job, const RunOptions& run, const TrainOpti
   check_output_folder(options.output_dir, options.overwrite_output_dir);
   at::manual_seed(options.seed);
   const auto [precision, task] = prepare(job, run);
-  if (!job.validation_file.empty()) rehearse(*task, precision, run);
-  fit(*task, precision, run.range_scaling, options);
-  if (job.validation_file.empty()) return;
+  const bool validates = !job.validation_file.empty();
+  const nlohmann::json rehearsal = validates ? rehearse(*task, precision, run) : nlohmann::json();
+  nlohmann::json results = fit(*task, precision, run, options, rehearsal);
+  if (!validates) return;
 
-  const nlohmann::json results = evaluate(*task, precision, run);
+  if (results.is_null()) results = evaluate(*task, precision, run);
   io::write_json(options.output_dir / kEvalResultsFile, results);
   out << results.dump() << '\n';
 }

@@ -20,6 +20,7 @@
 #include "mezzo/core/autocast.h"
 #include "mezzo/core/errors.h"
 #include "train/data_order.h"
+#include "train/interrupt.h"
 
 namespace mezzo::train {
 namespace {
@@ -39,12 +40,19 @@ class ModelPass final : public tasks::Pass {
 
   void each_batch(std::string_view what, int64_t size,
                   const std::function<void(Rows)>& run) override {
+    each_batch(what, size, run, [] {});
+  }
+
+  // `then` follows each batch that succeeds, and is never part of a replay.
+  void each_batch(std::string_view what, int64_t size, const std::function<void(Rows)>& run,
+                  const std::function<void()>& then) {
     using Clock = std::chrono::steady_clock;
     const Clock::time_point start = Clock::now();
     std::vector<int64_t> order(size);
     std::iota(order.begin(), order.end(), 0);
 
     for (const Rows rows : split_rows(order, options_.eval_batch_size)) {
+      InterruptGuard::throw_if_pending();
       const int64_t done = rows.back() + 1;
       try {
         run(rows);
@@ -52,6 +60,7 @@ class ModelPass final : public tasks::Pass {
         throw NumericalError(std::format("the model's output is not finite for {} {} to {}. {}",
                                          what, rows.front() + 1, done, explain_fault(run, rows)));
       }
+      then();
       if (extent_ == Extent::first_batch) return;
 
       const double share = static_cast<double>(done) / static_cast<double>(size);
@@ -110,12 +119,15 @@ nlohmann::json rehearse(tasks::Task& task, Precision precision, const RunOptions
 void predict(tasks::Task& task, Precision precision, const RunOptions& options, std::ostream& out) {
   ModelPass pass(task.model(), precision, options, Extent::all);
   task.begin_prediction(pass);
-  pass.each_batch("records", task.size(tasks::Split::test), [&](Rows rows) {
-    const std::vector<std::string> lines = task.predict(rows);
+  std::vector<std::string> lines;
+  const auto write_lines = [&] {
     pass.clear_status();
     for (const std::string& line : lines) out << line << '\n';
     if (!out.flush()) throw std::runtime_error("cannot write the predictions");
-  });
+  };
+  pass.each_batch(
+      "records", task.size(tasks::Split::test), [&](Rows rows) { lines = task.predict(rows); },
+      write_lines);
 }
 
 }  // namespace mezzo::train

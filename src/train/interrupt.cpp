@@ -30,4 +30,8 @@ int InterruptGuard::pending() {
   return received;
 }
 
+void InterruptGuard::throw_if_pending() {
+  if (const int signal = pending(); signal != 0) throw Interrupted(signal, "interrupted");
+}
+
 }  // namespace mezzo::train

@@ -30,6 +30,9 @@ class InterruptGuard {
   // The signal that has come since the guard was made, or 0.
   static int pending();
 
+  // Throws Interrupted for that signal.
+  static void throw_if_pending();
+
  private:
   struct sigaction previous_int_{};
   struct sigaction previous_term_{};

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <optional>
 #include <set>
+#include <string>
 
 #include "mezzo/amp/optimizer.h"
 #include "mezzo/amp/schedule.h"
@@ -19,6 +20,29 @@ struct RunOptions {
   bool range_scaling = true;
   std::optional<int> threads;
   int64_t eval_batch_size = 8;
+};
+
+// When to evaluate or to save. `best` saves at each evaluation that beats the earlier ones.
+enum class Strategy : std::uint8_t { no, steps, epoch, best };
+
+// A count of steps is, below 1, a share of the run.
+struct MilestoneOptions {
+  Strategy eval_strategy = Strategy::no;
+  double eval_steps = 0;  // 0 means logging_steps.
+  Strategy save_strategy = Strategy::steps;
+  double save_steps = 500;       // 0 means never.
+  int64_t save_total_limit = 0;  // 0 means none.
+
+  bool load_best_model_at_end = false;
+  std::string metric_for_best_model;  // Empty means the loss.
+  std::optional<bool> greater_is_better;
+  std::optional<int64_t> early_stopping_patience;
+
+  bool follows_a_metric() const {
+    return eval_strategy != Strategy::no &&
+           (load_best_model_at_end || !metric_for_best_model.empty() ||
+            early_stopping_patience.has_value() || save_strategy == Strategy::best);
+  }
 };
 
 struct TrainOptions {
@@ -40,6 +64,8 @@ struct TrainOptions {
   double warmup_steps = 0;
   double logging_steps = 500;
   std::optional<double> warmup_ratio;  // Replaces `warmup_steps`.
+
+  MilestoneOptions milestones;
 };
 
 }  // namespace mezzo::train

@@ -19,7 +19,8 @@ namespace fs = std::filesystem;
 bool is_part_of_model(const std::string& name) {
   constexpr auto kPrefixes = std::to_array<std::string_view>(
       {"config.json", "model.safetensors", "pytorch_model.bin", kCheckpointPrefix, "tokenizer.json",
-       "tokenizer_config.json", "vocab.txt", "special_tokens_map.json", "added_tokens.json"});
+       "tokenizer_config.json", "vocab.txt", "spiece.model", "special_tokens_map.json",
+       "added_tokens.json"});
   return std::ranges::any_of(kPrefixes, [&](auto prefix) { return name.starts_with(prefix); });
 }
 

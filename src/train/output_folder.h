@@ -6,6 +6,7 @@
 namespace mezzo::train {
 
 constexpr std::string_view kMetricsFile = "metrics.jsonl";
+constexpr std::string_view kEvalMetricsFile = "eval_metrics.jsonl";
 constexpr std::string_view kTrainResultsFile = "train_results.json";
 constexpr std::string_view kEvalResultsFile = "eval_results.json";
 constexpr std::string_view kCheckpointPrefix = "checkpoint-";

@@ -13,7 +13,17 @@ int64_t count_or_share(double value, int64_t total) {
   return value >= 1 ? static_cast<int64_t>(value) : times_rounded_up(value, total);
 }
 
+Cadence make_cadence(Strategy strategy, double steps, int64_t total) {
+  if (strategy != Strategy::steps) return {strategy};
+  return steps > 0 ? Cadence{strategy, count_or_share(steps, total)} : Cadence{};
+}
+
 }  // namespace
+
+bool Cadence::is_due(const Moment& moment) const {
+  if (strategy == Strategy::steps) return moment.ends_run || moment.step % steps == 0;
+  return strategy == Strategy::epoch && (moment.ends_run || moment.ends_epoch);
+}
 
 Plan make_plan(const TrainOptions& options, int64_t steps_per_epoch) {
   const bool by_epochs = options.max_steps <= 0;
@@ -21,9 +31,13 @@ Plan make_plan(const TrainOptions& options, int64_t steps_per_epoch) {
       by_epochs ? times_rounded_up(options.epochs, steps_per_epoch) : options.max_steps;
   const int64_t warmup = options.warmup_ratio ? times_rounded_up(*options.warmup_ratio, total)
                                               : count_or_share(options.warmup_steps, total);
+  const MilestoneOptions& chosen = options.milestones;
+  const double eval_steps = chosen.eval_steps > 0 ? chosen.eval_steps : options.logging_steps;
   return {.schedule = {.decay = options.decay, .warmup_steps = warmup, .total_steps = total},
           .logging_steps = count_or_share(options.logging_steps, total),
-          .counts_skipped_steps = by_epochs};
+          .counts_skipped_steps = by_epochs,
+          .evaluation = make_cadence(chosen.eval_strategy, eval_steps, total),
+          .saving = make_cadence(chosen.save_strategy, chosen.save_steps, total)};
 }
 
 }  // namespace mezzo::train

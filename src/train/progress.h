@@ -17,7 +17,7 @@ struct Step {
   double learning_rate = 0;
   double loss_scale = 1;
   int64_t tokens = 0;
-  double seconds = 0;  // Since the run began.
+  double seconds = 0;  // Spent in steps so far.
 };
 
 // Follows a run's steps into metrics.jsonl, the log and the status line.

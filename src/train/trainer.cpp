@@ -12,8 +12,10 @@
 #include "mezzo/amp/mixed_precision.h"
 #include "mezzo/core/log.h"
 #include "train/data_order.h"
+#include "train/inference.h"
 #include "train/interrupt.h"
 #include "train/machine.h"
+#include "train/milestones.h"
 #include "train/output_folder.h"
 #include "train/plan.h"
 #include "train/progress.h"
@@ -29,35 +31,49 @@ LossScalerOptions loss_scaler(Precision precision, const TrainOptions& options) 
   return {.initial_scale = *options.static_loss_scale, .dynamic = false};
 }
 
-// Returns early on a signal, with the weights of the last applied step.
+// A signal throws Interrupted, and leaves the weights of the last applied step.
 void run_steps(tasks::Task& task, tasks::Training training, DataOrder& order, const Plan& plan,
-               Progress& progress) {
+               Progress& progress, Milestones& milestones) {
   using Clock = std::chrono::steady_clock;
-  const Clock::time_point start = Clock::now();
   MixedPrecision& amp = training.amp;
+  const int64_t windows_per_epoch = order.windows_per_epoch();
+  std::chrono::duration<double> elapsed{};  // In steps, not in milestones.
+  Moment moment;
 
-  while (plan.steps_done(amp.applied_steps(), amp.skipped_steps()) < plan.steps()) {
+  for (int64_t window = 0; !milestones.out_of_patience(); ++window) {
+    const Clock::time_point start = Clock::now();
+    training.epoch = window / windows_per_epoch;
     int64_t tokens = 0;
-    const int64_t window = amp.applied_steps() + amp.skipped_steps();
-    training.epoch = window / order.windows_per_epoch();
     for (const Rows rows : order.window(window)) {
-      if (InterruptGuard::pending() != 0) return;
+      InterruptGuard::throw_if_pending();
       tokens += task.backward(rows, training);
     }
     const StepResult step = amp.step();
+    elapsed += Clock::now() - start;
     progress.add({.applied = step.applied,
                   .loss = step.loss,
                   .grad_norm = step.grad_norm,
                   .learning_rate = step.learning_rate,
                   .loss_scale = step.loss_scale,
                   .tokens = tokens,
-                  .seconds = std::chrono::duration<double>(Clock::now() - start).count()});
+                  .seconds = elapsed.count()});
+
+    moment = {.step = amp.applied_steps(),
+              .epoch = static_cast<double>(window + 1) / static_cast<double>(windows_per_epoch),
+              .ends_epoch = (window + 1) % windows_per_epoch == 0};
+    if (plan.steps_done(amp.applied_steps(), amp.skipped_steps()) >= plan.steps()) break;
+    milestones.reach(moment);
   }
+  progress.flush();
+  amp.finish();
+  moment.ends_run = true;
+  milestones.reach(moment);
 }
 
 }  // namespace
 
-void fit(tasks::Task& task, Precision precision, bool range_scaling, const TrainOptions& options) {
+nlohmann::json fit(tasks::Task& task, Precision precision, const RunOptions& run,
+                   const TrainOptions& options, const nlohmann::json& rehearsal) {
   const std::filesystem::path& folder = options.output_dir;
   const int64_t records = task.size(tasks::Split::train);
   DataOrder order(records, options.batch_size, options.accumulation_steps, options.seed);
@@ -68,41 +84,50 @@ void fit(tasks::Task& task, Precision precision, bool range_scaling, const Train
                                     .max_grad_norm = options.max_grad_norm,
                                     .schedule = plan.schedule,
                                     .loss_scaler = loss_scaler(precision, options),
-                                    .range_scaling = range_scaling});
+                                    .range_scaling = run.range_scaling});
+  const auto evaluate_between_steps = [&] {
+    nlohmann::json results = evaluate(task, precision, run);
+    task.model().train();
+    return results;
+  };
+  Milestones milestones(options, plan,
+                        {.evaluate = evaluate_between_steps,
+                         .save = [&](const std::filesystem::path& path) { task.save(path); }},
+                        rehearsal);
 
   const InterruptGuard guard;
   io::create_folder(folder);
+  std::filesystem::remove(folder / kEvalMetricsFile);  // An earlier run's.
   Progress progress(folder / kMetricsFile, plan);
   log(LogLevel::info,
       std::format("training for {} steps ({} an epoch, {} of warm-up)", plan.steps(),
                   order.windows_per_epoch(), plan.schedule.warmup_steps));
   try {
-    run_steps(task, {amp, precision, range_scaling, options.seed, 0}, order, plan, progress);
+    run_steps(task, {amp, precision, run.range_scaling, options.seed, 0}, order, plan, progress,
+              milestones);
   } catch (const NumericalError&) {
     progress.flush();
     throw;
+  } catch (const Interrupted& interrupted) {
+    progress.flush();
+    throw Interrupted(interrupted.signal(),
+                      std::format("interrupted. The model so far is in {}; it holds no optimizer "
+                                  "state, so it cannot resume this run exactly",
+                                  milestones.save_checkpoint(amp.applied_steps()).string()));
   }
-  progress.flush();
-
-  if (const int signal = InterruptGuard::pending(); signal != 0) {
-    const auto checkpoint = folder / std::format("{}{}", kCheckpointPrefix, amp.applied_steps());
-    task.save(checkpoint);
-    throw Interrupted(signal, std::format("interrupted. The model so far is in {}; it holds no "
-                                          "optimizer state, so it cannot resume this run exactly",
-                                          checkpoint.string()));
-  }
-  amp.finish();
 
   std::filesystem::remove(folder / kEvalResultsFile);  // An earlier model's.
-  task.save(folder);
-  io::write_json(folder / kTrainResultsFile, {{"train_samples", records},
-                                              {"truncated_samples", task.truncated()},
-                                              {"train_loss", progress.mean_loss()},
-                                              {"applied_steps", amp.applied_steps()},
-                                              {"skipped_steps", amp.skipped_steps()},
-                                              {"precision", to_string(precision)},
-                                              {"tokens_per_second", progress.tokens_per_second()},
-                                              {"peak_memory_bytes", peak_memory_bytes()}});
+  nlohmann::json evaluation = milestones.save_model(amp.applied_steps());
+  nlohmann::json results{{"train_samples", records},
+                         {"truncated_samples", task.truncated()},
+                         {"train_loss", progress.mean_loss()},
+                         {"applied_steps", amp.applied_steps()},
+                         {"skipped_steps", amp.skipped_steps()},
+                         {"precision", to_string(precision)},
+                         {"tokens_per_second", progress.tokens_per_second()},
+                         {"peak_memory_bytes", peak_memory_bytes()}};
+  results.update(milestones.summary());
+  io::write_json(folder / kTrainResultsFile, results);
   log(LogLevel::info,
       std::format("saved {}: {} steps applied, {} skipped, mean loss {:.4g}, {:.0f} tokens/s",
                   folder.string(), amp.applied_steps(), amp.skipped_steps(), progress.mean_loss(),
@@ -110,6 +135,7 @@ void fit(tasks::Task& task, Precision precision, bool range_scaling, const Train
   if (const int signal = InterruptGuard::pending(); signal != 0) {
     throw Interrupted(signal, "interrupted after training; the model is saved");
   }
+  return evaluation;
 }
 
 }  // namespace mezzo::train

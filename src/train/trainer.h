@@ -1,13 +1,19 @@
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
+
 #include "mezzo/core/precision.h"
 #include "tasks/task.h"
 #include "train/options.h"
 
 namespace mezzo::train {
 
-// Trains `task` and writes its model, metrics.jsonl and train_results.json into the output folder.
+// Trains `task` and writes its model, checkpoints, logs and train_results.json into the output
+// folder. `rehearsal` is null without a validation file. Returns the saved model's evaluation if
+// the run made one; otherwise null, and the saved model is the task's.
+//
 // On SIGINT or SIGTERM it saves the model so far as checkpoint-N and throws Interrupted.
-void fit(tasks::Task& task, Precision precision, bool range_scaling, const TrainOptions& options);
+nlohmann::json fit(tasks::Task& task, Precision precision, const RunOptions& run,
+                   const TrainOptions& options, const nlohmann::json& rehearsal);
 
 }  // namespace mezzo::train

@@ -85,7 +85,7 @@ TEST(CommandLine, EachFlagSetsItsOption) {
   EXPECT_THAT(std::get<AdamW>(command.training.optimizer),
               testing::FieldsAre(0.5, 0.1, 0.2, 0.3, 0.25));
   EXPECT_THAT(command.training, testing::FieldsAre("d", true, testing::_, 0, 128, Decay::cosine, 4,
-                                                   7, 1.5, 2, 3, 0, 6, 0.4));
+                                                   7, 1.5, 2, 3, 0, 6, 0.4, testing::_));
 }
 
 TEST(CommandLine, EachTaskFlagSetsItsSetting) {
@@ -191,7 +191,7 @@ TEST(CommandLine, ListsFlagsWithoutEffectOnOneLine) {
       "--do_train --report_to wandb mlflow --fp16-opt-level O2 --save_strategy steps "
       "--save_strategy no --gradient_checkpointing False --seed 1");
   EXPECT_THAT(command.notes, ElementsAre(HasSubstr("--do_train, --report_to, --fp16_opt_level, "
-                                                   "--save_strategy, --gradient_checkpointing")));
+                                                   "--gradient_checkpointing")));
   EXPECT_EQ(command.training.seed, 1);
   EXPECT_THAT(parse("predict --model_name_or_path m --test_file f --fp16 --loss_scale 8").notes,
               ElementsAre(HasSubstr("--loss_scale")));
@@ -243,14 +243,35 @@ TEST(CommandLine, ChecksRanges) {
 
 TEST(CommandLine, RefusesWhatThisVersionLacks) {
   for (const std::string flags :
-       {"--optim lion", "--gradient_checkpointing True", "--device cuda", "--eval_strategy epoch",
-        "--data_seed 5", "--save_strategy steps", "--save_steps 5", "--resume_from_checkpoint True",
-        "--resume_from_checkpoint out/checkpoint-5", "--load_best_model_at_end",
-        "--early_stopping_patience 2"}) {
+       {"--optim lion", "--gradient_checkpointing True", "--device cuda", "--data_seed 5",
+        "--resume_from_checkpoint True", "--resume_from_checkpoint out/checkpoint-5"}) {
     EXPECT_THAT([&] { parse_train(flags); },
                 ThrowsMessage<InputError>(AllOf(HasSubstr(flags.substr(0, flags.find(' '))),
                                                 HasSubstr("does not have"))));
   }
+}
+
+TEST(CommandLine, EachMilestoneFlagSetsItsOption) {
+  const Command command = parse_train(
+      "--validation_file v --evaluation_strategy steps --eval_steps 2 --save_steps 4 "
+      "--save_total_limit 3 --load_best_model_at_end --metric_for_best_model f1 "
+      "--greater_is_better False --early_stopping_patience 5");
+  EXPECT_THAT(command.training.milestones,
+              testing::FieldsAre(train::Strategy::steps, 2, train::Strategy::steps, 4, 3, true,
+                                 "f1", false, 5));
+  EXPECT_THAT(command.notes, IsEmpty());
+}
+
+TEST(CommandLine, RefusesMilestonesThatCannotBeMet) {
+  expect_refusals(parse_train,
+                  {{"--eval_strategy epoch", "Pass --validation_file"},
+                   {"--eval_strategy best", "--eval_strategy needs no, steps or epoch"},
+                   {"--load_best_model_at_end", "Pass --eval_strategy"},
+                   {"--early_stopping_patience 1", "Pass --eval_strategy"},
+                   {"--save_strategy best", "Pass --eval_strategy"},
+                   {"--validation_file v --eval_strategy epoch --save_strategy no "
+                    "--load_best_model_at_end",
+                    "needs checkpoints"}});
 }
 
 TEST(CommandLine, FlagsOfAStrategyThatIsOffChangeNothing) {

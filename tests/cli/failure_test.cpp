@@ -93,6 +93,7 @@ TEST_F(Failure, ARunThatDivergesNearItsEndSavesNothing) {
                   "--learning_rate 1e30 --num_train_epochs 4 --per_device_train_batch_size 1000",
               "not finite");
   EXPECT_FALSE(has("out/model.safetensors"));
+  EXPECT_FALSE(has("out/checkpoint-1"));
 }
 
 TEST_F(Failure, OverflowNamesTheLayer) {

@@ -65,6 +65,12 @@ Outcome Workspace::wait(pid_t process) const {
   return {exited ? WEXITSTATUS(status) : -1, read("stdout"), read("stderr")};
 }
 
+Outcome Workspace::succeed(const std::string& line) const {
+  Outcome outcome = run(line);
+  EXPECT_EQ(outcome.status, 0) << line << "\n" << outcome.err;
+  return outcome;
+}
+
 void Workspace::set_config(const std::string& key, const nlohmann::json& value) const {
   nlohmann::json config = read_json("model/config.json");
   config[key] = value;

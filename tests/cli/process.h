@@ -43,6 +43,10 @@ class Workspace : public testing::Test {
     return wait(start(line, variables));
   }
 
+  // A failure shows the command's messages.
+  Outcome succeed(const std::string& line) const;
+  Outcome train(const std::string& flags) const { return succeed(kTrain + flags); }
+
   const std::filesystem::path& path() const { return folder_.path(); }
   void write(std::string_view name, std::string_view content) const {
     folder_.write(name, content);

@@ -13,16 +13,7 @@ using nlohmann::json;
 using testing::AllOf;
 using testing::HasSubstr;
 
-class Run : public Workspace {
- protected:
-  // A failure shows the command's messages.
-  Outcome succeed(const std::string& line) const {
-    Outcome outcome = run(line);
-    EXPECT_EQ(outcome.status, 0) << line << "\n" << outcome.err;
-    return outcome;
-  }
-  Outcome train(const std::string& flags) const { return succeed(kTrain + flags); }
-};
+class Run : public Workspace {};
 
 class RunInPrecision : public Run, public testing::WithParamInterface<std::string> {};
 

@@ -26,6 +26,17 @@ TEST(Plan, WarmsUpByStepsOrByShare) {
   EXPECT_EQ(make_plan({.max_steps = 50, .warmup_ratio = 1}, 9).schedule.warmup_steps, 50);
 }
 
+TEST(Plan, EvaluatesAndSavesByStepsOrByShare) {
+  const Plan plan =
+      make_plan({.max_steps = 50,
+                 .logging_steps = 7,
+                 .milestones = {.eval_strategy = Strategy::steps, .save_steps = 0.25}},
+                9);
+  EXPECT_EQ(plan.evaluation.steps, 7);
+  EXPECT_EQ(plan.saving.steps, 13);
+  EXPECT_FALSE(make_plan({.milestones = {.save_steps = 0}}, 9).saving.is_due({.ends_run = true}));
+}
+
 TEST(Plan, MaxStepsCountsOnlyAppliedSteps) {
   EXPECT_EQ(make_plan({.max_steps = 10}, 9).steps(), 10);
   EXPECT_EQ(make_plan({.max_steps = 10}, 9).steps_done(7, 3), 7);

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include <nlohmann/json.hpp>
+
+#include "train/best_metric.h"
+#include "train/checkpoints.h"
+#include "train/options.h"
+#include "train/plan.h"
+
+namespace mezzo::train {
+
+// What happens between steps: evaluations, checkpoints, the choice of the best model and early
+// stopping. Writes nothing until a milestone is due.
+class Milestones {
+ public:
+  // Both act on the model as it is when they are called.
+  struct Model {
+    std::function<nlohmann::json()> evaluate;
+    Checkpoints::Writer save;
+  };
+
+  // `rehearsal` shows which metrics there are; it is null without a validation file. Throws
+  // InputError if the metric for the best model is not one of them.
+  Milestones(const TrainOptions& options, const Plan& plan, Model model,
+             const nlohmann::json& rehearsal);
+
+  // Does what is due. Nothing is done twice for one step, or before the first applied one.
+  void reach(const Moment& moment);
+
+  bool out_of_patience() const { return metric_ && metric_->out_of_patience(); }
+
+  // Saves a checkpoint, due or not, and returns its folder.
+  std::filesystem::path save_checkpoint(int64_t step);
+
+  // Saves the run's model in the output folder: the best one if that was asked for, or else the
+  // present one, of `step`. Returns its results if it has been evaluated, or else null.
+  nlohmann::json save_model(int64_t step);
+
+  // For train_results.json: the best evaluation, if one was chosen.
+  nlohmann::json summary() const;
+
+ private:
+  struct Evaluation {
+    int64_t step;
+    nlohmann::json results;
+  };
+
+  // Whether it is the best so far.
+  bool evaluate(const Moment& moment);
+
+  std::filesystem::path output_dir_;
+  bool loads_best_;
+  Plan plan_;
+  Model model_;
+  Checkpoints checkpoints_;
+  std::optional<BestMetric> metric_;
+  std::optional<Evaluation> latest_;
+  std::optional<Evaluation> best_;
+  std::string lines_;  // Of eval_metrics.jsonl.
+};
+
+}  // namespace mezzo::train
