@@ -41,7 +41,7 @@ bool is_space(char32_t c) {
 
 // Whether the first character is a cased letter, once marks and punctuation inside words are
 // skipped.
-bool begins_with_cased_letter(auto first, auto last) {
+bool begins_with_cased_letter(auto first, const auto& last) {
   for (; first != last; ++first) {
     switch (properties(*first).category) {
       case UTF8PROC_CATEGORY_LU:

@@ -136,7 +136,7 @@ class TensorParser {
 
   const Pickled& checked(const Pickled& object, Kind kind) const {
     if (object.kind != kind) damaged("is malformed");
-    return object;
+    return object;  // NOLINT(bugprone-return-const-ref-from-parameter): the pickle owns it
   }
 
   Items tuple(const Pickled& object, std::size_t at_least) const {
@@ -226,7 +226,7 @@ const Pickled& weights_in(const Pickled& root, std::string_view file) {
       continue;
     }
     if (key) {
-      fail("{} holds dicts under both \"{}\" and \"{}\": save the model's state dict alone", file,
+      fail(R"({} holds dicts under both "{}" and "{}": save the model's state dict alone)", file,
            key->text, root.items[i]->text);
     }
     key = root.items[i];
