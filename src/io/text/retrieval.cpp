@@ -97,6 +97,19 @@ std::vector<Passage> take_passages(const Table& table, Record& record, size_t co
   return passages;
 }
 
+std::vector<Passage> take_negatives(const Table& table, Record& record,
+                                    std::span<const Column> columns) {
+  std::vector<Passage> negatives;
+  for (const Column column : columns) {
+    if (!column) continue;
+    for (Passage& passage : take_passages(table, record, *column)) {
+      const bool is_empty_cell = passage.text.empty() && passage.title.empty();
+      if (!is_empty_cell) negatives.push_back(std::move(passage));
+    }
+  }
+  return negatives;
+}
+
 struct QueryColumns {
   Column query;
   Column positive;
@@ -245,13 +258,7 @@ Records<Query> read_queries(const std::filesystem::path& path, const TextColumns
       if (only.id.empty()) only.id = canonical_id(take_optional_text(table, record, id));
       if (only.title.empty()) only.title = take_optional_text(table, record, title);
     }
-    for (const Column column : negatives) {
-      if (!column) continue;
-      for (Passage& passage : take_passages(table, record, *column)) {
-        const bool is_empty_cell = passage.text.empty() && passage.title.empty();
-        if (!is_empty_cell) row.negatives.push_back(std::move(passage));
-      }
-    }
+    row.negatives = take_negatives(table, record, negatives);
     records.rows.push_back(std::move(row));
   }
   return records;

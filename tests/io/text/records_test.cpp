@@ -78,19 +78,20 @@ struct Sample {
 
 std::vector<Case> forms_of(const Sample& sample) {
   const auto& [reader, header, rows, json, records, extension] = sample;
-  const auto separated_by = [](std::string_view separator, const std::string& table) {
-    return replaced(replaced(table, "~", separator), "^", "\n");
+  const auto separated_by = [](std::string_view separator, const std::string& cells) {
+    return replaced(replaced(cells, "~", separator), "^", "\n");
   };
+  const std::string table = header + rows;
   std::string upper = header;
   for (char& c : upper) c = c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c;
-  std::vector<Case> cases = encodings_of(separated_by(",", header + rows), records);
+  std::vector<Case> cases = encodings_of(separated_by(",", table), records);
   for (const char* separator : {",", ";", "\t", "|"}) {
     for (Case form : std::vector<Case>{
-             {header + rows, records},
+             {table, records},
              {upper + rows, records},
              {rows, records},
-             {"Export of May\n\n" + header + rows, records, "the lines above it are left out"},
-             {replaced(header + rows, "\n", "~~\n") + "~~~\n\n", records},
+             {"Export of May\n\n" + table, records, "the lines above it are left out"},
+             {replaced(table, "\n", "~~\n") + "~~~\n\n", records},
          }) {
       form.content = separated_by(separator, form.content);
       cases.push_back(form);
@@ -175,14 +176,13 @@ TEST(Records, Scores) {
            "data:3: the row \"Total\" counts as a record"},
           {header + ";1\n;2\n", "[=1][=2]", "column 1 is empty in every record"},
           {"sentence1,sentence2,score\na,b,1\n", "[a+b=1]"},
-          {header + "a;5\nb;1,234\n", "data:3: column \"score\" holds \"1,234\", whose separator"},
-          {header + "a;1,5\nb;1.234\n", "data:3: column \"score\" holds \"1.234\", whose"},
-          {header + "a;0.5\nb;1,234\n", "data:3: column \"score\" holds \"1,234\", whose"},
-          {header + "a;1\nb;NaN\n",
-           "data:3: column \"score\" holds \"NaN\", which is not a finite"},
+          {header + "a;5\nb;1,234\n", R"(data:3: column "score" holds "1,234", whose separator)"},
+          {header + "a;1,5\nb;1.234\n", R"(data:3: column "score" holds "1.234", whose)"},
+          {header + "a;0.5\nb;1,234\n", R"(data:3: column "score" holds "1,234", whose)"},
+          {header + "a;1\nb;NaN\n", R"(data:3: column "score" holds "NaN", which is not a finite)"},
           {header + "a;1e999\n", "not a finite number"},
           {header + "a;1,2,3\n", "not a finite number"},
-          {header + "a;\n", "data:2: column \"score\" holds \"\""},
+          {header + "a;\n", R"(data:2: column "score" holds "")"},
           {"a b;1,5\nc; d;2,5\ne f;3,5\n", "data:2: expected 2 fields separated by ';'"},
       });
   check(kScores, {{header + "a;?\n", "[a=0]"}, {"a b;1,5\n", "[a b=0]"}}, kPrediction);
@@ -204,7 +204,7 @@ TEST(Records, ClassSets) {
           {header + "a\t[0, 1, 1]\nb\t[0.0, 0, 0]\n", "[a=<1><2>][b=]", "a 0 or 1 for each class"},
           {header + "a\t[0, 1]\nb\t[1, 0]\n", "[a=<1>][b=<0>]", "a 0 or 1 for each class"},
           {header + "a\t[0, 1, 1]\nb\t[0, 1]\n", "data:3: the labels are lists of 0 and 1"},
-          {header + "a\t1,0\nb\t2,0\n", "data:2: column \"labels\" holds \"1,0\", which may be"},
+          {header + "a\t1,0\nb\t2,0\n", R"(data:2: column "labels" holds "1,0", which may be)"},
           {header + "a\t['x', 'y]\n", "which is not a well-formed list"},
           {"text,toxic,rude\na,0,1\n", "one column for each label is not supported"},
           {R"({"text": "a", "labels": null})", "data:1: column \"labels\" is missing or null"},
@@ -241,7 +241,7 @@ TEST(Records, Conll) {
           {"# id = 1\na B-x\nb O\n\n# the second one\nc I-x\n", two, "data:1: comments"},
           {"Wort Etikett\na B-x\nb O\n\nc I-x\n", two, "data:1: \"Wort Etikett\" is taken for"},
           {"# O\n\u00A0 O\n\" O\n, O\n", "[<#><\u00A0><\"><,>=<O><O><O><O>]"},
-          {"\"\tO\nNew York\tB-x\n\"\"\tO\n \tO\n", "[<\"><New York><\"\"><>=<O><B-x><O><O>]"},
+          {"\"\tO\nNew York\tB-x\n\"\"\tO\n \tO\n", R"([<"><New York><""><>=<O><B-x><O><O>])"},
           {"\"\"\"\"\tO\na\tO\n", "[<\"><a>=<O><O>]"},
           {"\"5\"\"\"\tO\n", "[<5\">=<O>]"},
           {"word,tag\n,O\n", "column 1 should hold the words, but is empty"},
