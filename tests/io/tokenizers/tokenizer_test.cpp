@@ -156,7 +156,7 @@ TEST(Tokenizer, FindsItsClassWithoutBeingTold) {
       {"unigram/mt5_unlisted", "spiece.model", R"({"extra_ids": 0})", R"({"model_type": "mt5"})"},
   };
   for (const auto& [form, vocabulary, tokenizer_config, config] : cases) {
-    SCOPED_TRACE(form + tokenizer_config + config);
+    SCOPED_TRACE(testing::Message() << form << tokenizer_config << config);
     const test::TempDir dir;
     copy_file_of(form, vocabulary, dir);
     if (!tokenizer_config.empty()) dir.write("tokenizer_config.json", tokenizer_config);
@@ -293,9 +293,9 @@ TEST(Tokenizer, RefusesAMangledSpieceModelOrStaysWithinItsVocabulary) {
   const test::LogCapture quiet;
   const test::TempDir dir;
   const std::string model = test::read_file(test::fixture("unigram/t5/spiece.model"));
-  std::mt19937 random(0);
   int loaded = 0;
   for (int trial = 0; trial < 100; ++trial) {
+    std::mt19937 random(trial);
     std::string mangled = model;
     for (int i = 0; i < 3; ++i) mangled[random() % model.size()] = static_cast<char>(random());
     dir.write("spiece.model", mangled);
