@@ -7,3 +7,8 @@ add_executable(train_step train_step.cpp)
 mezzo_configure(train_step)
 mezzo_use_torch(train_step)
 target_link_libraries(train_step PRIVATE mezzo::mezzo nlohmann_json::nlohmann_json)
+
+add_executable(gradient_error gradient_error.cpp)
+mezzo_configure(gradient_error)
+mezzo_use_torch(gradient_error)
+target_link_libraries(gradient_error PRIVATE mezzo::mezzo mezzo_flags nlohmann_json::nlohmann_json)

@@ -1,0 +1,4 @@
+mezzo_add_component(
+  heads TORCH
+  SOURCES sequence_classifier.cpp
+  USES models)
