@@ -11,18 +11,20 @@
 #include "mezzo/core/batch.h"
 #include "mezzo/core/loss.h"
 #include "mezzo/models/encoder.h"
+#include "mezzo/models/problem_type.h"
 #include "mezzo/nn/linear.h"
 
 namespace mezzo {
 
-/// With neither field set, the classes are the checkpoint's, or two.
+/// Without `num_labels` or `labels`, the classes are the checkpoint's, or two. Regression has one.
 struct ClassifierOptions {
   int64_t num_labels = 0;
   /// Class names. If a checkpoint names the same ones in another order, its order is kept, so that
   /// its trained head stays right: read the numbering from `SequenceClassifier::labels`.
   std::vector<std::string> labels;
-  /// Makes a checkpoint without a trained head an error, as inference should.
+  /// Makes a checkpoint without a head trained for `problem_type` an error, as inference should.
   bool require_head = false;
+  ProblemType problem_type = ProblemType::single_label;
 };
 
 /// An encoder under a classification head: Transformers' `...ForSequenceClassification`, or for T5
@@ -34,8 +36,8 @@ class SequenceClassifier : public torch::nn::Module {
                               const ClassifierOptions& options = {});
 
   /// Loads a Transformers folder or Hub id into fp32 weights. A pooler or head that is absent, or a
-  /// head for another number of classes, starts fresh and is logged. Any other mismatch is an
-  /// InputError that names the tensor.
+  /// head for another problem type or number of classes, starts fresh and is logged. Any other
+  /// mismatch is an InputError that names the tensor.
   static std::shared_ptr<SequenceClassifier> from_pretrained(const std::string& name_or_path,
                                                              const ClassifierOptions& options = {});
 
@@ -45,7 +47,7 @@ class SequenceClassifier : public torch::nn::Module {
   /// Logits: `[sequences, classes]`, fp32.
   at::Tensor forward(const Batch& batch);
 
-  /// Cross-entropy against `batch.labels`: `[sequences]`, int64, where -100 is ignored.
+  /// The problem type's loss against `batch.labels`, which has a row a sequence.
   Loss loss(const Batch& batch);
 
   const std::vector<std::string>& labels() const { return labels_; }
@@ -53,6 +55,7 @@ class SequenceClassifier : public torch::nn::Module {
 
  private:
   std::shared_ptr<Encoder> encoder_;
+  ProblemType problem_type_;
   std::vector<std::string> labels_;
   double dropout_ = 0;
   Linear hidden_{nullptr};

@@ -5,6 +5,7 @@ mezzo_add_component(
           character_map.cpp
           characters.cpp
           declared_tokens.cpp
+          document.cpp
           json_document.cpp
           spiece_model.cpp
           tokenizer.cpp

@@ -1,53 +1,23 @@
 #include "mezzo/models/sequence_classifier.h"
 
-#include <algorithm>
-#include <format>
-#include <set>
 #include <utility>
 
 #include "core/fail.h"
 #include "models/checkpoint.h"
 #include "models/family.h"
+#include "models/heads/classifier_head.h"
+#include "models/heads/problem_loss.h"
 #include "models/modules.h"
-#include "ops/cross_entropy.h"
 #include "ops/dropout.h"
 
 namespace mezzo {
-namespace {
-
-std::vector<std::string> choose_labels(const Config& config, const ClassifierOptions& options) {
-  std::vector<std::string> known = config.labels();
-  if (!options.labels.empty()) {
-    if (options.num_labels != 0 && options.num_labels != std::ssize(options.labels)) {
-      fail("num_labels is {}, but {} labels are named", options.num_labels, options.labels.size());
-    }
-    std::set<std::string_view> seen;
-    for (const std::string& label : options.labels) {
-      if (!seen.insert(label).second) fail("the label '{}' is named twice", label);
-    }
-    return std::ranges::is_permutation(known, options.labels) ? known : options.labels;
-  }
-  if (!known.empty() && (options.num_labels == 0 || options.num_labels == std::ssize(known)))
-    return known;
-  std::vector<std::string> labels;
-  const int64_t count = options.num_labels != 0 ? options.num_labels : config.size("num_labels", 2);
-  labels.reserve(std::max<int64_t>(count, 0));
-  for (int64_t id = 0; id < count; ++id) labels.push_back(std::format("LABEL_{}", id));
-  return labels;
-}
-
-constexpr std::string_view kProblemType = "single_label_classification";
-
-}  // namespace
 
 SequenceClassifier::SequenceClassifier(std::shared_ptr<Encoder> encoder,
                                        const ClassifierOptions& options)
-    : encoder_(std::move(encoder)) {
+    : encoder_(std::move(encoder)), problem_type_(options.problem_type) {
   if (!encoder_) fail("SequenceClassifier needs an encoder");
   const Config config = config_of(*encoder_);
-  labels_ = choose_labels(config, options);
-  // With one class the loss is always 0, and nothing would be learnt.
-  if (labels_.size() < 2) fail("a classifier needs at least 2 classes; got {}", labels_.size());
+  labels_ = choose_classes(config, options);
   const Family& family = family_of(config);
   dropout_ = family.head_dropout(config);
   register_module(std::string(family.prefix), encoder_);
@@ -63,22 +33,26 @@ SequenceClassifier::SequenceClassifier(std::shared_ptr<Encoder> encoder,
 std::shared_ptr<SequenceClassifier> SequenceClassifier::from_pretrained(
     const std::string& name_or_path, const ClassifierOptions& options) {
   Checkpoint checkpoint(name_or_path);
-  const Config& config = checkpoint.config();
-  if (options.require_head && config.text("problem_type", kProblemType) != kProblemType) {
-    config.reject("problem_type", "this model's head must be one for single_label_classification");
+  if (options.require_head) {
+    require_problem_type(checkpoint.config(), options.problem_type);
+    if (checkpoint.has_module(kDocumentEncoder)) {
+      fail("{} is a hierarchical model: it needs --hierarchical, or HierarchicalClassifier",
+           name_or_path);
+    }
   }
   auto model =
       std::make_shared<SequenceClassifier>(checkpoint.build_encoder({.decoder = false}), options);
-  checkpoint.load_into(*model, options.require_head
-                                   ? std::vector<std::string>{}
-                                   : std::vector<std::string>{"pooler", "classifier"});
+  if (options.require_head) {
+    checkpoint.load_into(*model);
+  } else {
+    checkpoint.load_into(*model, {"pooler", "classifier"});
+    reset_foreign_head(checkpoint, *model, "classifier", options.problem_type);
+  }
   return model;
 }
 
 void SequenceClassifier::save_pretrained(const std::filesystem::path& folder) const {
-  Config config = config_of(*encoder_);
-  config.set_labels(labels_);
-  config.set("problem_type", kProblemType);
+  Config config = classifier_config(*encoder_, labels_, problem_type_);
   const Family& family = family_of(config);
   save_checkpoint(*this, std::move(config), family.classifier_suffix, folder);
 }
@@ -90,7 +64,7 @@ at::Tensor SequenceClassifier::forward(const Batch& batch) {
 }
 
 Loss SequenceClassifier::loss(const Batch& batch) {
-  return ops::cross_entropy(forward(batch), batch.labels);
+  return problem_loss(problem_type_, forward(batch), batch.labels);
 }
 
 }  // namespace mezzo

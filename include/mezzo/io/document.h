@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "mezzo/core/encoding.h"
+#include "mezzo/io/tokenizer.h"
+
+namespace mezzo {
+
+/// A tokenized text in paragraphs, each with its own special tokens.
+struct Document {
+  std::vector<Encoding> paragraphs;
+  bool truncated = false;  ///< It lost paragraphs, or tokens of one.
+};
+
+/// Encodes the first `max_segments` paragraphs, each cut to `max_seg_length` ids. Throws InputError
+/// if either leaves no room.
+Document encode_document(const Tokenizer& tokenizer, std::span<const std::string> paragraphs,
+                         int64_t max_segments, int64_t max_seg_length);
+
+}  // namespace mezzo

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <torch/nn/module.h>
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "mezzo/io/document.h"
+#include "mezzo/models/sequence_classifier.h"
+
+namespace mezzo {
+
+/// Packed documents and their labels.
+struct DocumentBatch {
+  Batch paragraphs;   ///< Of all the documents, end to end.
+  Packing documents;  ///< Its lengths count paragraphs.
+  at::Tensor labels;  ///< A row a document, as the `ProblemType` has it; undefined for prediction.
+
+  /// Throws InputError for a document with no paragraph.
+  static DocumentBatch pack(std::span<const Document> documents, at::Tensor labels = {});
+};
+
+struct HierarchicalOptions {
+  ClassifierOptions head{};
+  /// The paragraphs that a document must be able to have. 0 means the checkpoint's number, or 64.
+  int64_t max_segments = 0;
+};
+
+class DocumentEncoder;
+
+/// Hierarchical BERT (Chalkidis et al., 2022), over any encoder. Two more transformer layers read
+/// the first token of each paragraph, and a linear layer reads their maximum over the paragraphs.
+class HierarchicalClassifier : public torch::nn::Module {
+ public:
+  /// Puts fresh upper layers and a fresh head on `encoder`.
+  explicit HierarchicalClassifier(std::shared_ptr<Encoder> encoder,
+                                  const HierarchicalOptions& options = {});
+
+  /// As `SequenceClassifier::from_pretrained`. The upper layers start fresh unless this class saved
+  /// the checkpoint. Positions beyond the saved ones start fresh too, or with `require_head` are an
+  /// InputError.
+  static std::shared_ptr<HierarchicalClassifier> from_pretrained(
+      const std::string& name_or_path, const HierarchicalOptions& options = {});
+
+  /// Writes `config.json` and `model.safetensors`, from which Transformers loads the encoder alone.
+  void save_pretrained(const std::filesystem::path& folder) const;
+
+  /// Logits: `[documents, classes]`, fp32.
+  at::Tensor forward(const DocumentBatch& batch);
+
+  /// The problem type's loss against `batch.labels`.
+  Loss loss(const DocumentBatch& batch);
+
+  /// The most paragraphs that one document may have.
+  int64_t max_segments() const;
+
+  const std::vector<std::string>& labels() const { return labels_; }
+  Encoder& encoder() const { return *encoder_; }
+
+ private:
+  std::shared_ptr<Encoder> encoder_;
+  ProblemType problem_type_;
+  std::vector<std::string> labels_;
+  double dropout_ = 0;
+  std::shared_ptr<DocumentEncoder> document_encoder_;
+  Linear classifier_{nullptr};
+};
+
+}  // namespace mezzo

@@ -1,0 +1,124 @@
+#include "mezzo/models/hierarchical_classifier.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/fail.h"
+#include "models/checkpoint.h"
+#include "models/family.h"
+#include "models/heads/classifier_head.h"
+#include "models/heads/document_encoder.h"
+#include "models/heads/problem_loss.h"
+#include "models/modules.h"
+#include "ops/dropout.h"
+
+namespace mezzo {
+namespace {
+
+// Not "classifier", which a model for whole texts would take for its own.
+constexpr const char* kDocumentClassifier = "document_classifier";
+constexpr int64_t kDefaultSegments = 64;
+
+int64_t segments_or(const HierarchicalOptions& options, int64_t fallback) {
+  constexpr int64_t kMost = int64_t{1} << 16U;
+  if (options.max_segments < 0 || options.max_segments > kMost) {
+    fail("max_segments must be from 1 to {}; got {}", kMost, options.max_segments);
+  }
+  return options.max_segments != 0 ? options.max_segments : fallback;
+}
+
+}  // namespace
+
+DocumentBatch DocumentBatch::pack(std::span<const Document> documents, at::Tensor labels) {
+  std::vector<Encoding> paragraphs;
+  std::vector<int64_t> lengths;
+  for (const Document& document : documents) {
+    if (document.paragraphs.empty()) fail("document {} has no paragraph", lengths.size());
+    paragraphs.insert(paragraphs.end(), document.paragraphs.begin(), document.paragraphs.end());
+    lengths.push_back(std::ssize(document.paragraphs));
+  }
+  return {Batch::pack(paragraphs), Packing::from_lengths(lengths), std::move(labels)};
+}
+
+HierarchicalClassifier::HierarchicalClassifier(std::shared_ptr<Encoder> encoder,
+                                               const HierarchicalOptions& options)
+    : encoder_(std::move(encoder)), problem_type_(options.head.problem_type) {
+  if (!encoder_) fail("HierarchicalClassifier needs an encoder");
+  const Config config = config_of(*encoder_);
+  labels_ = choose_classes(config, options.head);
+  const Family& family = family_of(config);
+  dropout_ = family.head_dropout(config);
+  register_module(std::string(family.prefix), encoder_);
+  const int64_t width = encoder_->width();
+  document_encoder_ =
+      add(*this, kDocumentEncoder,
+          std::make_shared<DocumentEncoder>(config, width, segments_or(options, kDefaultSegments)));
+  classifier_ = add(*this, kDocumentClassifier, Linear(width, std::ssize(labels_)));
+  initialize(*classifier_, config);
+}
+
+std::shared_ptr<HierarchicalClassifier> HierarchicalClassifier::from_pretrained(
+    const std::string& name_or_path, const HierarchicalOptions& options) {
+  Checkpoint checkpoint(name_or_path);
+  const ClassifierOptions& head = options.head;
+  const bool trained = checkpoint.has_module(kDocumentEncoder);
+  const int64_t saved = trained ? checkpoint.config().size("max_segments", kDefaultSegments) : 0;
+  const int64_t segments = std::max(saved, segments_or(options, trained ? 0 : kDefaultSegments));
+  if (head.require_head) {
+    if (!trained) fail("{} was not trained as a hierarchical model", name_or_path);
+    require_problem_type(checkpoint.config(), head.problem_type);
+    if (segments > saved) {
+      fail("max_segments is {}, but {} has positions for {} paragraphs", segments, name_or_path,
+           saved);
+    }
+  }
+
+  // The pooler is not used, but is kept so that the saved encoder is whole.
+  const EncoderParts parts{.pooler = checkpoint.has_module("pooler"),
+                           .decoder = trained && checkpoint.has_module("decoder")};
+  auto model = std::make_shared<HierarchicalClassifier>(
+      checkpoint.build_encoder(parts), HierarchicalOptions{head, trained ? saved : segments});
+  std::vector<std::string> optional;
+  if (!trained) optional.emplace_back(kDocumentEncoder);
+  if (!head.require_head) optional.emplace_back(kDocumentClassifier);
+  checkpoint.load_into(*model, optional);
+  model->document_encoder_->start_positions(saved, segments);
+  if (!head.require_head) {
+    reset_foreign_head(checkpoint, *model, kDocumentClassifier, head.problem_type);
+  }
+  return model;
+}
+
+void HierarchicalClassifier::save_pretrained(const std::filesystem::path& folder) const {
+  Config config = classifier_config(*encoder_, labels_, problem_type_);
+  config.set("max_segments", max_segments());
+  const Family& family = family_of(config);
+  const bool is_base =
+      family.decoder_is_optional && !encoder_->named_children().contains("decoder");
+  save_checkpoint(*this, std::move(config), is_base ? "BaseModel" : family.encoder_suffix, folder);
+}
+
+at::Tensor HierarchicalClassifier::forward(const DocumentBatch& batch) {
+  const Packing& documents = batch.documents;
+  if (documents.tokens() != batch.paragraphs.packing.sequences()) {
+    fail("the documents have {} paragraphs in all, but the batch holds {}", documents.tokens(),
+         batch.paragraphs.packing.sequences());
+  }
+  if (documents.max_length() > max_segments()) {
+    fail("a document has {} paragraphs, but the model takes at most {}; truncate it",
+         documents.max_length(), max_segments());
+  }
+  const at::Tensor pooled =
+      document_encoder_->forward(encoder_->first_states(batch.paragraphs), documents);
+  return classifier_(ops::dropout(pooled, is_training() ? dropout_ : 0));
+}
+
+Loss HierarchicalClassifier::loss(const DocumentBatch& batch) {
+  return problem_loss(problem_type_, forward(batch), batch.labels);
+}
+
+int64_t HierarchicalClassifier::max_segments() const {
+  return document_encoder_->max_segments();
+}
+
+}  // namespace mezzo
