@@ -1,11 +1,11 @@
 # What jobs share, and needs no LibTorch.
 mezzo_add_component(
   task_support
-  SOURCES job_flags.cpp labels.cpp metrics.cpp settings_file.cpp text_input.cpp
+  SOURCES job_flags.cpp labels.cpp settings_file.cpp text_input.cpp
   USES files text tokenizers)
 target_compile_options(mezzo_task_support PRIVATE ${MEZZO_GLUE_OPTIONS})
 
 mezzo_add_component(
   tasks TORCH
-  SOURCES registry.cpp classification.cpp
-  USES task_support heads amp)
+  SOURCES registry.cpp classification.cpp multi_label.cpp regression.cpp sequence_task.cpp
+  USES task_support heads amp metrics)

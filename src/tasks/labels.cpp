@@ -103,7 +103,7 @@ void add_unseen_labels(LabelIds& ids, Names labels, int64_t classes,
   }
   if (unseen.empty()) return;
   log(LogLevel::warning,
-      std::format("{} has labels that training never saw: {}. Their rows count as misses and are "
+      std::format("{} has labels that training never saw: {}. They count as misses and are "
                   "left out of eval_loss",
                   file.string(), join_first(unseen)));
 }

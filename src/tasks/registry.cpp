@@ -17,7 +17,7 @@ namespace mezzo::tasks {
 namespace {
 
 std::vector<Job> jobs() {
-  return {classification()};
+  return {classification(), regression(), multi_label()};
 }
 
 std::string choices() {

@@ -32,5 +32,7 @@ struct Job {
 std::string architecture_of(const nlohmann::json& config);
 
 Job classification();
+Job regression();
+Job multi_label();
 
 }  // namespace mezzo::tasks

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <format>
+#include <type_traits>
 #include <utility>
 
 #include "core/fail.h"
@@ -10,8 +11,45 @@
 namespace mezzo::tasks {
 namespace {
 
+using Texts = Records<std::vector<std::string>>;
+
+// For texts, and for documents.
+template <class Label>
+constexpr auto readers_of() {
+  if constexpr (std::is_same_v<Label, std::string>) {
+    return std::pair(read_labelled_texts, read_labelled_documents);
+  } else if constexpr (std::is_same_v<Label, double>) {
+    return std::pair(read_scored_texts, read_scored_documents);
+  } else {
+    return std::pair(read_multi_labelled_texts, read_multi_labelled_documents);
+  }
+}
+
+template <class Label>
+std::vector<std::string> take_texts(TextRecord<Label>& row) {
+  std::vector<std::string> texts{std::move(row.text)};
+  if (row.text_pair) texts.push_back(std::move(*row.text_pair));
+  return texts;
+}
+
+template <class Label>
+std::vector<std::string> take_texts(DocumentRecord<Label>& row) {
+  return std::move(row.paragraphs);
+}
+
+template <class Row, class Label>
+void add_file(const InputFile& file, Records<Row> records, LabelledFiles<Label>& input) {
+  Texts texts{.columns = std::move(records.columns), .unread = std::move(records.unread)};
+  const int64_t used = file.max_samples.value_or(std::ssize(records.rows));
+  for (Row& row : records.rows) {
+    if (std::ssize(texts.rows) < used) texts.rows.push_back(take_texts(row));
+    if (file.split != Split::test) input.labels[file.split].push_back(std::move(row.label));
+  }
+  input.files[file.split] = {file.path, std::move(texts)};
+}
+
 // A wrong guess at the columns must show in the log.
-std::string describe_columns(const LabelledTexts& texts) {
+std::string describe_columns(const Texts& texts) {
   constexpr size_t kMaxUnread = 8;
   const auto& [text, text_pair, label] = texts.columns;
   std::string line = "text: column " + text;
@@ -23,30 +61,69 @@ std::string describe_columns(const LabelledTexts& texts) {
   return texts.unread.size() > kMaxUnread ? line + ", ..." : line;
 }
 
+Document encode_row(const std::vector<std::string>& row, const Tokenizer& tokenizer,
+                    const Settings& settings) {
+  if (settings.hierarchical) {
+    return encode_document(tokenizer, row, settings.max_segments, settings.max_seg_length);
+  }
+  const Encoding text = row.size() == 2 ? tokenizer.encode(row[0], row[1], settings.max_seq_length)
+                                        : tokenizer.encode(row[0], settings.max_seq_length);
+  return {{text}, text.truncated};
+}
+
+std::string describe_truncation(const Texts& texts, std::span<const Document> encoded,
+                                const Settings& settings) {
+  const int64_t truncated = std::ranges::count_if(encoded, &Document::truncated);
+  if (!settings.hierarchical) {
+    return std::format("{} {}, {} truncated to {} tokens", encoded.size(),
+                       texts.columns.text_pair.empty() ? "texts" : "pairs", truncated,
+                       settings.max_seq_length);
+  }
+  size_t dropped = 0;
+  int64_t cut = 0;
+  for (size_t row = 0; row < encoded.size(); ++row) {
+    dropped += texts.rows[row].size() - encoded[row].paragraphs.size();
+    cut += std::ranges::count_if(encoded[row].paragraphs, &Encoding::truncated);
+  }
+  return std::format(
+      "{} documents, {} truncated: {} paragraphs dropped after the first {}, and {} cut to {} "
+      "tokens",
+      encoded.size(), truncated, dropped, settings.max_segments, cut, settings.max_seg_length);
+}
+
 }  // namespace
 
-std::span<const LabelledText> TextFile::used() const {
-  const int64_t rows = std::ssize(all.rows);
-  return std::span(all.rows).first(std::min(rows, max_samples.value_or(rows)));
-}
-
-TextFiles read_text_files(const Options& options, const std::optional<Settings>& trained) {
-  TextFiles files;
+template <class Label>
+LabelledFiles<Label> read_labelled_files(const Options& options,
+                                         const std::optional<Settings>& trained) {
+  const auto [read_texts, read_documents] = readers_of<Label>();
+  const TextColumns& chosen = options.settings.columns;
+  LabelledFiles<Label> input;
   TextColumns like = trained ? trained->columns : TextColumns{};
-  for (const auto& [split, path, max_samples] : input_files(options)) {
-    LabelledTexts texts =
-        read_labelled_texts(path, options.settings.columns,
-                            split == Split::test ? Labels::ignored : Labels::required, like);
-    if (split == Split::train) like = texts.columns;
-    if (!like.text.empty() && like.text_pair.empty() != texts.columns.text_pair.empty()) {
+  for (const InputFile& file : input_files(options)) {
+    const Labels labels = file.split == Split::test ? Labels::ignored : Labels::required;
+    if (options.settings.hierarchical) {
+      add_file(file, read_documents(file.path, chosen, labels, like), input);
+    } else {
+      add_file(file, read_texts(file.path, chosen, labels, like), input);
+    }
+    const TextColumns& found = input.files.at(file.split).texts.columns;
+    if (file.split == Split::train) like = found;
+    if (!like.text.empty() && like.text_pair.empty() != found.text_pair.empty()) {
       log(LogLevel::warning,
           std::format("{} holds {}, unlike the training file; see --text_pair_column_name",
-                      path.string(), like.text_pair.empty() ? "pairs of texts" : "single texts"));
+                      file.path.string(),
+                      like.text_pair.empty() ? "pairs of texts" : "single texts"));
     }
-    files[split] = {.path = path, .all = std::move(texts), .max_samples = max_samples};
   }
-  return files;
+  return input;
 }
+
+template LabelledFiles<std::string> read_labelled_files(const Options&,
+                                                        const std::optional<Settings>&);
+template LabelledFiles<double> read_labelled_files(const Options&, const std::optional<Settings>&);
+template LabelledFiles<std::vector<std::string>> read_labelled_files(
+    const Options&, const std::optional<Settings>&);
 
 int64_t choose_max_length(const Options& options, const std::optional<Settings>& trained,
                           int64_t model_limit) {
@@ -70,24 +147,19 @@ void check_vocabulary(std::string_view model, int64_t tokenizer_size, int64_t em
   }
 }
 
-std::vector<Encoding> encode_texts(const TextFile& file, const Tokenizer& tokenizer,
-                                   int64_t max_length) {
-  std::vector<Encoding> texts;
-  texts.reserve(file.used().size());
+std::vector<Document> encode_texts(const TextFile& file, const Tokenizer& tokenizer,
+                                   const Settings& settings) {
+  std::vector<Document> encoded;
+  encoded.reserve(file.texts.rows.size());
   try {
-    for (const LabelledText& row : file.used()) {
-      texts.push_back(row.text_pair ? tokenizer.encode(row.text, *row.text_pair, max_length)
-                                    : tokenizer.encode(row.text, max_length));
-    }
+    for (const auto& row : file.texts.rows) encoded.push_back(encode_row(row, tokenizer, settings));
   } catch (const InputError& error) {  // The tokenizer refuses a length, never a text.
-    fail("--max_seq_length: {}", error.what());
+    fail("{}: {}", settings.hierarchical ? "--max_seg_length" : "--max_seq_length", error.what());
   }
-  log(LogLevel::info,
-      std::format("{}: {} {}, {} truncated to {} tokens ({})", file.path.string(), texts.size(),
-                  file.all.columns.text_pair.empty() ? "texts" : "pairs",
-                  std::ranges::count_if(texts, &Encoding::truncated), max_length,
-                  describe_columns(file.all)));
-  return texts;
+  log(LogLevel::info, std::format("{}: {} ({})", file.path.string(),
+                                  describe_truncation(file.texts, encoded, settings),
+                                  describe_columns(file.texts)));
+  return encoded;
 }
 
 }  // namespace mezzo::tasks

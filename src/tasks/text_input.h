@@ -5,30 +5,41 @@
 #include <map>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
-#include "io/text/labelled_texts.h"
-#include "mezzo/core/encoding.h"
+#include "mezzo/io/document.h"
+#include "mezzo/io/records.h"
 #include "mezzo/io/tokenizer.h"
 #include "tasks/options.h"
 
-// From files to token ids, for the jobs whose record is a text or a pair with a label.
+// From files to token ids, for the jobs whose record is a text, a pair or a document with a label.
 namespace mezzo::tasks {
 
 struct TextFile {
   std::filesystem::path path;
-  LabelledTexts all;
-  std::optional<int64_t> max_samples;
-
-  // The first `max_samples` rows.
-  std::span<const LabelledText> used() const;
+  // The rows that the run uses. Each is a text, a pair, or the paragraphs of a document.
+  Records<std::vector<std::string>> texts;
 };
 
 using TextFiles = std::map<Split, TextFile>;
 
+template <class Label>
+struct LabelledFiles {
+  TextFiles files;
+  std::map<Split, std::vector<Label>> labels;  // Of every row, used or not. None for prediction.
+
+  std::span<const Label> used_labels(Split split) const {
+    return std::span(labels.at(split)).first(files.at(split).texts.rows.size());
+  }
+};
+
 // Reads each file that `options` names, by the columns of the training file where it has them.
-TextFiles read_text_files(const Options& options, const std::optional<Settings>& trained);
+// Label is std::string, double or std::vector<std::string>.
+template <class Label>
+LabelledFiles<Label> read_labelled_files(const Options& options,
+                                         const std::optional<Settings>& trained);
 
 // The flag's, else the one that the model was trained with, else 512 or the model's limit.
 // Throws InputError if it is over that limit.
@@ -38,8 +49,9 @@ int64_t choose_max_length(const Options& options, const std::optional<Settings>&
 // Throws InputError if the tokenizer has ids that the model has no embedding for.
 void check_vocabulary(std::string_view model, int64_t tokenizer_size, int64_t embedding_rows);
 
-// Encodes the used rows, and logs how many there are and how many were cut.
-std::vector<Encoding> encode_texts(const TextFile& file, const Tokenizer& tokenizer,
-                                   int64_t max_length);
+// Encodes the rows, and logs how many there are and how many were cut. Unless the settings are
+// hierarchical, each has one paragraph: its text or pair.
+std::vector<Document> encode_texts(const TextFile& file, const Tokenizer& tokenizer,
+                                   const Settings& settings);
 
 }  // namespace mezzo::tasks

@@ -65,7 +65,7 @@ TEST_F(Failure, TokenizerOfAnotherModel) {
 }
 
 TEST_F(Failure, AConfigThatDoesNotSettleTheTask) {
-  set_config("problem_type", "multi_label_classification");
+  set_config("architectures", {"BertForMultipleChoice"});
   expect_exit(2, "predict --model_name_or_path model --test_file dev.csv", "Pass --task");
 }
 

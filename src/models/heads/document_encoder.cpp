@@ -69,11 +69,10 @@ class ParagraphLayer : public torch::nn::Module {
   ParagraphLayer(int64_t width, const ParagraphLayerSizes& c)
       : dropout_(c.dropout),
         activation_(c.activation),
-        attention_(add(*this, "attention.self",
-                       Attention(AttentionOptions{.width = width,
-                                                  .heads = c.heads,
-                                                  .head_dim = c.head_dim,
-                                                  .dropout = c.dropout}))),
+        attention_(add(
+            *this, "attention.self",
+            Attention(AttentionOptions{
+                .width = width, .heads = c.heads, .head_dim = c.head_dim, .dropout = c.dropout}))),
         mix_(add(*this, "attention.output.dense", Linear(c.heads * c.head_dim, width))),
         attention_norm_(add(*this, "attention.output.LayerNorm", LayerNorm(width, c.eps))),
         up_(add(*this, "intermediate.dense", Linear(width, c.inner))),

@@ -1,0 +1,82 @@
+// A number for each text, pair of texts or document.
+
+#include "mezzo/metrics/regression.h"
+
+#include <ATen/ops/tensor.h>
+
+#include <cmath>
+#include <map>
+#include <span>
+
+#include <nlohmann/json.hpp>
+
+#include "core/fail.h"
+#include "tasks/registry.h"
+#include "tasks/sequence_task.h"
+
+namespace mezzo::tasks {
+namespace {
+
+using ScoreFiles = LabelledFiles<double>;
+
+ClassifierOptions regression_head(const ScoreFiles& input) {
+  const bool trains = input.files.contains(Split::train);
+  if (trains) {
+    // Leaves fp32 room for a batch's sum of squares.
+    constexpr double kLargest = 1e15;
+    for (const double label : input.used_labels(Split::train)) {
+      if (std::abs(label) <= kLargest) continue;
+      fail("{}: the label {:g} is too large to train on; scale the labels to at most {:g}",
+           input.files.at(Split::train).path.string(), label, kLargest);
+    }
+  }
+  return {.require_head = !trains, .problem_type = ProblemType::regression};
+}
+
+class Regression final : public SequenceTask {
+ public:
+  Regression(const Options& options, const std::optional<Settings>& trained,
+             const ScoreFiles& input)
+      : SequenceTask(options, trained, input.files, regression_head(input)),
+        labels_(input.labels) {}
+
+  Metrics evaluate(Pass& pass) override {
+    const std::vector<double> predicted = values_of(validation_logits(pass).squeeze(1));
+    const std::span actual = std::span(labels_.at(Split::validation)).first(predicted.size());
+    const auto scores = metrics::regression({actual.begin(), actual.end()}, predicted);
+    return {{"loss", scores.mse},
+            {"mse", scores.mse},
+            {"pearson", scores.pearson},
+            {"spearman", scores.spearman}};
+  }
+
+ private:
+  at::Tensor training_labels(Rows rows) const override {
+    return at::tensor(pick(labels_.at(Split::train), rows), at::kDouble);
+  }
+
+  nlohmann::json prediction(const at::Tensor& logits) const override {
+    return {{"value", logits.item<double>()}};
+  }
+
+  std::map<Split, std::vector<double>> labels_;
+};
+
+std::unique_ptr<Task> make_regression(const Options& options,
+                                      const std::optional<Settings>& trained) {
+  return std::make_unique<Regression>(options, trained,
+                                      read_labelled_files<double>(options, trained));
+}
+
+}  // namespace
+
+Job regression() {
+  return {.name = "regression",
+          .flags = SequenceTask::flags(),
+          .make = make_regression,
+          .recognises = [](const nlohmann::json& config) {
+            return problem_type_of(config) == "regression";
+          }};
+}
+
+}  // namespace mezzo::tasks

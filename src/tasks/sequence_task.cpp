@@ -1,0 +1,173 @@
+#include "tasks/sequence_task.h"
+
+#include <ATen/ops/cat.h>
+
+#include <algorithm>
+#include <format>
+#include <utility>
+
+#include <nlohmann/json.hpp>
+
+#include "core/fail.h"
+#include "mezzo/core/log.h"
+#include "tasks/registry.h"
+#include "tasks/settings_file.h"
+
+namespace mezzo::tasks {
+namespace {
+
+Batch input_for(const SequenceClassifier& /*model*/, const DocumentBatch& batch) {
+  Batch texts = batch.paragraphs;
+  texts.labels = batch.labels;
+  return texts;
+}
+
+DocumentBatch input_for(const HierarchicalClassifier& /*model*/, const DocumentBatch& batch) {
+  return batch;
+}
+
+void check_token_types(const std::string& model, const Encoder& encoder, const TextFile& file) {
+  if (!file.texts.columns.text_pair.empty() &&
+      nlohmann::json::parse(encoder.config_json())["type_vocab_size"] == 1) {
+    fail("{} holds pairs of texts, but {} takes single ones: its type_vocab_size is 1",
+         file.path.string(), model);
+  }
+}
+
+void warn_of_idle_lengths(const Options& options) {
+  const bool hierarchical = options.settings.hierarchical;
+  for (const std::string& flag : options.given) {
+    const bool is_idle = hierarchical ? flag == "--max_seq_length"
+                                      : flag == "--max_segments" || flag == "--max_seg_length";
+    if (!is_idle) continue;
+    log(LogLevel::warning,
+        std::format("{} has no effect {} --hierarchical", flag, hierarchical ? "with" : "without"));
+  }
+}
+
+}  // namespace
+
+SequenceTask::SequenceTask(const Options& options, const std::optional<Settings>& trained,
+                           const TextFiles& files, const ClassifierOptions& head)
+    : settings_(options.settings),
+      classes_named_here_(trained || files.contains(Split::train)),
+      tokenizer_(Tokenizer::from_pretrained(options.model)) {
+  warn_of_idle_lengths(options);
+  if (settings_.hierarchical) {
+    load_hierarchical(options, trained.has_value(), head);
+  } else {
+    load_flat(options, trained, files, head);
+  }
+  check_vocabulary(
+      options.model, tokenizer_.vocab_size(),
+      std::visit([](const auto& model) { return model->encoder().vocab_size(); }, model_));
+  settings_.columns = files.begin()->second.texts.columns;
+  for (const auto& [split, file] : files) {
+    records_[split] = encode_texts(file, tokenizer_, settings_);
+  }
+}
+
+void SequenceTask::load_flat(const Options& options, const std::optional<Settings>& trained,
+                             const TextFiles& files, const ClassifierOptions& head) {
+  const auto model = SequenceClassifier::from_pretrained(options.model, head);
+  for (const auto& [split, file] : files) check_token_types(options.model, model->encoder(), file);
+  settings_.max_seq_length = choose_max_length(options, trained, model->encoder().max_length());
+  model_ = model;
+}
+
+void SequenceTask::load_hierarchical(const Options& options, bool remembered,
+                                     const ClassifierOptions& head) {
+  // A model that the library saved has no mezzo.json, but knows its own limit.
+  const bool ask_model =
+      head.require_head && !remembered && !options.given.contains("--max_segments");
+  const auto model = HierarchicalClassifier::from_pretrained(
+      options.model, {.head = head, .max_segments = ask_model ? 0 : settings_.max_segments});
+  if (ask_model) settings_.max_segments = model->max_segments();
+
+  const int64_t limit = model->encoder().max_length();
+  if (settings_.max_seg_length > limit && options.given.contains("--max_seg_length")) {
+    fail("--max_seg_length is {}, but {} takes at most {} tokens", settings_.max_seg_length,
+         options.model, limit);
+  }
+  settings_.max_seg_length = std::min(settings_.max_seg_length, limit);
+  settings_.max_seq_length = 0;
+  model_ = model;
+}
+
+FlagNames SequenceTask::flags() {
+  return {"--max_seq_length",    "--text_column_name", "--text_pair_column_name",
+          "--label_column_name", "--hierarchical",     "--max_segments",
+          "--max_seg_length"};
+}
+
+torch::nn::Module& SequenceTask::model() {
+  return std::visit([](const auto& model) -> torch::nn::Module& { return *model; }, model_);
+}
+
+const std::vector<std::string>& SequenceTask::classes() const {
+  return *std::visit([](const auto& model) { return &model->labels(); }, model_);
+}
+
+int64_t SequenceTask::truncated() const {
+  return std::ranges::count_if(records_.at(Split::train), &Document::truncated);
+}
+
+int64_t SequenceTask::backward(Rows rows, const Training& training) {
+  const DocumentBatch batch =
+      DocumentBatch::pack(pick(records_.at(Split::train), rows), training_labels(rows));
+  const auto loss = [&](const auto& model) { return model->loss(input_for(*model, batch)); };
+  training.amp.backward([&] { return std::visit(loss, model_); });
+  return batch.paragraphs.packing.tokens();
+}
+
+at::Tensor SequenceTask::logits_of(Split split, Rows rows) {
+  const DocumentBatch batch = DocumentBatch::pack(pick(records_.at(split), rows));
+  const auto forward = [&](const auto& model) { return model->forward(input_for(*model, batch)); };
+  return require_finite(std::visit(forward, model_)).to(at::kCPU, at::kDouble);
+}
+
+at::Tensor SequenceTask::validation_logits(Pass& pass) {
+  std::vector<at::Tensor> batches;
+  pass.each_batch("records", size(Split::validation),
+                  [&](Rows rows) { batches.push_back(logits_of(Split::validation, rows)); });
+  return at::cat(batches);
+}
+
+std::vector<std::string> SequenceTask::predict(Rows rows) {
+  std::vector<std::string> lines;
+  for (const at::Tensor& logits : logits_of(Split::test, rows).unbind()) {
+    lines.push_back(prediction(logits).dump());
+  }
+  return lines;
+}
+
+void SequenceTask::save(const std::filesystem::path& folder) const {
+  std::visit([&](const auto& model) { model->save_pretrained(folder); }, model_);
+  tokenizer_.save_pretrained(folder);
+  save_settings(folder, settings_, settings_.hierarchical ? flags() : FlagNames());
+}
+
+LabelIds SequenceTask::number_labels(const TextFile& file, std::span<const std::string> all,
+                                     std::span<const std::string> used) const {
+  LabelIds ids = classes_named_here_ ? ids_by_name(classes()) : match_labels(all, classes());
+  add_unseen_labels(ids, used, std::ssize(classes()), file.path);
+  return ids;
+}
+
+std::vector<double> SequenceTask::values_of(const at::Tensor& logits) {
+  const at::Tensor dense = logits.contiguous();
+  return {dense.const_data_ptr<double>(), dense.const_data_ptr<double>() + dense.numel()};
+}
+
+std::string problem_type_of(const nlohmann::json& config) {
+  if (!architecture_of(config).ends_with("ForSequenceClassification")) return "";
+  const auto stated = config.value("problem_type", nlohmann::json());
+  if (!stated.is_null()) return stated.is_string() ? stated.get<std::string>() : "";
+  // As Transformers infers it, short of seeing the labels.
+  const auto names = config.value("id2label", nlohmann::json());
+  const bool one_output =
+      names.empty() ? config.value("num_labels", nlohmann::json()) == 1 : names.size() == 1;
+  return one_output ? "regression" : "single_label_classification";
+}
+
+}  // namespace mezzo::tasks
