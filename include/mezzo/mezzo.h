@@ -29,6 +29,8 @@
 #include "mezzo/models/encoder.h"
 #include "mezzo/models/hierarchical_classifier.h"
 #include "mezzo/models/problem_type.h"
+#include "mezzo/models/retrieval_set.h"
+#include "mezzo/models/retriever.h"
 #include "mezzo/models/seq2seq.h"
 #include "mezzo/models/sequence_classifier.h"
 #include "mezzo/nn/attention.h"

@@ -7,5 +7,10 @@ target_compile_options(mezzo_task_support PRIVATE ${MEZZO_GLUE_OPTIONS})
 
 mezzo_add_component(
   tasks TORCH
-  SOURCES registry.cpp classification.cpp multi_label.cpp regression.cpp sequence_task.cpp
+  SOURCES registry.cpp
+          classification.cpp
+          multi_label.cpp
+          regression.cpp
+          retrieval.cpp
+          sequence_task.cpp
   USES task_support heads amp metrics)

@@ -34,5 +34,6 @@ std::string architecture_of(const nlohmann::json& config);
 Job classification();
 Job regression();
 Job multi_label();
+Job retrieval();
 
 }  // namespace mezzo::tasks

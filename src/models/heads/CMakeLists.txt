@@ -2,7 +2,12 @@ mezzo_add_component(
   heads TORCH
   SOURCES classifier_head.cpp
           document_encoder.cpp
+          gradient_cache.cpp
           hierarchical_classifier.cpp
+          passage_search.cpp
           problem_loss.cpp
+          retrieval_set.cpp
+          retriever.cpp
+          sentence_modules.cpp
           sequence_classifier.cpp
-  USES models)
+  USES models text tokenizers)

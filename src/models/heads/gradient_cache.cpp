@@ -1,0 +1,128 @@
+#include "models/heads/gradient_cache.h"
+
+#include <ATen/CPUGeneratorImpl.h>
+#include <ATen/ops/cat.h>
+#include <c10/core/GradMode.h>
+#include <c10/util/ScopeExit.h>
+#include <torch/csrc/autograd/graph_task.h>
+
+#include <algorithm>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "core/compute_scope.h"
+#include "core/fail.h"
+#include "mezzo/core/autocast.h"
+#include "models/sequences.h"
+#include "ops/autograd.h"
+
+namespace mezzo {
+namespace {
+
+// Dropout takes its seeds from the CPU's generator on every device.
+class DropoutSeeds {
+ public:
+  DropoutSeeds() {
+    const std::scoped_lock lock(generator_.mutex());
+    state_ = generator_.get_state();
+  }
+
+  void restore() const {
+    at::Generator generator = generator_;
+    const std::scoped_lock lock(generator.mutex());
+    generator.set_state(state_);
+  }
+
+ private:
+  at::Generator generator_ = at::detail::getDefaultCPUGenerator();
+  at::Tensor state_;
+};
+
+std::vector<Batch> split_into_chunks(const Batch& batch, int64_t chunk_size) {
+  const Packing& packing = batch.packing;
+  std::vector<Batch> chunks;
+  for (int64_t begin = 0, end = 0; begin < packing.sequences(); begin = end) {
+    end = begin + std::min(chunk_size, packing.sequences() - begin);
+    std::vector<int64_t> lengths;
+    for (int64_t i = begin; i < end; ++i) lengths.push_back(packing.length(i));
+    const auto slice = [&](const at::Tensor& x) {
+      return x.defined() ? x.slice(0, packing.offsets()[begin], packing.offsets()[end]) : x;
+    };
+    chunks.push_back(
+        {slice(batch.input_ids), slice(batch.token_type_ids), Packing::from_lengths(lengths)});
+  }
+  return chunks;
+}
+
+// All that it takes to run the chunks a second time, to the same bits.
+struct ChunkedPass {
+  std::shared_ptr<Encoder> encoder;
+  EmbedFunction embed;
+  std::vector<Batch> chunks;
+  Format format;
+  bool training;
+  DropoutSeeds seeds;
+
+  at::Tensor forward() const {
+    const c10::NoGradGuard no_graph;
+    std::vector<at::Tensor> embeddings;
+    embeddings.reserve(chunks.size());
+    for (const Batch& chunk : chunks) embeddings.push_back(embed(*encoder, chunk));
+    return at::cat(embeddings);
+  }
+
+  // `gradient` is [sequences, width].
+  void backward(const at::Tensor& gradient) const {
+    const auto* selection = torch::autograd::get_current_graph_task_exec_info();
+    if (selection != nullptr && !selection->empty()) {
+      fail("gradient caching adds to every parameter's grad(); call backward() without inputs");
+    }
+    if (encoder->is_training() != training) {
+      fail("gradient caching runs the encoder again; call train() or eval() after backward()");
+    }
+    const auto resume = c10::make_scope_exit([now = DropoutSeeds()] { now.restore(); });
+    seeds.restore();
+
+    const c10::AutoGradMode record(true);
+    const Autocast autocast(precision(), format.range_scaled);  // The chunks share its copies.
+    int64_t row = 0;
+    for (const Batch& chunk : chunks) {
+      const at::Tensor embeddings = embed(*encoder, chunk);
+      const Autocast none(Precision::fp32);  // A backward pass follows its forward one's types.
+      if (embeddings.requires_grad()) {
+        embeddings.backward(gradient.narrow(0, row, embeddings.size(0)));
+      }
+      row += embeddings.size(0);
+    }
+  }
+
+  Precision precision() const {
+    if (format.dtype == at::kHalf) return Precision::fp16;
+    return format.dtype == at::kBFloat16 ? Precision::bf16 : Precision::fp32;
+  }
+};
+
+}  // namespace
+
+at::Tensor embed_in_chunks(const std::shared_ptr<Encoder>& encoder, const EmbedFunction& embed,
+                           const Batch& batch, int64_t chunk_size) {
+  if (chunk_size < 1) fail("a gradient cache's chunk size must be 1 or more, not {}", chunk_size);
+  check_batch(batch, encoder->max_length());
+  const std::vector<at::Tensor> parameters = encoder->parameters();
+  const ChunkedPass pass{.encoder = encoder,
+                         .embed = embed,
+                         .chunks = split_into_chunks(batch, chunk_size),
+                         .format = compute_format(parameters.front()),
+                         .training = encoder->is_training()};
+  const at::Tensor embeddings = pass.forward();
+
+  // Saved only so that autograd refuses a backward pass once one of them has changed.
+  std::vector<Scaled> saved{{batch.input_ids}};
+  for (const at::Tensor& parameter : parameters) saved.push_back({parameter});
+  return ops::Recording(parameters)
+      .finish({embeddings}, std::move(saved),
+              [pass](ops::BackwardPass& outer) { pass.backward(outer.output_grads[0]); })[0];
+}
+
+}  // namespace mezzo

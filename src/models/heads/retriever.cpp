@@ -1,0 +1,138 @@
+#include "mezzo/models/retriever.h"
+
+#include <ATen/ops/arange.h>
+
+#include <cmath>
+#include <format>
+#include <limits>
+#include <utility>
+
+#include "core/describe.h"
+#include "core/fail.h"
+#include "mezzo/core/autocast.h"
+#include "mezzo/core/log.h"
+#include "models/family.h"
+#include "models/heads/gradient_cache.h"
+#include "models/heads/passage_search.h"
+#include "models/heads/sentence_modules.h"
+#include "models/sequences.h"
+#include "ops/cross_entropy.h"
+
+namespace mezzo {
+namespace {
+
+// In fp64, where no square of an fp32 value overflows or vanishes. An epsilon under the root would
+// give a zero row a gradient of 1 / epsilon.
+at::Tensor to_unit_length(const at::Tensor& rows) {
+  const at::Tensor wide = rows.to(at::kDouble);
+  const at::Tensor squares = wide.square().sum(1, /*keepdim=*/true);
+  const at::Tensor inverse =
+      squares.masked_fill(squares.eq(0), std::numeric_limits<double>::infinity()).rsqrt();
+  return (wide * inverse).to(rows.scalar_type());
+}
+
+EmbedFunction embed_function(Pooling pooling, bool normalize) {
+  return [=](Encoder& encoder, const Batch& batch) {
+    const at::Tensor pooled = pooling == Pooling::cls
+                                  ? encoder.first_states(batch)
+                                  : mean_of_tokens(encoder.forward(batch), batch.packing);
+    return normalize ? to_unit_length(pooled) : pooled;
+  };
+}
+
+void check_answers(const RetrievalBatch& batch, int64_t queries, int64_t passages) {
+  const auto is = [](const at::Tensor& x, at::ScalarType type, at::IntArrayRef sizes) {
+    return x.defined() && x.scalar_type() == type && x.sizes() == sizes;
+  };
+  if (!is(batch.positives, at::kLong, {queries})) {
+    fail("positives must be an int64 tensor of shape [{}]; got {}", queries,
+         describe(batch.positives));
+  }
+  if (batch.relevant.defined() && !is(batch.relevant, at::kBool, {queries, passages})) {
+    fail("relevant must be a bool tensor of shape [{}, {}]; got {}", queries, passages,
+         describe(batch.relevant));
+  }
+}
+
+}  // namespace
+
+Retriever::Retriever(std::shared_ptr<Encoder> encoder, const RetrieverOptions& options)
+    : encoder_(std::move(encoder)),
+      pooling_(options.pooling.value_or(Pooling::cls)),
+      normalize_(options.normalize.value_or(false)),
+      temperature_(options.temperature) {
+  if (!encoder_) fail("Retriever needs an encoder");
+  if (!std::isfinite(temperature_) || temperature_ <= 0) {
+    fail("temperature must be a positive number, not {}", temperature_);
+  }
+  const Config config = config_of(*encoder_);
+  const Family& family = family_of(config);
+  if (pooling_ == Pooling::mean && family.decoder_is_optional &&
+      !encoder_->named_children().contains("decoder")) {
+    fail(
+        "mean pooling needs a state for each token, and this model has no decoder to give one. Use "
+        "cls pooling, or the checkpoint of the same name without -base");
+  }
+  register_module(std::string(family.prefix), encoder_);
+}
+
+std::shared_ptr<Retriever> Retriever::from_pretrained(const std::string& name_or_path,
+                                                      RetrieverOptions options) {
+  if (const auto published = read_sentence_modules(io::ModelSource(name_or_path))) {
+    const std::string& mode = published->pooling;
+    if (!options.pooling && mode != "cls" && mode != "mean") {
+      fail("{} pools by {}, which Mezzo lacks; choose cls or mean pooling", name_or_path, mode);
+    }
+    options.pooling = options.pooling.value_or(mode == "cls" ? Pooling::cls : Pooling::mean);
+    options.normalize = options.normalize.value_or(published->normalize);
+    for (const std::string& module : published->others) {
+      log(LogLevel::warning,
+          std::format("{}: its {} module is not used, so the embeddings differ from those of "
+                      "sentence-transformers",
+                      name_or_path, module));
+    }
+  }
+  return std::make_shared<Retriever>(Encoder::from_pretrained(name_or_path), options);
+}
+
+void Retriever::save_pretrained(const std::filesystem::path& folder) const {
+  encoder_->save_pretrained(folder);
+  write_sentence_modules(
+      folder, {.pooling = pooling_ == Pooling::cls ? "cls" : "mean", .normalize = normalize_},
+      encoder_->width());
+}
+
+at::Tensor Retriever::forward(const Batch& batch) {
+  return embed_function(pooling_, normalize_)(*encoder_, batch);
+}
+
+Loss Retriever::loss(const RetrievalBatch& batch, const std::optional<GradientCache>& cache) {
+  const EmbedFunction embed = embed_function(pooling_, normalize_);
+  const auto run = [&](const Batch& texts, int64_t GradientCache::* chunk_size) {
+    return cache ? embed_in_chunks(encoder_, embed, texts, *cache.*chunk_size)
+                 : embed(*encoder_, texts);
+  };
+  // Two statements, so that the order in which dropout draws does not depend on the compiler.
+  const at::Tensor queries = run(batch.queries, &GradientCache::queries);
+  const at::Tensor passages = run(batch.passages, &GradientCache::passages);
+  return loss(batch, queries, passages);
+}
+
+Loss Retriever::loss(const RetrievalBatch& batch, const at::Tensor& queries,
+                     const at::Tensor& passages) const {
+  check_embeddings(queries, passages);
+  check_answers(batch, queries.size(0), passages.size(0));
+  // bf16 cannot tell a cosine of 0.999 from 1, and a temperature of 0.01 makes that matter.
+  const Autocast wide(Precision::fp32);
+  at::Tensor scores = queries.mm(passages.t()) / temperature_;  // [queries, passages]
+  const at::Tensor positives = batch.positives.to(scores.device());
+  if (batch.relevant.defined()) {
+    const at::Tensor others =
+        at::arange(passages.size(0), positives.options()).ne(positives.unsqueeze(1));
+    scores = scores.masked_fill(batch.relevant.to(scores.device()).logical_and(others),
+                                -std::numeric_limits<double>::infinity());
+  }
+  return ops::cross_entropy(scores, positives);
+}
+
+}  // namespace mezzo
