@@ -161,6 +161,13 @@ bool Checkpoint::has_own_output_layer() {
   return false;
 }
 
+void Checkpoint::rename(std::string_view from, std::string_view to) {
+  files();
+  if (const auto stored = stored_names_.extract(std::string(from))) {
+    stored_names_[std::string(to)] = stored.mapped();
+  }
+}
+
 std::shared_ptr<Encoder> Checkpoint::build_encoder(EncoderParts parts) {
   std::shared_ptr<Encoder> encoder = family().build(config_, parts);
   if (parts.decoder && family().decoder_is_optional && !has_module("decoder")) {

@@ -34,6 +34,9 @@ class Checkpoint {
   // Whether the layer that predicts words is stored, with other values than the embeddings.
   bool has_own_output_layer();
 
+  // If a tensor is stored as `from`, it goes by the name `to`, in place of any that had that name.
+  void rename(std::string_view from, std::string_view to);
+
   // The encoder, with its weights uninitialised. Throws InputError if it is to have a decoder that
   // the checkpoint lacks.
   std::shared_ptr<Encoder> build_encoder(EncoderParts parts);

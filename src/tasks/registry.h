@@ -34,6 +34,8 @@ std::string architecture_of(const nlohmann::json& config);
 Job classification();
 Job regression();
 Job multi_label();
+Job ner();
 Job retrieval();
+Job mlm();
 
 }  // namespace mezzo::tasks

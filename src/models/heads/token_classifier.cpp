@@ -1,0 +1,88 @@
+#include "mezzo/models/token_classifier.h"
+
+#include <ATen/ops/tensor.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "core/fail.h"
+#include "models/checkpoint.h"
+#include "models/family.h"
+#include "models/heads/classifier_head.h"
+#include "models/modules.h"
+#include "ops/cross_entropy.h"
+#include "ops/dropout.h"
+
+namespace mezzo {
+namespace {
+
+// The class of a word's later pieces, if `label` is that of its first.
+int64_t continuation_of(int64_t label, const std::vector<std::string>& names) {
+  if (label < 0 || label >= std::ssize(names) || !names[label].starts_with("B-")) return label;
+  const auto inside = std::ranges::find(names, "I" + names[label].substr(1));
+  return inside != names.end() ? inside - names.begin() : label;
+}
+
+}  // namespace
+
+TokenClassifier::TokenClassifier(std::shared_ptr<Encoder> encoder, const ClassifierOptions& options)
+    : encoder_(std::move(encoder)) {
+  if (!encoder_) fail("TokenClassifier needs an encoder");
+  if (options.problem_type != ProblemType::single_label) {
+    fail("TokenClassifier gives each token one class, so problem_type must be single_label");
+  }
+  const Config config = config_of(*encoder_);
+  labels_ = choose_classes(config, options);
+  const Family& family = family_of(config);
+  dropout_ = family.head_dropout(config);
+  register_module(std::string(family.prefix), encoder_);
+  classifier_ = add(*this, "classifier", Linear(encoder_->width(), std::ssize(labels_)));
+  initialize(*classifier_, config);
+}
+
+std::shared_ptr<TokenClassifier> TokenClassifier::from_pretrained(
+    const std::string& name_or_path, const ClassifierOptions& options) {
+  Checkpoint checkpoint(name_or_path);
+  auto model =
+      std::make_shared<TokenClassifier>(checkpoint.build_encoder({.pooler = false}), options);
+  checkpoint.load_into(*model, options.require_head ? std::vector<std::string>{}
+                                                    : std::vector<std::string>{"classifier"});
+  return model;
+}
+
+void TokenClassifier::save_pretrained(const std::filesystem::path& folder) const {
+  Config config = config_of(*encoder_);
+  config.set_labels(labels_);
+  save_checkpoint(*this, std::move(config), "ForTokenClassification", folder);
+}
+
+Batch TokenClassifier::pack(std::span<const WordWindow> windows, bool label_all_tokens) const {
+  std::vector<Encoding> texts;
+  std::vector<int64_t> labels;
+  for (const WordWindow& window : windows) {
+    const int64_t start = std::ssize(labels);
+    const int64_t length = std::ssize(window.text.ids);
+    texts.push_back(window.text);
+    labels.resize(start + length, ops::kIgnoredLabel);
+    for (const auto& [position, pieces, label] : window.words) {
+      if (position < 0 || pieces < 1 || pieces > length - position) {
+        fail("a word of {} pieces at position {} does not fit its window of {} tokens", pieces,
+             position, length);
+      }
+      const auto first = labels.begin() + start + position;
+      if (label_all_tokens) std::fill_n(first, pieces, continuation_of(label, labels_));
+      *first = label;
+    }
+  }
+  return Batch::pack(texts, at::tensor(labels, at::kLong));
+}
+
+at::Tensor TokenClassifier::forward(const Batch& batch) {
+  return classifier_(ops::dropout(encoder_->forward(batch), is_training() ? dropout_ : 0));
+}
+
+Loss TokenClassifier::loss(const Batch& batch) {
+  return ops::cross_entropy(forward(batch), batch.labels);
+}
+
+}  // namespace mezzo
