@@ -37,7 +37,7 @@ class Pass {
   // Calls `run` on the rows 0 to size - 1, a batch at a time and in order. `what` names them in
   // messages: "records". In a rehearsal it stops after the first batch.
   //
-  // If `run` throws NumericalError, it is called again to find the layer, and the pass ends.
+  // If `run` throws NumericalError, it is replayed to find the layer, and the pass ends.
   virtual void each_batch(std::string_view what, int64_t size,
                           const std::function<void(Rows)>& run) = 0;
 };

@@ -79,10 +79,7 @@ class ModelPass final : public tasks::Pass {
     const MasterWeights masters(model_);
     amp::FaultFinder finder;
     finder.watch(masters, [&] {
-      try {
-        run(rows);
-      } catch (const NumericalError&) {  // NOLINT(bugprone-empty-catch): it fails as before.
-      }
+      run(rows);
       return Loss{};
     });
     return finder.explain(masters, precision_, options_.range_scaling);
