@@ -14,5 +14,6 @@ mezzo_add_component(
           ner.cpp
           regression.cpp
           retrieval.cpp
+          seq2seq.cpp
           sequence_task.cpp
   USES task_support heads amp metrics)

@@ -17,7 +17,7 @@ namespace mezzo::tasks {
 namespace {
 
 std::vector<Job> jobs() {
-  return {classification(), regression(), multi_label(), ner(), retrieval(), mlm()};
+  return {classification(), regression(), multi_label(), ner(), retrieval(), seq2seq(), mlm()};
 }
 
 std::string choices() {

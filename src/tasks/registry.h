@@ -36,6 +36,7 @@ Job regression();
 Job multi_label();
 Job ner();
 Job retrieval();
+Job seq2seq();
 Job mlm();
 
 }  // namespace mezzo::tasks

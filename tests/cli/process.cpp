@@ -16,6 +16,8 @@
 namespace mezzo::test {
 namespace {
 
+constexpr std::string_view kWeights = "model/model.safetensors";
+
 // Row i has 2 + i % 5 letters, and is "late" if i is even.
 std::string make_table(int64_t rows, unsigned seed) {
   std::mt19937 random(seed);
@@ -40,7 +42,7 @@ std::vector<nlohmann::json> json_lines(const std::string& text) {
 }
 
 Workspace::Workspace() {
-  std::filesystem::copy(fixture("bert_gelu"), path() / "model");
+  use_model("bert_gelu");
   write("train.csv", make_table(kTrainRows, 1));
   write("dev.csv", make_table(kDevRows, 2));
 }
@@ -71,6 +73,11 @@ Outcome Workspace::succeed(const std::string& line) const {
   return outcome;
 }
 
+void Workspace::use_model(std::string_view name) const {
+  std::filesystem::remove_all(path() / "model");
+  std::filesystem::copy(fixture(name), path() / "model");
+}
+
 void Workspace::set_config(const std::string& key, const nlohmann::json& value) const {
   nlohmann::json config = read_json("model/config.json");
   config[key] = value;
@@ -78,13 +85,28 @@ void Workspace::set_config(const std::string& key, const nlohmann::json& value) 
 }
 
 void Workspace::fill_weight(const std::string& name, float value) const {
-  constexpr std::string_view kFile = "model/model.safetensors";
-  const io::TensorEntry entry = io::SafetensorsReader(path() / kFile).entries().at(name);
-  std::string bytes = read(kFile);
+  const io::TensorEntry entry = io::SafetensorsReader(path() / kWeights).entries().at(name);
+  std::string bytes = read(kWeights);
   for (uint64_t at = 0; at < entry.bytes; at += sizeof value) {
     std::memcpy(&bytes[entry.offset + at], &value, sizeof value);
   }
-  write(kFile, bytes);
+  write(kWeights, bytes);
+}
+
+void Workspace::scale_weights(std::string_view suffix, float factor) const {
+  const io::SafetensorsReader file(path() / kWeights);
+  std::string bytes = read(kWeights);
+  for (const auto& [name, entry] : file.entries()) {
+    if (!name.ends_with(suffix)) continue;
+    for (uint64_t at = entry.offset; at < entry.offset + entry.bytes; at += sizeof(float)) {
+      float value = 0;
+      std::memcpy(&value, &bytes[at], sizeof value);
+      value *= factor;
+      std::memcpy(&bytes[at], &value, sizeof value);
+    }
+  }
+  EXPECT_FALSE(bytes == read(kWeights)) << "no weight ends in " << suffix;
+  write(kWeights, bytes);
 }
 
 }  // namespace mezzo::test

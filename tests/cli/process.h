@@ -57,8 +57,12 @@ class Workspace : public testing::Test {
     return nlohmann::json::parse(read(name));
   }
 
+  // Replaces `model` with another fixture.
+  void use_model(std::string_view name) const;
   void set_config(const std::string& key, const nlohmann::json& value) const;
   void fill_weight(const std::string& name, float value) const;
+  // Each weight whose name ends in `suffix`, of which there must be one.
+  void scale_weights(std::string_view suffix, float factor) const;
 
  private:
   TempDir folder_;

@@ -1,0 +1,199 @@
+// A text written for each source text: translation, simplification, summaries.
+
+#include "mezzo/models/seq2seq.h"
+
+#include <algorithm>
+#include <format>
+#include <iterator>
+#include <map>
+#include <utility>
+
+#include <nlohmann/json.hpp>
+
+#include "core/fail.h"
+#include "io/text/string_utils.h"
+#include "mezzo/core/log.h"
+#include "mezzo/io/records.h"
+#include "mezzo/io/tokenizer.h"
+#include "mezzo/metrics/generation.h"
+#include "tasks/registry.h"
+#include "tasks/settings_file.h"
+#include "tasks/task.h"
+#include "tasks/text_input.h"
+
+namespace mezzo::tasks {
+namespace {
+
+struct ParallelTexts {
+  std::filesystem::path path;
+  std::vector<Translation> records;
+  std::vector<Encoding> sources;  // With the prefix.
+  std::vector<Encoding> targets;  // The first reference of each. Empty for prediction.
+};
+
+using ParallelFiles = std::map<Split, ParallelTexts>;
+
+ParallelFiles read_parallel_files(const Options& options) {
+  const TranslationFields fields{options.settings.source_lang, options.settings.target_lang};
+  ParallelFiles files;
+  for (const auto& [split, path, max_samples] : input_files(options)) {
+    std::vector<Translation> records =
+        read_translations(path, fields, split == Split::test ? Labels::ignored : Labels::required);
+    if (max_samples && *max_samples < std::ssize(records)) records.resize(*max_samples);
+    files[split] = {.path = path, .records = std::move(records)};
+  }
+  return files;
+}
+
+Settings settle_lengths(const Options& options) {
+  Settings settings = options.settings;
+  // A flag wins over what the folder remembers.
+  if (options.given.contains("--max_target_length") &&
+      !options.given.contains("--val_max_target_length")) {
+    settings.val_max_target_length = 0;
+  }
+  const auto check = [](std::string_view flag, int64_t length) {
+    if (length == 1) fail("{} must be 2 or more, since the end token takes one place", flag);
+  };
+  check("--max_source_length", settings.max_source_length);
+  check("--max_target_length", settings.max_target_length);
+  check("--val_max_target_length", settings.val_max_target_length);
+  return settings;
+}
+
+class TextToText final : public Task {
+ public:
+  explicit TextToText(const Options& options)
+      : settings_(settle_lengths(options)),
+        files_(read_parallel_files(options)),
+        tokenizer_(Tokenizer::from_pretrained(options.model)),
+        model_(Seq2Seq::from_pretrained(options.model)) {
+    check_vocabulary(options.model, tokenizer_.vocab_size(), model_->vocab_size());
+    for (auto& [split, file] : files_) encode(split, file);
+  }
+
+  torch::nn::Module& model() override { return *model_; }
+  int64_t size(Split split) const override { return std::ssize(files_.at(split).records); }
+
+  int64_t truncated() const override {
+    const ParallelTexts& file = files_.at(Split::train);
+    int64_t count = 0;
+    for (size_t row = 0; row < file.records.size(); ++row) {
+      if (file.sources[row].truncated || file.targets[row].truncated) ++count;
+    }
+    return count;
+  }
+
+  int64_t backward(Rows rows, const Training& training) override {
+    const ParallelTexts& file = files_.at(Split::train);
+    const Batch sources = Batch::pack(pick(file.sources, rows));
+    const Batch targets = Batch::pack(pick(file.targets, rows));
+    training.amp.backward([&] { return model_->loss(sources, targets); });
+    return sources.packing.tokens() + targets.packing.tokens();
+  }
+
+  Metrics evaluate(Pass& pass) override {
+    const ParallelTexts& file = files_.at(Split::validation);
+    double loss_sum = 0;
+    double tokens = 0;
+    std::vector<std::string> originals;
+    std::vector<std::string> written;
+    std::vector<std::vector<std::string>> references;
+    pass.each_batch("records", size(Split::validation), [&](Rows rows) {
+      const Batch sources = Batch::pack(pick(file.sources, rows));
+      const Loss loss = model_->loss(sources, Batch::pack(pick(file.targets, rows)));
+      loss_sum += require_finite(loss.sum).item<double>();
+      tokens += static_cast<double>(loss.count);
+
+      std::ranges::move(write(sources), std::back_inserter(written));
+      for (const int64_t row : rows) {
+        originals.push_back(file.records[row].source);
+        references.push_back(file.records[row].targets);
+      }
+    });
+    return {{"loss", loss_sum / tokens},
+            {"bleu", metrics::bleu(written, references)},
+            {"sari", metrics::sari(originals, written, references)},
+            {"easse_sari", metrics::easse_sari(originals, written, references)}};
+  }
+
+  std::vector<std::string> predict(Rows rows) override {
+    std::vector<std::string> lines = write(Batch::pack(pick(files_.at(Split::test).sources, rows)));
+    for (std::string& line : lines) line = nlohmann::json{{"text", line}}.dump();
+    return lines;
+  }
+
+  void save(const std::filesystem::path& folder) const override {
+    model_->save_pretrained(folder);
+    tokenizer_.save_pretrained(folder);
+    save_settings(folder, settings_, seq2seq().flags);
+  }
+
+ private:
+  int64_t target_limit(Split split) const {
+    const bool has_own = split != Split::train && settings_.val_max_target_length > 0;
+    return has_own ? settings_.val_max_target_length : settings_.max_target_length;
+  }
+
+  void encode(Split split, ParallelTexts& file) const {
+    for (const Translation& record : file.records) {
+      file.sources.push_back(
+          tokenizer_.encode(settings_.source_prefix + record.source, settings_.max_source_length));
+      if (split == Split::test) continue;
+      file.targets.push_back(tokenizer_.encode(record.targets.front(), target_limit(split)));
+    }
+
+    std::string line =
+        std::format("{}: {} records, {} sources truncated to {} tokens", file.path.string(),
+                    file.records.size(), std::ranges::count_if(file.sources, &Encoding::truncated),
+                    settings_.max_source_length);
+    if (split != Split::test) {
+      line += std::format(" and {} targets to {}",
+                          std::ranges::count_if(file.targets, &Encoding::truncated),
+                          target_limit(split));
+    }
+    const auto has_several = [](const Translation& record) { return record.targets.size() > 1; };
+    if (std::ranges::any_of(file.records, has_several)) {
+      line += "; the loss uses a record's first reference";
+    }
+    log(LogLevel::info, line);
+  }
+
+  std::vector<std::string> write(const Batch& sources) {
+    // Transformers' max_length counts the token that the decoder starts from.
+    const GenerationOptions options{.max_new_tokens = target_limit(Split::test) - 1,
+                                    .num_beams = settings_.num_beams};
+    std::vector<std::string> texts;
+    for (const std::vector<int32_t>& ids : model_->generate(sources, options)) {
+      texts.emplace_back(trim(tokenizer_.decode(ids)));
+    }
+    return texts;
+  }
+
+  Settings settings_;
+  ParallelFiles files_;  // Read before the model is fetched.
+  Tokenizer tokenizer_;
+  std::shared_ptr<Seq2Seq> model_;
+};
+
+std::unique_ptr<Task> make_seq2seq(const Options& options,
+                                   const std::optional<Settings>& /*trained*/) {
+  return std::make_unique<TextToText>(options);
+}
+
+bool is_generator(const nlohmann::json& config) {
+  const std::string name = architecture_of(config);
+  return name.ends_with("T5ForConditionalGeneration") || name == "T5WithLMHeadModel";
+}
+
+}  // namespace
+
+Job seq2seq() {
+  return {.name = "seq2seq",
+          .flags = {"--source_lang", "--target_lang", "--source_prefix", "--max_source_length",
+                    "--max_target_length", "--val_max_target_length", "--num_beams"},
+          .make = make_seq2seq,
+          .recognises = is_generator};
+}
+
+}  // namespace mezzo::tasks
