@@ -1,10 +1,28 @@
-foreach(example demo own_module)
+foreach(example classify demo long_documents own_module)
   add_executable(${example} ${example}.cpp)
   mezzo_configure(${example})
   mezzo_use_torch(${example})
   target_link_libraries(${example} PRIVATE mezzo::mezzo)
-  # Each exits with an error unless it learnt its task.
-  if(MEZZO_BUILD_TESTS)
-    add_test(NAME example_${example} COMMAND ${example})
-  endif()
 endforeach()
+
+if(NOT MEZZO_BUILD_TESTS)
+  return()
+endif()
+
+# Each exits with an error unless it learnt its task.
+foreach(example demo own_module)
+  add_test(NAME example_${example} COMMAND ${example})
+endforeach()
+
+# Runs a trainer in tests/fixtures with the further arguments. Its output must match `expected`.
+function(mezzo_test_trainer example expected)
+  add_test(
+    NAME example_${example}
+    COMMAND ${example} ${ARGN}
+    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests/fixtures)
+  set_tests_properties(example_${example} PROPERTIES PASS_REGULAR_EXPRESSION ${expected})
+endfunction()
+
+mezzo_test_trainer(classify "accuracy: 1" funnel_base examples/texts.csv examples/texts.csv 60 5e-3)
+mezzo_test_trainer(long_documents "macro F1: 1" bert_gelu examples/documents.jsonl
+                   examples/documents.jsonl 100 3e-3)

@@ -1,0 +1,4 @@
+mezzo_add_test(
+  heads TORCH
+  SOURCES classifier_test.cpp
+  LIBRARIES mezzo_heads mezzo_amp)
