@@ -1,4 +1,4 @@
-foreach(example classify demo long_documents own_module retrieval translate)
+foreach(example classify demo long_documents ner own_module retrieval translate)
   add_executable(${example} ${example}.cpp)
   mezzo_configure(${example})
   mezzo_use_torch(${example})
@@ -26,6 +26,7 @@ endfunction()
 mezzo_test_trainer(classify "accuracy: 1" funnel_base examples/texts.csv examples/texts.csv 60 5e-3)
 mezzo_test_trainer(long_documents "macro F1: 1" bert_gelu examples/documents.jsonl
                    examples/documents.jsonl 100 3e-3)
+mezzo_test_trainer(ner "F1: 1" mobilebert examples/sentences.conll examples/sentences.conll 100 5e-3)
 mezzo_test_trainer(retrieval "step 3/3.*nDCG@10: 1.0000" bert_gelu examples/queries.csv
                    examples/queries.csv)
 mezzo_test_trainer(translate "BLEU: 100.00.SARI: 100.00" mt5 examples/translations.csv
