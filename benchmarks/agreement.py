@@ -120,8 +120,10 @@ TASKS = {
 }
 
 
-def report_agreement(name: str, mezzo: Path, folder: Path, records: list[Record], work: Path) -> bool:
-    """Returns whether the loss and every prediction agree, under the settings of `work`'s fp16 run."""
+def report_agreement(
+    name: str, mezzo: Path, folder: Path, records: list[Record], work: Path
+) -> bool:
+    """Returns whether the loss and every prediction agree, with the fp16 run's settings."""
     settings = json.loads((work / "fp16" / "mezzo.json").read_text())
     make_predictor, field = TASKS[settings["task"]]
     transformers.logging.set_verbosity_error()
@@ -137,7 +139,9 @@ def report_agreement(name: str, mezzo: Path, folder: Path, records: list[Record]
         flags += ["--source_lang", "source", "--target_lang", "target"]
         for key in ("source_prefix", "max_source_length", "max_target_length", "num_beams"):
             flags += [f"--{key}", str(settings.get(key, ""))]
-    scores = json.loads(subprocess.check_output([mezzo, "evaluate", "--validation_file", file, *flags]))
+    scores = json.loads(
+        subprocess.check_output([mezzo, "evaluate", "--validation_file", file, *flags])
+    )
     lines = subprocess.check_output([mezzo, "predict", "--test_file", file, *flags]).splitlines()
 
     same = 0

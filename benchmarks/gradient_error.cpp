@@ -1,5 +1,5 @@
-// Mezzo's side of precision.py. It takes the words of a `mezzo train` command, and prints as JSON how
-// far each 16-bit gradient of the first batch is from the fp32 one, with dropout off.
+// Mezzo's side of precision.py. It takes the words of a `mezzo train` command, and prints as JSON
+// how far each 16-bit gradient of the first batch is from the fp32 one, with dropout off.
 
 #include <ATen/Context.h>
 #include <ATen/Parallel.h>
@@ -31,9 +31,9 @@ using Gradients = std::map<std::string, at::Tensor>;
 // Those of the first step that the loss scaler lets through; empty if there is none.
 Gradients first_gradients(tasks::Task& task, tasks::Rows rows, Precision precision,
                           bool range_scaling) {
-  MixedPrecision amp(task.model(), {.precision = precision,
-                                    .optimizer = SGD{.lr = 0},
-                                    .range_scaling = range_scaling});
+  MixedPrecision amp(
+      task.model(),
+      {.precision = precision, .optimizer = SGD{.lr = 0}, .range_scaling = range_scaling});
   try {
     for (;;) {
       task.backward(rows, {amp, precision, range_scaling, /*seed=*/0, /*epoch=*/0});
@@ -150,5 +150,6 @@ int main(int argc, char** argv) try {
   std::cout << mezzo::measure(mezzo::cli::parse_command_line(words)) << '\n';
 } catch (const std::exception& error) {
   std::cerr << "gradient_error: " << error.what() << '\n';
-  return 1;
+  if (dynamic_cast<const mezzo::InputError*>(&error) != nullptr) return 2;
+  return dynamic_cast<const mezzo::NumericalError*>(&error) != nullptr ? 3 : 1;
 }

@@ -43,11 +43,13 @@ def report_gradients(found: dict[str, Any]) -> None:
             print(f"| {precision} | overflows | | |")
         else:
             worst = errors["worst"]
-            print(f"| {precision} | {errors['whole']:.1e} | {worst['error']:.1e} | {worst['name']} |")
+            print(
+                f"| {precision} | {errors['whole']:.1e} | {worst['error']:.1e} | {worst['name']} |"
+            )
 
 
 def link_without_dropout(model: str, folder: Path) -> None:
-    """Fills `folder` with links to the model's files, which a run of Mezzo has downloaded by now."""
+    """Fills `folder` with links to the model's files, which Mezzo has downloaded by now."""
     from transformers.utils import cached_file  # noqa: PLC0415 - slow, and --help needs none of it
 
     source = Path(cached_file(model, "config.json")).absolute().parent

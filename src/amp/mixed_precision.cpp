@@ -18,6 +18,7 @@
 #include "amp/updater.h"
 #include "core/buffer_pool.h"
 #include "core/describe.h"
+#include "core/evaluation_mode.h"
 #include "core/fail.h"
 #include "mezzo/amp/master_weights.h"
 #include "mezzo/core/autocast.h"
@@ -49,30 +50,13 @@ void validate(const Loss& loss) {
   }
 }
 
-class EvaluationScope {
- public:
+struct EvaluationScope {
   EvaluationScope(torch::nn::Module& module, const MixedPrecisionOptions& options)
-      : autocast_(options.precision, options.range_scaling),
-        modes_{{&module, module.is_training()}} {
-    for (const auto& layer : module.modules(/*include_self=*/false)) {
-      modes_.emplace_back(layer.get(), layer->is_training());
-    }
-    module.eval();
-  }
-  EvaluationScope(const EvaluationScope&) = delete;
-  EvaluationScope& operator=(const EvaluationScope&) = delete;
+      : autocast(options.precision, options.range_scaling), mode(module) {}
 
-  // train() also sets a module's children, and they come after it here.
-  ~EvaluationScope() {
-    for (const auto& [module, training] : modes_) {
-      if (module->is_training() != training) module->train(training);
-    }
-  }
-
- private:
-  c10::NoGradGuard no_grad_;
-  Autocast autocast_;
-  std::vector<std::pair<torch::nn::Module*, bool>> modes_;
+  c10::NoGradGuard no_grad;
+  Autocast autocast;
+  EvaluationMode mode;
 };
 
 }  // namespace

@@ -15,9 +15,9 @@ struct LayerCall {
   at::Tensor output;
 };
 
-// Shows an observer each of Mezzo's layers on this thread, in the order that they run. A layer whose
-// output goes on to be rounded to plain fp16 outside any other layer, as queries, keys and values
-// do, is shown a second time with the rounded output.
+// Shows an observer each of Mezzo's layers on this thread, in the order that they run. A layer
+// whose output goes on to be rounded to plain fp16 outside any other layer, as queries, keys and
+// values do, is shown a second time with the rounded output.
 class LayerWatch {
  public:
   using Observer = std::function<void(const LayerCall& call)>;

@@ -3,12 +3,12 @@
 #include <ATen/ops/cat.h>
 #include <ATen/ops/tensor.h>
 #include <c10/core/GradMode.h>
-#include <c10/util/ScopeExit.h>
 
 #include <cmath>
 #include <string>
 #include <utility>
 
+#include "core/evaluation_mode.h"
 #include "core/fail.h"
 #include "mezzo/models/seq2seq.h"
 #include "models/beam_search.h"
@@ -39,12 +39,17 @@ class T5 final : public Seq2Seq {
 
   void save_pretrained(const std::filesystem::path& folder) const override {
     Config config(config_json_, "the model's config");
-    // Transformers 4 reads the scaling from the first key, and 5 from the second.
-    config.set_flag("tie_word_embeddings",
-                    config_.scale_decoder_outputs || output_weight_.is_same(words_->weight()));
-    config.set_flag("scale_decoder_outputs", config_.scale_decoder_outputs);
+    // Transformers 5 reads the scaling from the first key. Version 4 reads it from the second, and
+    // unless that is set, it needs an output layer in the file.
+    const bool is_scaled = config_.scale_decoder_outputs;
+    config.set_flag("scale_decoder_outputs", is_scaled);
+    config.set_flag("tie_word_embeddings", is_scaled);
     config.set("decoder_start_token_id", config_.decoder_start_token_id);
-    save_checkpoint(*this, std::move(config), "ForConditionalGeneration", folder);
+    torch::nn::Module saved;
+    for (const auto& child : named_children()) saved.register_module(child.key(), child.value());
+    if (!is_scaled && output_weight_.is_same(words_->weight()))
+      saved.register_module("lm_head", words_);
+    save_checkpoint(saved, std::move(config), "ForConditionalGeneration", folder);
   }
 
   at::Tensor forward(const Batch& sources, const Batch& targets) override {
@@ -60,10 +65,7 @@ class T5 final : public Seq2Seq {
                                              const GenerationOptions& options) override {
     check_batch(sources, kUnlimitedLength);
     const c10::NoGradGuard no_grad;
-    const auto restore = c10::make_scope_exit([this, was_training = is_training()] {
-      if (was_training) train();
-    });
-    eval();
+    const EvaluationMode no_dropout(*this);
     Writer writer(*this, sources);
     return beam_search(writer, sources.packing.sequences(),
                        {config_.decoder_start_token_id, config_.eos_token_ids}, options);

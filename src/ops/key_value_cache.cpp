@@ -3,20 +3,29 @@
 #include <ATen/ops/cat.h>
 #include <ATen/ops/maximum.h>
 #include <ATen/ops/tensor.h>
+#include <ATen/ops/where.h>
 
+#include <cmath>
 #include <numeric>
 #include <utility>
 #include <vector>
 
 #include "core/compute_scope.h"
+#include "kernels/operand.h"
 #include "ops/autograd.h"
 #include "ops/primitives.h"
 
 namespace mezzo::ops {
 namespace {
 
+// Zeros have a scale of 1, which would outweigh that of any small tokens beside them.
+Scaled yielding_if_zero(const Scaled& x) {
+  if (!x.scale.defined()) return x;
+  return {x.data, at::where(x.data.any(), x.scale, std::ldexp(1.0, kernels::kMinScaleExponent))};
+}
+
 // [sequences * length, width] and [sequences, width] to [sequences * (length + 1), width]. Both
-// move to the larger of their scales, which changes exponents only.
+// move to the larger of their scales, as if they had been rounded together.
 Scaled with_token(const Scaled& past, const Scaled& next) {
   const at::Tensor scale =
       past.scale.defined() ? at::maximum(past.scale, next.scale) : at::Tensor();
@@ -40,6 +49,8 @@ void append_token(KeysAndValues& cache, const at::Tensor& k, const at::Tensor& v
   const Recording unrecorded({});
   KeysAndValues next =
       round_keys_and_values(k, v, Packing::uniform(k.size(0), cache.packing.max_length() + 1));
+  next.k = yielding_if_zero(next.k);
+  next.v = yielding_if_zero(next.v);
   if (cache.k.data.defined()) {
     next.k = with_token(cache.k, next.k);
     next.v = with_token(cache.v, next.v);

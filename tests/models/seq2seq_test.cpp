@@ -130,6 +130,17 @@ TEST(Ties, AnUntiedModelSavesBothKeys) {
   EXPECT_EQ(config.at("scale_decoder_outputs"), false);
 }
 
+TEST(Ties, ATiedOutputLayerThatIsNotScaledIsSavedUnderBothNames) {
+  EditedCopy copy("mt5");
+  copy.weights.erase("lm_head.weight");
+  const TempDir folder;
+  Seq2Seq::from_pretrained(copy.write())->save_pretrained(folder.path());
+  EXPECT_TRUE(read_tensors(folder.path() / "model.safetensors")
+                  .at("lm_head.weight")
+                  .equal(copy.weights.at("shared.weight")));
+  EXPECT_FALSE(Seq2Seq::from_pretrained(folder.path())->named_children().contains("lm_head"));
+}
+
 TEST(Ties, CopiesThatDisagreeAreAnError) {
   EditedCopy copy("t5");
   copy.weights["encoder.embed_tokens.weight"] = copy.weights["shared.weight"] + 1;

@@ -97,6 +97,30 @@ TEST_P(Ops, GatedFeedForwardWithDropout) {
       9);
 }
 
+TEST_P(Ops, AGatesFactorsMayPeakInDifferentUnits) {
+  const Inputs inputs{torch::randn({21, 19}), torch::randn({45, 19}) / 4, torch::randn({45, 19}),
+                      torch::randn({11, 45})};
+  for (const int64_t unit : {0, 1}) {
+    inputs[1 + unit][unit].mul_(0x1p20);
+    inputs[2 - unit][unit].zero_();
+  }
+  expect_match(
+      [](const Inputs& x) {
+        return ops::feed_forward(x[0], {{x[1]}, Activation::silu, {x[3]}, 0, x[2]});
+      },
+      [](const Inputs& x) {
+        return at::linear(at::silu(at::linear(x[0], x[1])) * at::linear(x[0], x[2]), x[3]);
+      },
+      inputs, 9);
+}
+
+TEST_P(Ops, AChannelOf1e7LeavesTheOthersTheirBits) {
+  const at::Tensor sizes = torch::ones({19}).index_fill(0, torch::tensor({3}), 0x1p24);
+  expect_match([&](const Inputs& x) { return ops::linear(x[0] * sizes, {{x[1] / sizes}})[0]; },
+               [](const Inputs& x) { return at::linear(x[0], x[1]); },
+               {torch::randn({21, 19}), torch::randn({33, 19})}, 2);
+}
+
 TEST_P(Ops, AFeedForwardOutputOf70000IsNotClamped) {
   const Autocast autocast(precision());
   const at::Tensor y =
@@ -327,6 +351,15 @@ TEST_P(Ops, ACacheKeepsTokensOfAnySize) {
             unit_roundoff(precision()));
   EXPECT_TRUE(cache.v.widen().equal(-cache.k.widen()));
   EXPECT_EQ(cache.packing.max_length(), 4);
+}
+
+TEST_P(Ops, ATokenOfZerosDoesNotSetACachesScale) {
+  const Autocast autocast(precision());
+  ops::KeysAndValues cache;
+  for (const double value : {0.0, 0x1p-40, 0.0}) {
+    ops::append_token(cache, torch::full({1, 1}, value), torch::full({1, 1}, value));
+  }
+  EXPECT_TRUE(cache.k.widen().flatten().equal(torch::tensor({0.0F, 0x1p-40F, 0.0F})));
 }
 
 MEZZO_ON_EVERY_PATH(Ops);

@@ -1,6 +1,8 @@
 #include "kernels/cpu/activation.h"
 
+#include <algorithm>
 #include <numbers>
+#include <vector>
 
 #include "kernels/cpu/column_sums.h"
 #include "kernels/cpu/targets.h"
@@ -115,24 +117,26 @@ void activate(const ActivationForward& args) {
   });
 }
 
+template <class T, class Count>
+HWY_INLINE Vec read(const Operand& from, int64_t i, Count n) {
+  return load(static_cast<const T*>(from.data) + i, n) * splat(from.scale);
+}
+
 template <Activation kFunction, class T>
 void backward_row(const ActivationBackward args,  // NOLINT(performance-unnecessary-value-param)
                   int64_t row, float* column_sums) {
   const int64_t start = row * args.z.cols;
-  const auto read = [start](const Operand& from, int64_t i, auto n) {
-    return load(static_cast<const T*>(from.data) + start + i, n) * splat(from.scale);
-  };
   const Vec z_factor = splat(1 / args.grad_z.scale);
   const Vec linear_factor = splat(1 / args.grad_linear.scale);
   const RowDropout drop(args.dropout, row);
   for_each_vector(args.z.cols, [&](int64_t i, auto n) {
-    const Vec z = read(args.z, i, n);
+    const Vec z = read<T>(args.z, start + i, n);
     const Gate gate = gate_of<kFunction>(z);
     Vec grad = load(args.grad + start + i, n) * drop.factor(i);
     if (args.linear.data != nullptr) {
       store(grad * (z * gate.value) * linear_factor,
             static_cast<T*>(args.grad_linear.data) + start + i, n);
-      grad *= read(args.linear, i, n);
+      grad *= read<T>(args.linear, start + i, n);
     }
     grad *= hn::MulAdd(z, gate.slope, gate.value);
     store(grad * z_factor, static_cast<T*>(args.grad_z.data) + start + i, n);
@@ -154,6 +158,52 @@ void activate_backward(const ActivationBackward& args) {
   sums.write_total();
 }
 
+// For each of the N vectors that values(i, n) gives, its largest magnitude over [0, size).
+template <size_t N, class Values>
+std::array<float, N> largest_magnitudes(int64_t size, const Values& values) {
+  const Chunks chunks(size, 1);
+  std::vector<std::array<float, N>> partial(chunks.count());
+  chunks.run([&](int64_t chunk, int64_t begin, int64_t end) {
+    std::array<Vec, N> maxima;
+    for (Vec& maximum : maxima) maximum = splat(0);
+    for_each_vector(end - begin, [&](int64_t i, auto n) {
+      const std::array<Vec, N> next = values(begin + i, n);
+      for (size_t j = 0; j < N; ++j) maxima[j] = hn::Max(hn::Abs(next[j]), maxima[j]);
+    });
+    for (size_t j = 0; j < N; ++j) partial[chunk][j] = hn::ReduceMax(kFloats, maxima[j]);
+  });
+  std::array<float, N> largest{};
+  for (const std::array<float, N>& part : partial) {
+    for (size_t j = 0; j < N; ++j) largest[j] = std::max(largest[j], part[j]);
+  }
+  return largest;
+}
+
+float gated_bound(const ActivationForward& args) {
+  float bound = 0;
+  with_function(args.f, Dtype::fp32, [&]<Activation kFunction, class T>() {
+    bound = largest_magnitudes<1>(args.rows * args.cols, [&](int64_t i, auto n) {
+      const Vec z = load(args.z + i, n);
+      return std::array{z * gate_of<kFunction>(z).value * load(args.linear + i, n)};
+    })[0];
+  });
+  return bound;
+}
+
+std::array<float, 2> gated_gradient_bounds(const ActivationBackward& args) {
+  std::array<float, 2> bounds{};
+  with_function(args.f, args.z.dtype, [&]<Activation kFunction, class T>() {
+    bounds = largest_magnitudes<2>(args.z.rows * args.z.cols, [&](int64_t i, auto n) {
+      const Vec z = read<T>(args.z, i, n);
+      const Gate gate = gate_of<kFunction>(z);
+      const Vec grad = load(args.grad + i, n);
+      return std::array{grad * read<T>(args.linear, i, n) * hn::MulAdd(z, gate.slope, gate.value),
+                        grad * (z * gate.value)};
+    });
+  });
+  return bounds;
+}
+
 }  // namespace
 }  // namespace mezzo::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -167,6 +217,14 @@ void activate(const ActivationForward& args) {
 
 void activate_backward(const ActivationBackward& args) {
   MEZZO_DISPATCH(activate_backward)(args);
+}
+
+float gated_bound(const ActivationForward& args) {
+  return MEZZO_DISPATCH(gated_bound)(args);
+}
+
+std::array<float, 2> gated_gradient_bounds(const ActivationBackward& args) {
+  return MEZZO_DISPATCH(gated_gradient_bounds)(args);
 }
 
 }  // namespace mezzo::kernels

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "kernels/dropout_mask.h"
@@ -24,6 +25,9 @@ struct ActivationForward {
 };
 void activate(const ActivationForward& args);
 
+// The largest magnitude in a gated activation's `out`, before dropout. It writes nothing.
+float gated_bound(const ActivationForward& args);
+
 struct ActivationBackward {
   Activation f;
   const float* grad;
@@ -36,5 +40,8 @@ struct ActivationBackward {
   float* column_sums = nullptr;  // Of the unrounded grad_z; may be null.
 };
 void activate_backward(const ActivationBackward& args);
+
+// The same for its grad_z and its grad_linear.
+std::array<float, 2> gated_gradient_bounds(const ActivationBackward& args);
 
 }  // namespace mezzo::kernels

@@ -3,6 +3,7 @@
 #include <ATen/ops/scalar_tensor.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "kernels/cpu/activation.h"
@@ -30,11 +31,6 @@ float bound_of(const at::Tensor& x, Format format) {
   return format.range_scaled ? kernels::abs_max(read(x), x.numel()) : 0;
 }
 
-// The same as its scale tells it, which is up to twice too much.
-float bound_of(const Scaled& x) {
-  return std::ldexp(scale_of(x), kernels::kBoundExponent);
-}
-
 class Backend final : public Primitives {
  public:
   Scaled quantize(const at::Tensor& x, Format format,
@@ -56,23 +52,28 @@ class Backend final : public Primitives {
 
   Activated activate(const Nonlinearity& function, const at::Tensor& z, const at::Tensor& linear,
                      Format format, bool save) const override {
-    const float z_bound = bound_of(z, format);  // And that of f(z).
-    const float linear_bound = linear.defined() ? bound_of(linear, format) : 1;
+    kernels::ActivationForward args{.f = function.f,
+                                    .rows = z.size(0),
+                                    .cols = z.size(1),
+                                    .z = read(z),
+                                    .linear = read(linear),
+                                    .dropout = function.dropout};
+    // |f(z)| <= |z|. A gate's factors may peak in different places, so its product is measured.
+    const float z_bound = bound_of(z, format);
+    const bool measure = linear.defined() && format.range_scaled;
     const auto gain = static_cast<float>(function.dropout.gain());
-    Activated result{allocate(z.sizes(), format, z_bound * linear_bound * gain)};
+    Activated result{
+        allocate(z.sizes(), format, (measure ? kernels::gated_bound(args) : z_bound) * gain)};
     if (save && format.is_narrow()) {
       result.inputs.z = allocate(z.sizes(), format, z_bound);
-      if (linear.defined()) result.inputs.linear = allocate(z.sizes(), format, linear_bound);
+      if (linear.defined()) {
+        result.inputs.linear = allocate(z.sizes(), format, bound_of(linear, format));
+      }
     }
-    kernels::activate({.f = function.f,
-                       .rows = z.size(0),
-                       .cols = z.size(1),
-                       .z = read(z),
-                       .linear = read(linear),
-                       .dropout = function.dropout,
-                       .out = target(result.output),
-                       .saved_z = target(result.inputs.z),
-                       .saved_linear = target(result.inputs.linear)});
+    args.out = target(result.output);
+    args.saved_z = target(result.inputs.z);
+    args.saved_linear = target(result.inputs.linear);
+    kernels::activate(args);
     if (save && !format.is_narrow()) result.inputs = {{z}, {linear}};
     return result;
   }
@@ -80,20 +81,23 @@ class Backend final : public Primitives {
   Preactivations activate_backward(const Nonlinearity& function, const at::Tensor& grad,
                                    const Preactivations& inputs, Format format,
                                    const at::Tensor& column_sums) const override {
+    kernels::ActivationBackward args{.f = function.f,
+                                     .grad = read(grad),
+                                     .z = operand(inputs.z),
+                                     .linear = operand(inputs.linear),
+                                     .dropout = function.dropout,
+                                     .column_sums = write(column_sums)};
     const bool gated = inputs.linear.data.defined();
-    const float bound = bound_of(grad, format) * static_cast<float>(function.dropout.gain());
     // |f'| < 1.13, which is within the headroom that a scale leaves.
-    Preactivations grads{
-        allocate(grad.sizes(), format, gated ? bound * bound_of(inputs.linear) : bound),
-        gated ? allocate(grad.sizes(), format, bound * bound_of(inputs.z)) : Scaled{}};
-    kernels::activate_backward({.f = function.f,
-                                .grad = read(grad),
-                                .z = operand(inputs.z),
-                                .linear = operand(inputs.linear),
-                                .dropout = function.dropout,
-                                .grad_z = target(grads.z),
-                                .grad_linear = target(grads.linear),
-                                .column_sums = write(column_sums)});
+    const auto [z_bound, linear_bound] = gated && format.range_scaled
+                                             ? kernels::gated_gradient_bounds(args)
+                                             : std::array{bound_of(grad, format), 0.0F};
+    const auto gain = static_cast<float>(function.dropout.gain());
+    Preactivations grads{allocate(grad.sizes(), format, z_bound * gain),
+                         gated ? allocate(grad.sizes(), format, linear_bound * gain) : Scaled{}};
+    args.grad_z = target(grads.z);
+    args.grad_linear = target(grads.linear);
+    kernels::activate_backward(args);
     return grads;
   }
 
