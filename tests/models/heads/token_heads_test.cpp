@@ -310,8 +310,8 @@ TEST(MaskTokens, FollowsTheCollatorsSharesAndSparesSpecialTokens) {
   constexpr int32_t kWord = 20;
   constexpr double kWords = 100000;
   std::vector<int32_t> ids{0, 1, 2, 3, kMask};
-  std::mt19937_64 random(
-      0);  // NOLINT(bugprone-random-generator-seed): the test is meant to repeat.
+  // NOLINTNEXTLINE(bugprone-random-generator-seed): the test is meant to repeat.
+  std::mt19937_64 random(0);
   EXPECT_THAT(mask_tokens(ids, tokenizer, 1, random), Each(-100));
   EXPECT_THAT(ids, ElementsAre(0, 1, 2, 3, kMask));
 
