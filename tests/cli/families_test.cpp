@@ -59,5 +59,13 @@ TEST_F(Overflowing, Mt5WithAdafactor) {
       "encoder.block.0.layer.0.SelfAttention.o");
 }
 
+TEST_F(Overflowing, MobileBert) {
+  use_model("mobilebert_relu");
+  scale_weights("layer.1.ffn.0.intermediate.dense.weight", 0x1p11f);
+  scale_weights("layer.1.ffn.0.output.dense.weight", 0x1p11f);
+  expect_to_train_only_with_range_scaling("--learning_rate 2e-3",
+                                          "encoder.layer.1.ffn.1.intermediate.dense");
+}
+
 }  // namespace
 }  // namespace mezzo::test
