@@ -24,6 +24,7 @@ ROOT = Path(__file__).resolve().parent.parent
 WINDOW = 20
 MAX_LOSS_GAP = 0.01
 MAX_SKIPPED_SHARE = 0.02
+DROPOUT_KEYS = ("activation_dropout", "attention_dropout", "attention_probs_dropout_prob", "classifier_dropout", "dropout_rate", "hidden_dropout", "hidden_dropout_prob")
 
 
 def output_of(*command: str | Path) -> str:
@@ -58,9 +59,7 @@ def link_without_dropout(model: str, folder: Path) -> None:
         if file.name != "config.json":
             (folder / file.name).symlink_to(file)
     config = json.loads((source / "config.json").read_text())
-    rates = ("dropout_rate", "classifier_dropout", "hidden_dropout", "attention_dropout")
-    rates += ("activation_dropout", "hidden_dropout_prob", "attention_probs_dropout_prob")
-    (folder / "config.json").write_text(json.dumps(config | dict.fromkeys(rates, 0.0)))
+    (folder / "config.json").write_text(json.dumps(config | dict.fromkeys(DROPOUT_KEYS, 0.0)))
 
 
 def loss_means(run: Path) -> list[float]:

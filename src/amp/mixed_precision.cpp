@@ -157,7 +157,7 @@ class MixedPrecision::Impl {
     amp::FaultFinder finder;
   };
 
-  Loss run_forward(const std::function<Loss()>& forward) {
+  Loss run_forward(const std::function<Loss()>& forward) const {
     const Autocast autocast(options_.precision, options_.range_scaling);
     return forward();
   }

@@ -4,6 +4,7 @@
 #include <array>
 #include <format>
 #include <iterator>
+#include <string_view>
 
 #include "cli/flag_set.h"
 #include "cli/flags.h"
@@ -27,6 +28,9 @@ constexpr auto kVerbs = std::to_array<VerbInfo>({
     {Verb::tokenize, "tokenize", "Print a JSON array of ids for each line of standard input"},
     {Verb::info, "info", "Print the versions, instruction set, devices and kernels in use"},
 });
+
+constexpr auto kIdleOutsideTraining = std::to_array<std::string_view>(
+    {"--loss_scale", "--max_train_samples", "--output_dir", "--seed"});
 
 // One verb's flags, bound to the Command that they fill.
 class Parser {
@@ -66,8 +70,7 @@ Command Parser::parse(const std::vector<Flag>& flags) {
 
   // One list of precision and data flags serves every verb that runs a model.
   const auto only_trains = [this](const Flag& flag) {
-    return flags_.knows("--task") && (flag.name == "--loss_scale" ||
-                                      flag.name == "--max_train_samples" || flag.name == "--seed");
+    return flags_.knows("--task") && std::ranges::count(kIdleOutsideTraining, flag.name) > 0;
   };
   std::vector<Flag> known;
   for (const Flag& flag : flags) {

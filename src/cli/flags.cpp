@@ -7,6 +7,7 @@
 #include <variant>
 
 #include "core/fail.h"
+#include "core/join.h"
 
 namespace mezzo::cli {
 namespace {
@@ -51,6 +52,9 @@ void declare_files(FlagSet& flags, Command& command) {
   }
   flags.number<int64_t>("--max_eval_samples", job.max_eval_samples, kCount,
                         "Evaluate or predict the first N records");
+  if (command.verb == Verb::predict) {
+    flags.number<int64_t>("--max_predict_samples", job.max_eval_samples, kCount, "The same");
+  }
   if (!training) return;
   flags.text({"--output_dir", "DIR", "For the model and its metrics", "", true},
              command.training.output_dir);
@@ -316,9 +320,9 @@ Command settle(const FlagSet& flags, Draft draft) {
     settle_milestones(flags, draft);
   }
 
-  std::string list;
-  for (const std::string& flag : draft.without_effect) list += (list.empty() ? "" : ", ") + flag;
-  if (!list.empty()) command.notes.push_back("accepted, but with no effect here: " + list);
+  if (!draft.without_effect.empty()) {
+    command.notes.push_back("accepted, but with no effect here: " + join(draft.without_effect));
+  }
   return command;
 }
 

@@ -19,6 +19,8 @@ constexpr auto kAliases = std::to_array<std::pair<std::string_view, std::string_
     {"--generation_num_beams", "--num_beams"},
     {"--p_max_len", "--passage_max_len"},
     {"--q_max_len", "--query_max_len"},
+    {"--summary_column", "--target_lang"},
+    {"--text_column", "--source_lang"},
     {"--train_n_passages", "--train_group_size"},
 });
 

@@ -10,12 +10,15 @@
 
 #include "core/describe.h"
 #include "core/fail.h"
+#include "core/join.h"
 #include "io/files/file.h"
 #include "io/files/safetensors.h"
 #include "mezzo/core/log.h"
 
 namespace mezzo {
 namespace {
+
+constexpr size_t kNamesShown = 6;
 
 // Old checkpoints hold these, and no model reads them: index buffers, and a bias in the
 // cross-attention of the first T5s.
@@ -69,21 +72,14 @@ void read_into(const at::Tensor& master, const io::WeightFiles& files, const std
   }
 }
 
-bool same_values(const io::WeightFiles& files, const std::string& a, const std::string& b) {
-  const auto values = [&](const std::string& name) {
-    at::Tensor tensor = at::empty(files.tensors().at(name).shape, at::kFloat);
-    read_into(tensor, files, name);
-    return tensor;
-  };
-  return values(a).equal(values(b));
+at::Tensor values_of(const io::WeightFiles& files, const std::string& name) {
+  at::Tensor tensor = at::empty(files.tensors().at(name).shape, at::kFloat);
+  read_into(tensor, files, name);
+  return tensor;
 }
 
-std::string listed(const std::vector<std::string>& names) {
-  constexpr size_t kShown = 6;
-  std::string text;
-  for (size_t i = 0; i < std::min(names.size(), kShown); ++i)
-    text += (i > 0 ? ", " : "") + names[i];
-  return names.size() > kShown ? std::format("{} and {} more", text, names.size() - kShown) : text;
+bool same_values(const io::WeightFiles& files, const std::string& a, const std::string& b) {
+  return values_of(files, a).equal(values_of(files, b));
 }
 
 // Another job's head is expected to go unused. Part of the encoder is not.
@@ -97,7 +93,7 @@ void log_unused(const std::map<std::string, std::string, std::less<>>& unused,
   }
   if (names.empty()) return;
   log(surprising ? LogLevel::warning : LogLevel::info,
-      std::format("{}: not used: {}", source, listed(names)));
+      std::format("{}: not used: {}", source, join(names, kNamesShown)));
 }
 
 }  // namespace
@@ -168,6 +164,12 @@ void Checkpoint::rename(std::string_view from, std::string_view to) {
   }
 }
 
+at::Tensor Checkpoint::read(std::string_view name) {
+  const io::WeightFiles& weights = files();
+  const auto stored = stored_names_.find(name);
+  return stored != stored_names_.end() ? values_of(weights, stored->second) : at::Tensor();
+}
+
 std::shared_ptr<Encoder> Checkpoint::build_encoder(EncoderParts parts) {
   std::shared_ptr<Encoder> encoder = family().build(config_, parts);
   if (parts.decoder && family().decoder_is_optional && !has_module("decoder")) {
@@ -210,7 +212,8 @@ void Checkpoint::load_into(const torch::nn::Module& model,
     }
   }
   if (!fresh.empty()) {
-    log(LogLevel::info, std::format("{}: starting fresh: {}", source_.name(), listed(fresh)));
+    log(LogLevel::info,
+        std::format("{}: starting fresh: {}", source_.name(), join(fresh, kNamesShown)));
   }
   log_unused(unused, modules, source_.name());
 }

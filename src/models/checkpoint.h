@@ -31,6 +31,9 @@ class Checkpoint {
 
   bool has_module(std::string_view name);
 
+  // In fp32; undefined if there is no such tensor.
+  at::Tensor read(std::string_view name);
+
   // Whether the layer that predicts words is stored, with other values than the embeddings.
   bool has_own_output_layer();
 

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "core/join.h"
 #include "io/files/json_file.h"
 
 namespace mezzo {
@@ -131,15 +132,19 @@ std::string Config::choice(std::string_view key,
                            std::initializer_list<std::string_view> choices) const {
   std::string value = text(key, *choices.begin());
   if (std::ranges::count(choices, value) > 0) return value;
-  std::string known;
-  for (const std::string_view name : choices) known.append(known.empty() ? "" : ", ").append(name);
-  reject(key, "Mezzo has only: " + known);
+  reject(key, "Mezzo has only: " + join(choices));
 }
 
 Activation Config::activation(std::string_view key, Activation fallback) const {
   if (at(key).is_null()) return fallback;
   if (const std::optional<Activation> function = activation_named(text(key, ""))) return *function;
   reject(key, "Mezzo has only gelu, gelu_new, relu and silu");
+}
+
+std::string Config::architecture() const {
+  const json& names = at("architectures");
+  const bool is_one = names.is_array() && names.size() == 1 && names[0].is_string();
+  return is_one ? names[0].get<std::string>() : "";
 }
 
 std::vector<std::string> Config::labels() const {

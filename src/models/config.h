@@ -52,6 +52,9 @@ class Config {
   std::string choice(std::string_view key, std::initializer_list<std::string_view> choices) const;
   Activation activation(std::string_view key, Activation fallback) const;
 
+  // The Transformers class that saved the model; empty unless the config names just one.
+  std::string architecture() const;
+
   // Class names by id; empty if the config names none.
   std::vector<std::string> labels() const;
 

@@ -3,6 +3,8 @@
 #include <array>
 #include <string>
 
+#include "core/join.h"
+
 namespace mezzo {
 
 const Family& family_of(const Config& config) {
@@ -10,12 +12,12 @@ const Family& family_of(const Config& config) {
                                    mt5_family()};
   // The first BERT checkpoints predate this key.
   const std::string model_type = config.text("model_type", "bert");
-  std::string known;
+  std::vector<std::string_view> known;
   for (const Family& family : families) {
     if (family.model_type == model_type) return family;
-    known.append(known.empty() ? "" : ", ").append(family.model_type);
+    known.push_back(family.model_type);
   }
-  config.reject("model_type", "Mezzo has only: " + known);
+  config.reject("model_type", "Mezzo has only: " + join(known));
 }
 
 Config config_of(const Encoder& encoder) {

@@ -20,11 +20,11 @@ namespace mezzo {
 namespace {
 
 Linear unbiased(int64_t in, int64_t out) {
-  return Linear(torch::nn::LinearOptions(in, out).bias(false));
+  return std::make_shared<LinearImpl>(torch::nn::LinearOptions(in, out).bias(false));
 }
 
 Norm t5_norm(const T5Config& c) {
-  return Norm(NormKind::rms, c.d_model, c.layer_norm_epsilon);
+  return std::make_shared<NormImpl>(NormKind::rms, c.d_model, c.layer_norm_epsilon);
 }
 
 // Half of the buckets hold one distance each, and the rest grow geometrically up to `max_distance`.
@@ -40,26 +40,26 @@ at::Tensor buckets_of(const at::Tensor& distances, int64_t buckets, int64_t max_
 
 }  // namespace
 
-struct T5Attention {
-  T5Attention(torch::nn::Module& block, const std::string& sublayer, const std::string& name,
-              const T5Config& c)
-      : heads(add(block, sublayer + name,
-                  Attention(AttentionOptions{.width = c.d_model,
-                                             .heads = c.num_heads,
-                                             .head_dim = c.d_kv,
-                                             .scale = 1,
-                                             .dropout = c.dropout_rate,
-                                             .bias = {false, false, false},
-                                             .names = {"q", "k", "v"}}))),
-        mix(add(block, sublayer + name + ".o", unbiased(c.num_heads * c.d_kv, c.d_model))),
-        norm(add(block, sublayer + "layer_norm", t5_norm(c))) {}
-
-  Attention heads;
-  Linear mix;
-  Norm norm;
-};
-
 struct T5Stack::Block : torch::nn::Module {
+  struct AttentionSublayer {
+    AttentionSublayer(torch::nn::Module& block, const std::string& sublayer,
+                      const std::string& name, const T5Config& c)
+        : heads(add(block, sublayer + name,
+                    Attention(AttentionOptions{.width = c.d_model,
+                                               .heads = c.num_heads,
+                                               .head_dim = c.d_kv,
+                                               .scale = 1,
+                                               .dropout = c.dropout_rate,
+                                               .bias = {false, false, false},
+                                               .names = {"q", "k", "v"}}))),
+          mix(add(block, sublayer + name + ".o", unbiased(c.num_heads * c.d_kv, c.d_model))),
+          norm(add(block, sublayer + "layer_norm", t5_norm(c))) {}
+
+    Attention heads;
+    Linear mix;
+    Norm norm;
+  };
+
   Block(const T5Config& c, Side side) : self(*this, "layer.0.", "SelfAttention", c) {
     if (side == Side::decoder) cross.emplace(*this, "layer.1.", "EncDecAttention", c);
     const std::string sublayer = cross ? "layer.2." : "layer.1.";
@@ -70,8 +70,8 @@ struct T5Stack::Block : torch::nn::Module {
     norm = add(*this, sublayer + "layer_norm", t5_norm(c));
   }
 
-  T5Attention self;
-  std::optional<T5Attention> cross;
+  AttentionSublayer self;
+  std::optional<AttentionSublayer> cross;
   Linear up{nullptr};
   Linear linear{nullptr};
   Linear down{nullptr};

@@ -44,6 +44,7 @@ at::Tensor AttentionImpl::forward(const at::Tensor& input, const Packing& packin
   return attend(input, packing, input, input, packing, mask);
 }
 
+// NOLINTNEXTLINE(readability-make-member-function-const): LibTorch's modules run as non-const.
 at::Tensor AttentionImpl::attend(const at::Tensor& query_input, const Packing& queries,
                                  const at::Tensor& key_input, const at::Tensor& value_input,
                                  const Packing& keys, const AttentionMask& mask) {

@@ -4,8 +4,12 @@
 #include <format>
 #include <string>
 #include <variant>
+#include <vector>
+
+#include <nlohmann/json.hpp>
 
 #include "core/fail.h"
+#include "core/join.h"
 #include "mezzo/core/log.h"
 
 namespace mezzo::tasks {
@@ -16,7 +20,10 @@ bool is_general(const std::string& flag) {
   return flag == "--max_seq_length" || flag.ends_with("_column_name");
 }
 
-bool has_default_value(const Settings& settings, const std::string& flag) {
+bool has_default_value(const Options& options, const std::string& flag) {
+  if (flag == "--config_name") return options.config_name == options.model;
+  if (flag == "--tokenizer_name") return options.tokenizer_name == options.model;
+  const Settings& settings = options.settings;
   const Settings defaults;
   const auto is_default = [&](auto member) { return settings.*member == defaults.*member; };
   return std::ranges::any_of(kTaskSettings, [&](const TaskSetting& setting) {
@@ -27,11 +34,10 @@ bool has_default_value(const Settings& settings, const std::string& flag) {
 }  // namespace
 
 void check_job_flags(const Options& options, std::string_view job, const FlagNames& flags) {
-  std::string own;
-  for (const std::string& flag : flags) own += (own.empty() ? "" : ", ") + flag;
+  const std::string own = join(flags);
   for (const std::string& flag : options.given) {
     if (flags.contains(flag)) continue;
-    if (!is_general(flag) && !has_default_value(options.settings, flag)) {
+    if (!is_general(flag) && !has_default_value(options, flag)) {
       fail("{} is not a flag of --task {}, which takes {}", flag, job, own);
     }
     log(LogLevel::warning,
@@ -44,6 +50,21 @@ void recall_settings(Options& options, const Settings& trained) {
     if (options.given.contains(setting.flag)) continue;
     std::visit([&](auto member) { options.settings.*member = trained.*member; }, setting.member);
   }
+}
+
+void continue_settings(Options& options, const Settings& trained) {
+  std::vector<std::string> kept;
+  const auto keep = [&](const std::string& flag, auto member) {
+    if (options.given.contains(flag) || options.settings.*member == trained.*member) return;
+    options.settings.*member = trained.*member;
+    kept.push_back(std::format("{} {}", flag, nlohmann::json(trained.*member).dump()));
+  };
+  keep("--max_seq_length", &Settings::max_seq_length);
+  for (const TaskSetting& setting : kTaskSettings) {
+    std::visit([&](auto member) { keep(setting.flag, member); }, setting.member);
+  }
+  if (kept.empty()) return;
+  log(LogLevel::info, std::format("{}: going on with its {}", options.model, join(kept)));
 }
 
 }  // namespace mezzo::tasks

@@ -14,4 +14,7 @@ void check_job_flags(const Options& options, std::string_view job, const FlagNam
 // Takes each of kTaskSettings from `trained`, unless its flag was given.
 void recall_settings(Options& options, const Settings& trained);
 
+// The same, and the length, for training a trained model further. Logs what it takes.
+void continue_settings(Options& options, const Settings& trained);
+
 }  // namespace mezzo::tasks

@@ -8,12 +8,15 @@
 #include <optional>
 #include <system_error>
 
+#include "core/join.h"
 #include "mezzo/core/log.h"
 
 namespace mezzo::tasks {
 namespace {
 
 using Names = std::span<const std::string>;
+
+constexpr size_t kLabelsShown = 20;
 
 std::optional<int64_t> as_integer(const std::string& text) {
   int64_t value = 0;
@@ -24,15 +27,6 @@ std::optional<int64_t> as_integer(const std::string& text) {
 
 bool is_integer(const std::string& text) {
   return as_integer(text).has_value();
-}
-
-std::string join_first(Names items) {
-  constexpr size_t kShown = 20;
-  std::string text;
-  for (const std::string& item : items.first(std::min(items.size(), kShown))) {
-    text += (text.empty() ? "" : ", ") + item;
-  }
-  return items.size() > kShown ? std::format("{} and {} more", text, items.size() - kShown) : text;
 }
 
 LabelIds match_ignoring_case(Names labels, Names classes) {
@@ -88,8 +82,8 @@ LabelIds match_labels(Names labels, Names classes) {
   for (const auto& [label, id] : ids) {
     readings.push_back(std::format("'{}' as {}", label, classes[id]));
   }
-  log(LogLevel::warning,
-      std::format("the model names its classes differently; reading {}", join_first(readings)));
+  log(LogLevel::warning, std::format("the model names its classes differently; reading {}",
+                                     join(readings, kLabelsShown)));
   return ids;
 }
 
@@ -105,7 +99,7 @@ void add_unseen_labels(LabelIds& ids, Names labels, int64_t classes,
   log(LogLevel::warning,
       std::format("{} has labels that training never saw: {}. They count as misses and are "
                   "left out of eval_loss",
-                  file.string(), join_first(unseen)));
+                  file.string(), join(unseen, kLabelsShown)));
 }
 
 }  // namespace mezzo::tasks

@@ -12,7 +12,6 @@
 #include <nlohmann/json.hpp>
 
 #include "core/fail.h"
-#include "io/files/json_file.h"
 #include "io/files/model_source.h"
 #include "mezzo/core/log.h"
 #include "mezzo/io/records.h"
@@ -52,20 +51,14 @@ std::vector<std::string> tags_of(std::span<const TaggedSentence> sentences) {
 
 // The whole training file names the classes, however few of its sentences are used.
 ClassifierOptions tagger_head(const std::string& model, const TaggedFile& first) {
-  const std::filesystem::path config = io::ModelSource(model).require("config.json");
-  if (first.input.split != Split::train) {
-    // Its head has the same names and shapes, and would load.
-    if (architecture_of(io::read_json_object(config)).ends_with("ForSequenceClassification")) {
-      fail("{} classifies whole texts, not words. Train it with --task ner first", model);
-    }
-    return {.require_head = true};
-  }
+  if (first.input.split != Split::train) return {.require_head = true};
   std::vector<std::string> tags = tags_of(first.all.rows);
   if (tags.size() < 2) {
     fail("{} has {}, and ner needs two or more. Is --label_column_name right?",
          first.input.path.string(), tags.empty() ? "no tags" : "only the tag '" + tags[0] + "'");
   }
-  return {.labels = classes_for_tags(std::move(tags), Config::read(config).labels())};
+  const Config config = Config::read(io::ModelSource(model).require("config.json"));
+  return {.labels = classes_for_tags(std::move(tags), config.labels())};
 }
 
 // Every type of `tags` gets its scores, whether or not it occurs in these sentences.

@@ -1,7 +1,10 @@
 #include "tasks/registry.h"
 
+#include <filesystem>
 #include <string>
 #include <string_view>
+#include <system_error>
+#include <utility>
 #include <vector>
 
 #include <nlohmann/json.hpp>
@@ -51,6 +54,15 @@ std::unique_ptr<Task> make_for(const Job& job, Options options, std::optional<Se
   return job.make(options, trained);
 }
 
+// A Hub model is not asked for its settings, since the records are to be read before any download.
+std::unique_ptr<Task> make_for_training(const Job& job, Options options) {
+  if (std::error_code ignored; std::filesystem::is_directory(options.model, ignored)) {
+    const std::optional<Settings> earlier = load_settings(io::ModelSource(options.model));
+    if (earlier && earlier->task == job.name) continue_settings(options, *earlier);
+  }
+  return make_for(job, std::move(options), std::nullopt);
+}
+
 }  // namespace
 
 std::string architecture_of(const nlohmann::json& config) {
@@ -61,7 +73,7 @@ std::string architecture_of(const nlohmann::json& config) {
 
 std::unique_ptr<Task> make_task(const Options& options) {
   const std::string& name = options.settings.task;
-  if (!options.train_file.empty()) return make_for(named_job(name), options, std::nullopt);
+  if (!options.train_file.empty()) return make_for_training(named_job(name), options);
 
   const io::ModelSource model(options.model);
   const std::optional<Settings> trained = load_settings(model);

@@ -33,12 +33,28 @@ struct ParallelTexts {
 
 using ParallelFiles = std::map<Split, ParallelTexts>;
 
+// The general column flags name the two fields as well.
+Options with_fields(Options options) {
+  Settings& settings = options.settings;
+  if (!settings.columns.text.empty() && options.given.insert("--source_lang").second) {
+    settings.source_lang = settings.columns.text;
+  }
+  if (!settings.columns.label.empty() && options.given.insert("--target_lang").second) {
+    settings.target_lang = settings.columns.label;
+  }
+  settings.columns = {};
+  return options;
+}
+
 ParallelFiles read_parallel_files(const Options& options) {
-  const TranslationFields fields{options.settings.source_lang, options.settings.target_lang};
+  // A flag binds every file. What a trained folder remembers serves the files that have it.
+  const TranslationFields like{options.settings.source_lang, options.settings.target_lang};
+  const TranslationFields fields{options.given.contains("--source_lang") ? like.source : "",
+                                 options.given.contains("--target_lang") ? like.target : ""};
   ParallelFiles files;
   for (const auto& [split, path, max_samples] : input_files(options)) {
-    std::vector<Translation> records =
-        read_translations(path, fields, split == Split::test ? Labels::ignored : Labels::required);
+    std::vector<Translation> records = read_translations(
+        path, fields, split == Split::test ? Labels::ignored : Labels::required, like);
     if (max_samples && *max_samples < std::ssize(records)) records.resize(*max_samples);
     files[split] = {.path = path, .records = std::move(records)};
   }
@@ -178,7 +194,7 @@ class TextToText final : public Task {
 
 std::unique_ptr<Task> make_seq2seq(const Options& options,
                                    const std::optional<Settings>& /*trained*/) {
-  return std::make_unique<TextToText>(options);
+  return std::make_unique<TextToText>(with_fields(options));
 }
 
 bool is_generator(const nlohmann::json& config) {
@@ -190,8 +206,9 @@ bool is_generator(const nlohmann::json& config) {
 
 Job seq2seq() {
   return {.name = "seq2seq",
-          .flags = {"--source_lang", "--target_lang", "--source_prefix", "--max_source_length",
-                    "--max_target_length", "--val_max_target_length", "--num_beams"},
+          .flags = {"--text_column_name", "--label_column_name", "--source_lang", "--target_lang",
+                    "--source_prefix", "--max_source_length", "--max_target_length",
+                    "--val_max_target_length", "--num_beams"},
           .make = make_seq2seq,
           .recognises = is_generator};
 }

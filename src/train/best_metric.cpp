@@ -2,10 +2,12 @@
 
 #include <cmath>
 #include <string_view>
+#include <vector>
 
 #include <nlohmann/json.hpp>
 
 #include "core/fail.h"
+#include "core/join.h"
 
 namespace mezzo::train {
 namespace {
@@ -27,14 +29,14 @@ BestMetric::BestMetric(const MilestoneOptions& options, const nlohmann::json& re
     : name_(with_prefix(options.metric_for_best_model)),
       greater_is_better_(options.greater_is_better.value_or(!measures_error(name_))),
       patience_(options.early_stopping_patience) {
-  std::string known;
+  std::vector<std::string> known;
   for (const auto& [name, value] : rehearsal.items()) {
     if (name == "eval_samples") continue;
     if (name == name_) return;
-    known += (known.empty() ? "" : ", ") + name.substr(kPrefix.size());
+    known.push_back(name.substr(kPrefix.size()));
   }
   fail("--metric_for_best_model {}: this task has no such metric. Pass one of {}",
-       options.metric_for_best_model, known);
+       options.metric_for_best_model, join(known));
 }
 
 bool BestMetric::add(const nlohmann::json& results) {
@@ -42,7 +44,8 @@ bool BestMetric::add(const nlohmann::json& results) {
   const bool improved =
       !std::isnan(value) && (!best_ || (greater_is_better_ ? value > *best_ : value < *best_));
   if (improved) best_ = value;
-  misses_ = improved ? 0 : misses_ + 1;
+  // A metric that has never been defined says nothing of whether the model still learns.
+  misses_ = improved || !best_ ? 0 : misses_ + 1;
   return improved;
 }
 

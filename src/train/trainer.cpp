@@ -116,7 +116,9 @@ nlohmann::json fit(tasks::Task& task, Precision precision, const RunOptions& run
                                   milestones.save_checkpoint(amp.applied_steps()).string()));
   }
 
-  std::filesystem::remove(folder / kEvalResultsFile);  // An earlier model's.
+  // These would describe an earlier model; the second, how a retriever pools.
+  std::filesystem::remove(folder / kEvalResultsFile);
+  std::filesystem::remove(folder / "modules.json");
   nlohmann::json evaluation = milestones.save_model(amp.applied_steps());
   nlohmann::json results{{"train_samples", records},
                          {"truncated_samples", task.truncated()},

@@ -72,6 +72,20 @@ TEST_F(Seq2SeqTask, TheLossIsAMeanOverTargetTokensOfAnUntrainedFolderToo) {
   EXPECT_NEAR(json::parse(evaluation.out)["eval_loss"].get<double>(), loss, 1e-5 * loss);
 }
 
+TEST_F(Seq2SeqTask, AFolderGoesOnWithItsSettingsButNeedsNotItsFields) {
+  write("named.csv", "text,summary,title\nthe dog,is,a dog is\n");
+  train(
+      "--task seq2seq --train_file named.csv --label_column_name title --source_prefix 'is ' "
+      "--max_target_length 3 --max_steps 1");
+  EXPECT_EQ(read_json("out/train_results.json")["truncated_samples"], 1);  // The title was read.
+
+  const Outcome again = succeed(std::string("train --model_name_or_path out --output_dir again ") +
+                                kTask + "--max_steps 1 --max_target_length 9");
+  EXPECT_THAT(again.err, HasSubstr("--source_prefix \"is \""));
+  EXPECT_EQ(read_json("again/mezzo.json")["source_prefix"], "is ");
+  EXPECT_EQ(read_json("again/mezzo.json")["max_target_length"], 9);
+}
+
 TEST_F(Seq2SeqTask, RefusesAModelWithNoDecoder) {
   use_model("bert_gelu");
   const Outcome outcome = run(std::string(kTrain) + kTask);

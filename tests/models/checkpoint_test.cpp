@@ -116,6 +116,25 @@ TEST_F(Loading, TheConfigsOrderOfLabelsIsKept) {
   EXPECT_THAT(load({.labels = {"a", "b"}})->labels(), ElementsAre("a", "b"));
 }
 
+TEST_F(Loading, AClassKeepsTheRowOfItsName) {
+  set(R"("id2label": {"0": "cat", "1": "Dog", "2": "eel"})");
+  const at::Tensor& rows = weights.at("classifier.weight");
+  for (const std::vector<std::string>& labels :
+       {std::vector<std::string>{"bird", "dog", "cat"}, {"bird", "dog", "cat", "fox"}}) {
+    const at::Tensor head = load({.labels = labels})->named_parameters()["classifier.weight"];
+    EXPECT_TRUE(head[1].equal(rows[1]) && head[2].equal(rows[0]));
+    EXPECT_LT(head[0].std().item<double>(), 0.05);  // Fresh; the fixture's rows have 0.16.
+  }
+  EXPECT_THAT(log.text(), HasSubstr("2 of the 3 keep their row"));
+}
+
+TEST_F(Loading, AHeadForTokensIsNotTakenForOneForTexts) {
+  set(R"("architectures": ["BertForTokenClassification"])");
+  EXPECT_THAT([&] { load({.require_head = true}); }, rejects("words, not whole texts"));
+  EXPECT_FALSE(has_original_logits(*load()));
+  EXPECT_THAT(log.text(), HasSubstr("trained for another task"));
+}
+
 TEST_F(Loading, ASettingThatIsNotBuiltIsAnError) {
   const std::string clean = config;
   for (const std::string member :

@@ -170,7 +170,8 @@ struct TranslationFields {
 /// Labels::ignored, the file may also be plain lines.
 std::vector<Translation> read_translations(const std::filesystem::path& path,
                                            const TranslationFields& fields = {},
-                                           Labels labels = Labels::required);
+                                           Labels labels = Labels::required,
+                                           const TranslationFields& like = {});
 
 /// A text without a label.
 struct PlainText {

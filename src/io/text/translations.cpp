@@ -21,16 +21,18 @@ constexpr auto kTargetNames = std::to_array<std::string_view>(
      "reference", "references", "simple", "sim", "simplification", "simplifications", "summary",
      "highlights"});
 
-TableHints translation_hints(const TranslationFields& fields, Labels labels) {
+TableHints translation_hints(const TranslationFields& fields, Labels labels,
+                             const TranslationFields& like) {
   TableHints hints{.may_be_one_column = labels == Labels::ignored, .only_texts = true};
   hints.add_names(kSourceNames);
   hints.add_names(kTargetNames);
-  hints.add_names(std::to_array<std::string_view>({fields.source, fields.target}));
+  hints.add_names(
+      std::to_array<std::string_view>({fields.source, fields.target, like.source, like.target}));
   return hints;
 }
 
 std::pair<size_t, Column> find_fields(const Table& table, const TranslationFields& fields,
-                                      Labels labels) {
+                                      Labels labels, const TranslationFields& like) {
   const bool needs_target = labels == Labels::required;
   if (!needs_target && table.names.size() == 1 && table.names.front().empty()) return {0, {}};
 
@@ -43,6 +45,8 @@ std::pair<size_t, Column> find_fields(const Table& table, const TranslationField
   }
   if (needs_target) columns.require(target, fields.target, "--target_lang");
   columns.take(target, columns.find(fields.target));
+  columns.take(source, columns.find(like.source));
+  columns.take(target, columns.find(like.target));
   columns.take(source, columns.usual(kSourceNames));
   columns.take(target, columns.usual(kTargetNames));
 
@@ -80,12 +84,13 @@ void parse_written_references(Table& table, size_t column) {
 }  // namespace
 
 std::vector<Translation> read_translations(const std::filesystem::path& path,
-                                           const TranslationFields& fields, Labels labels) {
-  Table table = read_table(path, translation_hints(fields, labels));
+                                           const TranslationFields& fields, Labels labels,
+                                           const TranslationFields& like) {
+  Table table = read_table(path, translation_hints(fields, labels, like));
   if (const Column nested = ColumnFinder(table).named("translation")) {
     table = nested_table(std::move(table), *nested);
   }
-  const auto [source, target] = find_fields(table, fields, labels);
+  const auto [source, target] = find_fields(table, fields, labels, like);
   warn_if_empty(table, source);
   if (target) {
     warn_if_empty(table, *target);

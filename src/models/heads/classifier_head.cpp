@@ -1,7 +1,9 @@
 #include "models/heads/classifier_head.h"
 
 #include <algorithm>
+#include <cctype>
 #include <format>
+#include <optional>
 #include <set>
 #include <string_view>
 
@@ -47,6 +49,58 @@ std::vector<std::string> name_classes(const Config& config, const ClassifierOpti
   return labels;
 }
 
+bool reads_other_input(const Config& config, HeadInput input) {
+  const std::string name = config.architecture();
+  if (input == HeadInput::texts) return name.ends_with("ForTokenClassification");
+  return name.ends_with(family_of(config).classifier_suffix) &&
+         (name.ends_with("Classification") || !config.text("problem_type", "").empty());
+}
+
+// Unlike LABEL_0 or 1, which only number their classes.
+bool are_names(const std::vector<std::string>& classes) {
+  return !std::ranges::all_of(classes, [](const std::string& name) {
+    return name.starts_with("LABEL_") || name.find_first_not_of("-0123456789") == std::string::npos;
+  });
+}
+
+// The class of that name, in that letter case if there is a choice.
+std::optional<int64_t> find_class(const std::vector<std::string>& known, const std::string& name) {
+  const auto lower = [](unsigned char c) { return std::tolower(c); };
+  auto found = std::ranges::find(known, name);
+  if (found == known.end()) {
+    found = std::ranges::find_if(known, [&](const std::string& other) {
+      return std::ranges::equal(name, other, {}, lower, lower);
+    });
+  }
+  return found != known.end() ? std::optional(found - known.begin()) : std::nullopt;
+}
+
+// Gives each class the row that the checkpoint's `layer` has for its name, or a fresh one.
+void match_rows(Checkpoint& checkpoint, torch::nn::Module& model, const std::string& layer,
+                const std::vector<std::string>& classes) {
+  const std::vector<std::string> known = checkpoint.config().labels();
+  torch::nn::Module& output = container(model, layer);
+  initialize(output, checkpoint.config());
+  std::set<std::string> kept;
+  for (const auto& parameter : output.named_parameters()) {
+    const at::Tensor stored = checkpoint.read(layer + "." + parameter.key());
+    if (!stored.defined() || stored.dim() != parameter->dim() ||
+        stored.size(0) != std::ssize(known) || stored[0].sizes() != (*parameter)[0].sizes()) {
+      continue;
+    }
+    for (int64_t row = 0; row < std::ssize(classes); ++row) {
+      if (const std::optional<int64_t> from = find_class(known, classes[row])) {
+        parameter->detach()[row].copy_(stored[*from]);
+        kept.insert(classes[row]);
+      }
+    }
+  }
+  log(LogLevel::info,
+      std::format("{} has other classes: {} of the {} keep their row of {} by name, and the rest "
+                  "start fresh",
+                  checkpoint.source().name(), kept.size(), classes.size(), layer));
+}
+
 }  // namespace
 
 std::vector<std::string> choose_classes(const Config& config, const ClassifierOptions& options) {
@@ -78,14 +132,32 @@ void require_problem_type(const Config& config, ProblemType problem) {
   }
 }
 
-void reset_foreign_head(Checkpoint& checkpoint, torch::nn::Module& model, const std::string& head,
-                        ProblemType problem) {
+void require_head_input(const Checkpoint& checkpoint, HeadInput input) {
+  if (!reads_other_input(checkpoint.config(), input)) return;
+  const bool tokens = input == HeadInput::tokens;
+  fail("{} classifies {}. Train it with --task {} first", checkpoint.source().name(),
+       tokens ? "whole texts, not words" : "words, not whole texts",
+       tokens ? "ner" : "classification");
+}
+
+void adapt_head(Checkpoint& checkpoint, torch::nn::Module& model, const std::string& head,
+                const HeadPurpose& purpose) {
+  if (!checkpoint.has_module(head)) return;
   const Config& config = checkpoint.config();
-  const std::string trained_for = config.text("problem_type", name_in_config(problem));
-  if (trained_for == name_in_config(problem) || !checkpoint.has_module(head)) return;
-  initialize(container(model, head), config);
-  log(LogLevel::info, std::format("{}: {} was trained for {}, so it starts fresh",
-                                  checkpoint.source().name(), head, trained_for));
+  const std::string_view problem = name_in_config(purpose.problem);
+  std::string trained_for = config.text("problem_type", problem);
+  if (purpose.input == HeadInput::tokens) trained_for = problem;  // The key means nothing to those.
+  if (reads_other_input(config, purpose.input)) trained_for = "another task";
+  if (trained_for != problem) {
+    initialize(container(model, head), config);
+    log(LogLevel::info, std::format("{}: {} was trained for {}, so it starts fresh",
+                                    checkpoint.source().name(), head, trained_for));
+    return;
+  }
+  const std::vector<std::string> known = config.labels();
+  if (known == purpose.classes || !are_names(known) || !are_names(purpose.classes)) return;
+  const bool has_hidden_layer = !container(model, head).children().empty();
+  match_rows(checkpoint, model, has_hidden_layer ? head + ".linear_out" : head, purpose.classes);
 }
 
 Config classifier_config(const Encoder& encoder, const std::vector<std::string>& classes,

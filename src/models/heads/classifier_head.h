@@ -2,6 +2,7 @@
 
 #include <torch/nn/module.h>
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -21,9 +22,23 @@ std::vector<std::string> choose_classes(const Config& config, const ClassifierOp
 // Throws InputError if the config describes a head for another problem.
 void require_problem_type(const Config& config, ProblemType problem);
 
-// Draws the module `head` of a loaded model afresh if it was trained for another problem.
-void reset_foreign_head(Checkpoint& checkpoint, torch::nn::Module& model, const std::string& head,
-                        ProblemType problem);
+// Heads for texts and for tokens may have the same names and shapes.
+enum class HeadInput : std::uint8_t { texts, tokens };
+
+// Throws InputError if the checkpoint's head reads the other.
+void require_head_input(const Checkpoint& checkpoint, HeadInput input);
+
+// What a head is about to be trained for.
+struct HeadPurpose {
+  HeadInput input;
+  ProblemType problem;
+  std::vector<std::string> classes;
+};
+
+// Keeps of the module `head`, in a model that is loaded, only what suits its purpose. A head for
+// another job is drawn afresh. If both sides name their classes, each keeps the row of its name.
+void adapt_head(Checkpoint& checkpoint, torch::nn::Module& model, const std::string& head,
+                const HeadPurpose& purpose);
 
 // The encoder's config, with the head described.
 Config classifier_config(const Encoder& encoder, const std::vector<std::string>& classes,

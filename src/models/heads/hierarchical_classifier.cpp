@@ -84,7 +84,8 @@ std::shared_ptr<HierarchicalClassifier> HierarchicalClassifier::from_pretrained(
   checkpoint.load_into(*model, optional);
   model->document_encoder_->start_positions(saved, segments);
   if (!head.require_head) {
-    reset_foreign_head(checkpoint, *model, kDocumentClassifier, head.problem_type);
+    adapt_head(checkpoint, *model, kDocumentClassifier,
+               {HeadInput::texts, head.problem_type, model->labels()});
   }
   return model;
 }

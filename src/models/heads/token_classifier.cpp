@@ -45,8 +45,14 @@ std::shared_ptr<TokenClassifier> TokenClassifier::from_pretrained(
   Checkpoint checkpoint(name_or_path);
   auto model =
       std::make_shared<TokenClassifier>(checkpoint.build_encoder({.pooler = false}), options);
-  checkpoint.load_into(*model, options.require_head ? std::vector<std::string>{}
-                                                    : std::vector<std::string>{"classifier"});
+  if (options.require_head) {
+    require_head_input(checkpoint, HeadInput::tokens);
+    checkpoint.load_into(*model);
+  } else {
+    checkpoint.load_into(*model, {"classifier"});
+    adapt_head(checkpoint, *model, "classifier",
+               {HeadInput::tokens, options.problem_type, model->labels()});
+  }
   return model;
 }
 
