@@ -1,5 +1,5 @@
 // Mezzo's side of precision.py. It takes the words of a `mezzo train` command, and prints as JSON
-// how far each 16-bit gradient of the first batch is from the fp32 one, with dropout off.
+// how far each 16-bit gradient of the first batches is from the fp32 one, with dropout off.
 
 #include <ATen/Context.h>
 #include <ATen/Parallel.h>
@@ -58,15 +58,13 @@ Json errors(const Gradients& actual, const Gradients& exact) {
   const auto norm = [](const at::Tensor& x) { return x.to(at::kDouble).norm().item<double>(); };
   double all_errors = 0;
   double all_sizes = 0;
-  Json worst{{"error", 0.0}};
+  double worst = 0;
   for (const auto& [name, gradient] : exact) {
     const double error = norm(actual.at(name) - gradient);
     const double size = norm(gradient);
     all_errors = std::hypot(all_errors, error);
     all_sizes = std::hypot(all_sizes, size);
-    if (gradient.dim() > 1 && size > 0 && error / size > worst["error"]) {
-      worst = {{"error", error / size}, {"name", name}};
-    }
+    if (gradient.dim() > 1 && size > 0) worst = std::max(worst, error / size);
   }
   return {{"whole", all_errors / all_sizes}, {"worst", worst}};
 }
@@ -120,25 +118,37 @@ Json first_records(const tasks::Options& job) {
   return records;
 }
 
+Json measure_batch(tasks::Task& task, tasks::Rows rows) {
+  Json result;
+  Gradients exact;
+  {
+    const LargestActivation largest(task.model());
+    exact = first_gradients(task, rows, Precision::fp32, false);
+    result["largest_activation"] = largest.json();
+  }
+  if (exact.empty()) throw NumericalError("a batch has no finite gradient even in fp32");
+  result["plain fp16"] = errors(first_gradients(task, rows, Precision::fp16, false), exact);
+  result["bf16"] = errors(first_gradients(task, rows, Precision::bf16, false), exact);
+  result["range-scaled fp16"] = errors(first_gradients(task, rows, Precision::fp16, true), exact);
+  return result;
+}
+
 Json measure(const cli::Command& command) {
+  // One batch says little about a model with ReLUs: a single flipped gate can be most of its error.
+  constexpr int64_t kBatches = 5;
   at::set_num_threads(command.run.threads.value_or(at::get_num_threads()));
   at::manual_seed(command.training.seed);
   const auto task = tasks::make_task(command.job);
   task->model().eval();
-  std::vector<int64_t> rows(std::min(command.training.batch_size, task->size(tasks::Split::train)));
-  std::iota(rows.begin(), rows.end(), 0);
 
   Json result{{"records", first_records(command.job)}};
-  Gradients exact;
-  {
-    const LargestActivation largest(task->model());
-    exact = first_gradients(*task, rows, Precision::fp32, false);
-    result["largest_activation"] = largest.json();
+  const int64_t size = command.training.batch_size;
+  const int64_t end = std::min(kBatches * size, task->size(tasks::Split::train));
+  for (int64_t first = 0; first < end; first += size) {
+    std::vector<int64_t> rows(std::min(size, end - first));
+    std::iota(rows.begin(), rows.end(), first);
+    result["batches"].push_back(measure_batch(*task, rows));
   }
-  if (exact.empty()) throw NumericalError("the first batch has no finite gradient even in fp32");
-  result["plain fp16"] = errors(first_gradients(*task, rows, Precision::fp16, false), exact);
-  result["bf16"] = errors(first_gradients(*task, rows, Precision::bf16, false), exact);
-  result["range-scaled fp16"] = errors(first_gradients(*task, rows, Precision::fp16, true), exact);
   return result;
 }
 

@@ -2,7 +2,7 @@
 
 Flags that are not listed here go to `mezzo train`. Dropout is off throughout. It prints
 
-  1. the largest activation, and each 16-bit type's gradient error against fp32, on the first batch;
+  1. the largest activation, and each 16-bit type's gradient error against fp32, on five batches;
   2. the mean loss of every 20 steps of one fine-tune in fp32 and one in fp16;
   3. for seq2seq, classification and ner, how far Mezzo is from Transformers in fp32 on the first
      training records: with the fine-tuned model, and with the checkpoint itself if it writes text.
@@ -16,15 +16,24 @@ import subprocess
 import sys
 import tempfile
 from itertools import batched
+from operator import itemgetter
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, median
 from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 WINDOW = 20
 MAX_LOSS_GAP = 0.01
 MAX_SKIPPED_SHARE = 0.02
-DROPOUT_KEYS = ("activation_dropout", "attention_dropout", "attention_probs_dropout_prob", "classifier_dropout", "dropout_rate", "hidden_dropout", "hidden_dropout_prob")
+DROPOUT_KEYS = (
+    "activation_dropout",
+    "attention_dropout",
+    "attention_probs_dropout_prob",
+    "classifier_dropout",
+    "dropout_rate",
+    "hidden_dropout",
+    "hidden_dropout_prob",
+)
 
 
 def output_of(*command: str | Path) -> str:
@@ -35,18 +44,19 @@ def output_of(*command: str | Path) -> str:
     return finished.stdout
 
 
-def report_gradients(found: dict[str, Any]) -> None:
-    largest = found.pop("largest_activation")
-    print(f"Largest activation: {largest['size']:.2g}, at {largest['layer']}\n")
-    print("| Gradient error against fp32 | Whole | Worst matrix | |\n|---|---|---|---|")
-    for precision, errors in found.items():
-        if errors is None:
-            print(f"| {precision} | overflows | | |")
+def report_gradients(batches: list[dict[str, Any]]) -> None:
+    largest = max((batch["largest_activation"] for batch in batches), key=itemgetter("size"))
+    print(f"Largest activation: {largest['size']:.1e}, at {largest['layer']}\n")
+    print(
+        f"| Gradient error, median of {len(batches)} batches | Whole | Worst matrix |\n|---|---|---|"
+    )
+    for precision in ("plain fp16", "bf16", "range-scaled fp16"):
+        errors = [batch[precision] for batch in batches]
+        if None in errors:
+            print(f"| {precision} | overflows on {errors.count(None)} | |")
         else:
-            worst = errors["worst"]
-            print(
-                f"| {precision} | {errors['whole']:.1e} | {worst['error']:.1e} | {worst['name']} |"
-            )
+            whole, worst = (median(error[key] for error in errors) for key in ("whole", "worst"))
+            print(f"| {precision} | {whole:.1e} | {worst:.1e} |")
 
 
 def link_without_dropout(model: str, folder: Path) -> None:
@@ -94,8 +104,8 @@ def compare(args: argparse.Namespace, flags: list[str], work: Path) -> bool:
             *("--model_name_or_path", args.model_name_or_path, "--output_dir", work),
         )
     )
-    records = found.pop("records")
-    report_gradients(found)
+    records = found["records"]
+    report_gradients(found["batches"])
 
     link_without_dropout(args.model_name_or_path, work / "start")
     for precision in ("fp32", "fp16"):

@@ -183,7 +183,12 @@ def write_older_config(path: Path) -> None:
 def write_model(recipe: Recipe, folder: Path) -> None:
     """Saves random weights under the names that Transformers gives them."""
     model_class = getattr(transformers, recipe.model_class)
-    defaults: dict[str, dict[str, Any]] = {"mobilebert": MOBILEBERT, "funnel": FUNNEL, "t5": T5, "mt5": T5}
+    defaults: dict[str, dict[str, Any]] = {
+        "mobilebert": MOBILEBERT,
+        "funnel": FUNNEL,
+        "t5": T5,
+        "mt5": T5,
+    }
     settings = defaults[model_class.config_class.model_type] | recipe.config
     model = model_class(model_class.config_class(**settings))
     model.config.architectures = [recipe.model_class]

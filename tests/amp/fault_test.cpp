@@ -20,6 +20,7 @@
 #include "nn/embedding.h"
 #include "ops/backend.h"
 #include "ops/dropout.h"
+#include "ops/feed_forward.h"
 #include "ops/linear.h"
 #include "support/log_capture.h"
 
@@ -338,8 +339,8 @@ TEST_P(Fault, GradientsThatOverflowAtEveryScaleStopWithin50Steps) {
   // The activation of -1e5 is 0, but plain fp16 saves -infinity for its derivative.
   OwnChain model(-500, 1, 1);
   const auto forward = [&] {
-    return ops::feed_forward(torch::full({1, 2}, 100.0f), {model.first->weight, {}},
-                             Activation::gelu, {model.middle->weight, {}})
+    return ops::feed_forward(torch::full({1, 2}, 100.0f),
+                             {{model.first->weight}, Activation::gelu, {model.middle->weight}})
         .sum();
   };
   EXPECT_EQ(failure_of(model, kScaledFp16, forward), "");
