@@ -68,7 +68,8 @@ TEST_F(Retrieval, LearnsWithGradientCachingAndRemembersHowToEmbed) {
   EXPECT_EQ(json::parse(again.out), results);
   EXPECT_THAT(again.err, Not(HasSubstr("Pass --")));
 
-  // Training goes by the flags and their defaults, whatever the checkpoint.
+  // A plain sentence-transformers checkpoint leaves the flags their defaults.
+  std::filesystem::remove(path() / "out/mezzo.json");
   write("pairs.csv", "query,passage\na,z\nb,y\n");
   EXPECT_THAT(succeed("train --task retrieval --model_name_or_path out --train_file pairs.csv "
                       "--output_dir next --max_steps 1 --per_device_train_batch_size 1")
