@@ -74,7 +74,7 @@ class LargestActivation {
  public:
   explicit LargestActivation(const torch::nn::Module& model)
       : watch_([this, parameters = model.named_parameters()](const LayerCall& call) {
-          double size = call.output.abs().max().item<double>();
+          auto size = call.output.abs().max().item<double>();
           if (call.input.data.defined()) {
             size = std::max(size, call.input.widen().abs().max().item<double>());
           }

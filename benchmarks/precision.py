@@ -47,9 +47,8 @@ def output_of(*command: str | Path) -> str:
 def report_gradients(batches: list[dict[str, Any]]) -> None:
     largest = max((batch["largest_activation"] for batch in batches), key=itemgetter("size"))
     print(f"Largest activation: {largest['size']:.1e}, at {largest['layer']}\n")
-    print(
-        f"| Gradient error, median of {len(batches)} batches | Whole | Worst matrix |\n|---|---|---|"
-    )
+    print(f"| Gradient error, median of {len(batches)} batches | Whole | Worst matrix |")
+    print("|---|---|---|")
     for precision in ("plain fp16", "bf16", "range-scaled fp16"):
         errors = [batch[precision] for batch in batches]
         if None in errors:

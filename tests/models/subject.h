@@ -97,8 +97,8 @@ class Subject {
                                   ? parameter->grad().to(at::kDouble) * (factor / weight)
                                   : at::zeros_like(*parameter);
       const at::Tensor exact = expected_gradient(name, grad);
-      const double size = expected_gradient(yardstick(name), grad).norm().item<double>();
-      const double error = (grad - exact).norm().item<double>();
+      const auto size = expected_gradient(yardstick(name), grad).norm().item<double>();
+      const auto error = (grad - exact).norm().item<double>();
       errors[name] = error == 0 ? 0 : error / size;
     }
     return errors;
