@@ -7,3 +7,5 @@ mezzo_add_test(
   LIBRARIES mezzo_files mezzo_metrics)
 add_dependencies(command_test mezzo_cli)
 target_compile_definitions(command_test PRIVATE MEZZO_COMMAND="$<TARGET_FILE:mezzo_cli>")
+# The longest suite, so it starts first.
+set_tests_properties(command PROPERTIES COST 100)
