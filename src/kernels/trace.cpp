@@ -1,25 +1,32 @@
 #include "kernels/trace.h"
 
+#include <atomic>
+#include <mutex>
 #include <utility>
 
 namespace mezzo::kernels {
 namespace {
 
-thread_local Trace* active_trace = nullptr;
+// Not for each thread: which one runs a task is a matter of chance.
+std::atomic<Trace*> active_trace = nullptr;
+std::mutex trace_mutex;
 
 }  // namespace
 
-Trace::Trace() : outer_(std::exchange(active_trace, this)) {}
+Trace::Trace() : outer_(active_trace.exchange(this)) {}
 
 Trace::~Trace() {
   active_trace = outer_;
 }
 
-void Trace::record(std::initializer_list<std::string_view> parts) {
-  if (active_trace == nullptr) return;
+void Trace::record(std::initializer_list<std::string_view> parts, int64_t multiply_adds) {
+  Trace* trace = active_trace;
+  if (trace == nullptr) return;
   std::string name;
   for (const std::string_view part : parts) name.append(name.empty() ? "" : "/").append(part);
-  active_trace->kernels_.insert(std::move(name));
+  const std::scoped_lock lock(trace_mutex);
+  trace->kernels_.insert(std::move(name));
+  trace->multiply_adds_ += multiply_adds;
 }
 
 }  // namespace mezzo::kernels

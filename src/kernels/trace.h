@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <initializer_list>
 #include <set>
 #include <string>
@@ -7,8 +8,8 @@
 
 namespace mezzo::kernels {
 
-// Collects the kernels that this thread launches, such as "layer_norm/avx2", so that a test can
-// tell a tuned kernel from its fallback.
+// Collects the kernels that run on any thread, such as "layer_norm/avx2", so that a test can tell a
+// tuned kernel from its fallback. Make, read and destroy it while none runs.
 class Trace {
  public:
   Trace();
@@ -18,11 +19,15 @@ class Trace {
 
   const std::set<std::string>& kernels() const { return kernels_; }
 
+  // Those of the matrix products, without the scores that attention computes a second time.
+  int64_t multiply_adds() const { return multiply_adds_; }
+
   // Joins the parts with slashes. Does nothing unless a Trace is alive.
-  static void record(std::initializer_list<std::string_view> parts);
+  static void record(std::initializer_list<std::string_view> parts, int64_t multiply_adds = 0);
 
  private:
   std::set<std::string> kernels_;
+  int64_t multiply_adds_ = 0;
   Trace* outer_;
 };
 

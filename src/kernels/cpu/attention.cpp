@@ -179,10 +179,21 @@ int64_t sequence_count(const Attention& args) {
   return std::ssize(args.query_offsets) - 1;
 }
 
+// The multiply-adds of q k^T.
+int64_t score_work(const Attention& args) {
+  int64_t scores = 0;
+  for (int64_t i = 0; i < sequence_count(args); ++i) {
+    const int64_t queries = args.query_offsets[i + 1] - args.query_offsets[i];
+    const int64_t hidden = args.causal ? queries * (queries - 1) / 2 : 0;
+    scores += queries * (args.key_offsets[i + 1] - args.key_offsets[i]) - hidden;
+  }
+  return scores * args.q.cols;
+}
+
 }  // namespace
 
 void attention(const Attention& args, float* out) {
-  Trace::record({"attention", to_string(args.q.dtype)});
+  Trace::record({"attention", to_string(args.q.dtype)}, 2 * score_work(args));
   parallel_for(sequence_count(args) * args.heads, [&](int64_t task) {
     Head(args, task / args.heads, task % args.heads).forward(out);
   });
@@ -190,7 +201,7 @@ void attention(const Attention& args, float* out) {
 
 void attention_backward(const Attention& args, const Operand& grad_out,
                         const AttentionGradients& grads) {
-  Trace::record({"attention_backward", to_string(args.q.dtype)});
+  Trace::record({"attention_backward", to_string(args.q.dtype)}, 4 * score_work(args));
   const int64_t sequences = sequence_count(args);
   parallel_for(grads.groups * args.heads, [&](int64_t task) {
     for (int64_t sequence = task / args.heads; sequence < sequences; sequence += grads.groups) {

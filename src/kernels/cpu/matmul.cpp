@@ -117,7 +117,8 @@ void matmul(const Product& product) {
   }
   const MatmulEngine engine = engine_for(product.b.dtype);
   Trace::record(
-      {"matmul", to_string(engine), to_string(product.a.dtype), to_string(product.b.dtype)});
+      {"matmul", to_string(engine), to_string(product.a.dtype), to_string(product.b.dtype)},
+      product.a.rows * product.a.cols * product.b.cols);
   engine == MatmulEngine::packed ? packed_matmul(product) : library_matmul(engine, product);
 }
 
