@@ -4,6 +4,7 @@ mezzo_add_component(
           cpu/activation.cpp
           cpu/adafactor.cpp
           cpu/attention.cpp
+          cpu/block_schedule.cpp
           cpu/convert.cpp
           cpu/dropout.cpp
           cpu/eigen_matmul.cpp

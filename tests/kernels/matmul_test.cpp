@@ -58,14 +58,15 @@ TEST_P(Matmul, MatchesFp64OnRandomSizes) {
 }
 
 TEST_P(Matmul, MatchesFp64AcrossBlocksAndOnEdges) {
-  constexpr std::array<std::array<int64_t, 3>, 8> kSizes{{{1, 1, 1},
+  constexpr std::array<std::array<int64_t, 3>, 9> kSizes{{{1, 1, 1},
                                                           {1, 33, 5},
                                                           {13, 1, 5},
                                                           {7, 9, 1},
                                                           {3, 4, 0},
                                                           {199, 17, 9},
                                                           {7, 389, 6},
-                                                          {49, 35, 771}}};
+                                                          {49, 35, 771},
+                                                          {53, 65, 257}}};
   for (const auto [m, n, k] : kSizes) {
     for (const unsigned form : {0U, 13U, 14U, 3U}) check(m, n, k, form);
   }
@@ -95,8 +96,8 @@ TEST_P(Matmul, AnInfiniteOperandReachesTheResult) {
 
 TEST_P(Matmul, PackedBitsDoNotDependOnTheThreadCount) {
   force_matmul_engine(MatmulEngine::packed);
-  Stored a(random(400, 50), dtype());
-  Stored b(random(50, 200), dtype());
+  Stored a(random(400, 600), dtype());
+  Stored b(random(600, 200), dtype());
   const int threads = omp_get_max_threads();
   std::array<Floats, 2> results{Floats(400, 200), Floats(400, 200)};
   for (const int i : {0, 1}) {

@@ -167,5 +167,21 @@ TEST_P(OptimizerKernel, AdamWMatchesFp64) {
   expect_ran("adamw");
 }
 
+TEST_P(OptimizerKernel, AdamWMomentsDecayToZeroAndAnIdleWeightOnlyDecays) {
+  for (const float decay : {1.0F, 0.5F}) {
+    const std::vector<float> grad(64);
+    std::vector<float> weight(64, 0x1p100F);
+    std::vector<float> mean(64);
+    std::vector<float> variance(64);
+    mean[40] = variance[40] = 1e-37F;
+    const std::array<AdamWTensor, 1> tensors{
+        {{weight, grad.data(), mean.data(), variance.data(), decay, 0.25F, 1}}};
+    for (int step = 0; step < 30; ++step) adamw(tensors, 1, {0.9, 0.9, 1e-8});
+    EXPECT_THAT(mean, testing::Each(0));
+    EXPECT_THAT(variance, testing::Each(0));
+    EXPECT_THAT(weight, testing::Each(decay == 1 ? 0x1p100F : 0x1p70F));
+  }
+}
+
 }  // namespace
 }  // namespace mezzo::kernels

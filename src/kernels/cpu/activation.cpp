@@ -180,6 +180,7 @@ std::array<float, N> largest_magnitudes(int64_t size, const Values& values) {
 }
 
 float gated_bound(const ActivationForward& args) {
+  trace("gated_bound");
   float bound = 0;
   with_function(args.f, Dtype::fp32, [&]<Activation kFunction, class T>() {
     bound = largest_magnitudes<1>(args.rows * args.cols, [&](int64_t i, auto n) {
@@ -191,6 +192,7 @@ float gated_bound(const ActivationForward& args) {
 }
 
 std::array<float, 2> gated_gradient_bounds(const ActivationBackward& args) {
+  trace("gated_gradient_bounds");
   std::array<float, 2> bounds{};
   with_function(args.f, args.z.dtype, [&]<Activation kFunction, class T>() {
     bounds = largest_magnitudes<2>(args.z.rows * args.z.cols, [&](int64_t i, auto n) {

@@ -1,6 +1,7 @@
 #include "kernels/cpu/convert.h"
 
 #include <algorithm>
+#include <type_traits>
 #include <vector>
 
 #include "kernels/cpu/column_sums.h"
@@ -24,6 +25,7 @@ float abs_max_of_run(const float* x, int64_t size) {
   Vec m2 = m0;
   Vec m3 = m0;
   for (; size >= 4 * kLanes; x += 4 * kLanes, size -= 4 * kLanes) {
+    for (int64_t i = 0; i < 4 * kLanes; i += kLineFloats) prefetch_ahead(x + i);
     m0 = hn::Max(hn::Abs(load(x, Whole())), m0);
     m1 = hn::Max(hn::Abs(load(x + kLanes, Whole())), m1);
     m2 = hn::Max(hn::Abs(load(x + 2 * kLanes, Whole())), m2);
@@ -47,8 +49,10 @@ float abs_max(const float* x, int64_t size) {
 // to[0, size) = from[0, size) * factor
 template <class From, class To>
 void convert_run(const From* from, int64_t size, float factor, To* to) {
-  for_each_vector(size,
-                  [&](int64_t i, auto n) { store(load(from + i, n) * splat(factor), to + i, n); });
+  for_each_vector(size, [&](int64_t i, auto n) {
+    if constexpr (std::is_same_v<From, float>) prefetch_ahead(from + i);
+    store(load(from + i, n) * splat(factor), to + i, n);
+  });
 }
 
 void narrow(const float* x, int64_t rows, int64_t cols, const Narrowed& out, float* column_sums) {

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <iterator>
+#include <limits>
 
 #include "kernels/cpu/targets.h"
 #include "kernels/cpu/threads.h"
@@ -49,6 +50,7 @@ Magnitude magnitude_of(const float* values, int64_t size) {
   auto lower_sum = hn::Zero(doubles);
   auto upper_sum = hn::Zero(doubles);
   for_each_vector(size, [&](int64_t i, auto n) HWY_ATTR {
+    prefetch_ahead(values + i);
     const Vec v = load(values + i, n);
     const auto lower = hn::PromoteTo(doubles, hn::LowerHalf(half, v));
     const auto upper = hn::PromoteTo(doubles, hn::UpperHalf(half, v));
@@ -108,6 +110,12 @@ void sgd(std::span<const SgdTensor> tensors, float grad_factor, float step_size)
   });
 }
 
+// The moments of a rare token's row decay for thousands of steps. Subnormal ones would slow every
+// later step on many processors, and rounding would keep them from ever reaching 0.
+HWY_INLINE Vec flush_subnormal(Vec v) {
+  return hn::IfThenZeroElse(hn::Abs(v) < splat(std::numeric_limits<float>::min()), v);
+}
+
 void adamw_piece(const AdamWTensor& tensor, const Piece& piece, Vec grad_factor,
                  const AdamWConstants& constants) {
   float* weight = tensor.weight.data() + piece.begin;
@@ -121,15 +129,19 @@ void adamw_piece(const AdamWTensor& tensor, const Piece& piece, Vec grad_factor,
   const Vec decay = splat(tensor.decay);
   const Vec step_size = splat(tensor.step_size);
   const Vec correction = splat(tensor.variance_correction);
+  const bool decays = tensor.decay != 1;
 
   for_each_vector(piece.size, [&](int64_t i, auto n) HWY_ATTR {
     const Vec g = hn::Mul(load(grad + i, n), grad_factor);
     const Vec old_m = load(mean + i, n);
+    const Vec old_v = load(variance + i, n);
+    // The row of a token that was never seen stays as it is, and is not worth writing.
+    if (!decays && hn::AllTrue(kFloats, hn::Or3(g, old_m, old_v) == splat(0))) return;
     const Vec m = hn::MulAdd(mean_rate, hn::Sub(g, old_m), old_m);
-    const Vec v = hn::MulAdd(hn::Mul(variance_rate, g), g, hn::Mul(beta2, load(variance + i, n)));
+    const Vec v = hn::MulAdd(hn::Mul(variance_rate, g), g, hn::Mul(beta2, old_v));
     const Vec direction = hn::Div(m, hn::MulAdd(hn::Sqrt(v), correction, eps));
-    store(m, mean + i, n);
-    store(v, variance + i, n);
+    store(flush_subnormal(m), mean + i, n);
+    store(flush_subnormal(v), variance + i, n);
     store(hn::NegMulAdd(step_size, direction, hn::Mul(load(weight + i, n), decay)), weight + i, n);
   });
 }

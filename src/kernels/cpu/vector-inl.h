@@ -27,6 +27,7 @@ using Floats = hn::ScalableTag<float>;
 using Vec = hn::Vec<Floats>;
 inline constexpr Floats kFloats;
 inline constexpr int64_t kLanes = hn::MaxLanes(kFloats);
+inline constexpr int64_t kLineFloats = 16;  // In a cache line.
 
 inline void trace(std::string_view kernel) {
   Trace::record({kernel, to_string(isa_of_target(HWY_TARGET))});
@@ -95,6 +96,12 @@ HWY_INLINE void store(Vec v, T* to, Count n) {
     const hn::Rebind<T, Floats> narrow;
     store_lanes(hn::DemoteTo(narrow, v), narrow, to, n);
   }
+}
+
+// For a loop that streams one array from memory, which the processor alone fetches too late.
+HWY_INLINE void prefetch_ahead(const float* position) {
+  constexpr int64_t kDistance = 1024;
+  __builtin_prefetch(position + kDistance, /*write=*/0, /*locality=*/2);
 }
 
 // v in the first n lanes, `rest` in the others.
