@@ -3,8 +3,8 @@ mezzo_add_component(log SOURCES fail.cpp log.cpp)
 
 mezzo_add_component(
   core TORCH
-  SOURCES autocast.cpp batch.cpp buffer_pool.cpp layer_watch.cpp packing.cpp precision.cpp
-          wide_scores.cpp
+  SOURCES arena.cpp autocast.cpp batch.cpp buffer_pool.cpp layer_watch.cpp packing.cpp
+          precision.cpp wide_scores.cpp
   USES kernels log)
 # In a unity build GCC takes autocast.cpp for a header, where its file-local types would be a fault.
 target_compile_options(mezzo_core PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)

@@ -1,5 +1,10 @@
+#include <algorithm>
+#include <iterator>
+#include <map>
+#include <random>
 #include <vector>
 
+#include "core/arena.h"
 #include "core/buffer_pool.h"
 #include "core/compute_scope.h"
 #include "mezzo/core/batch.h"
@@ -60,14 +65,64 @@ TEST(BufferPool, ReusesFreedBlocksOnly) {
   EXPECT_NE(pooled_empty({99'000}, at::kFloat).data_ptr(), freed);
 }
 
-TEST(BufferPool, HoldsLittleMoreThanItsPeak) {
-  release_pooled_buffers();
-  constexpr int64_t kLargest = 1 << 24;
-  for (int64_t bytes = kLargest / 64; bytes <= kLargest; bytes += kLargest / 64)
-    pooled_empty({bytes}, at::kByte);
-  EXPECT_LE(pooled_bytes(), kLargest + kLargest / 4);
-  release_pooled_buffers();
-  EXPECT_EQ(pooled_bytes(), 0);
+TEST(BufferPool, CountsTheTensorsThatAreAlive) {
+  const size_t before = pooled_bytes();
+  at::Tensor tensor = pooled_empty({1 << 20}, at::kHalf);
+  EXPECT_EQ(pooled_bytes() - before, 2 << 20);
+  tensor.reset();
+  EXPECT_EQ(pooled_bytes(), before);
+}
+
+constexpr size_t kMegabyte = size_t{1} << 20U;
+
+// As a step's gradients take the place of its activations.
+TEST(Arena, FreedPagesServeAnySize) {
+  Arena arena;
+  for (const size_t megabytes : {1, 3, 12, 2, 24}) {
+    std::vector<void*> runs(24 / megabytes);
+    for (void*& run : runs) run = arena.allocate(megabytes * kMegabyte);
+    std::ranges::rotate(runs, runs.begin() + std::ssize(runs) / 2);
+    for (void* run : runs) arena.free(run);
+    EXPECT_EQ(arena.bytes_touched(), 24 * kMegabyte);
+  }
+  arena.trim();
+  EXPECT_EQ(arena.bytes_touched(), 0);
+}
+
+TEST(Arena, ASecondStepOverSeveralMappingsTouchesNothingNew) {
+  Arena arena;
+  for (int step = 0; step < 3; ++step) {
+    std::vector<void*> runs(20);
+    for (void*& run : runs) run = arena.allocate(64 * kMegabyte);
+    for (void* run : runs) arena.free(run);
+    EXPECT_EQ(arena.bytes_touched(), runs.size() * 64 * kMegabyte);
+  }
+}
+
+// The largest sizes take further mappings. Only the ends of a run are written.
+TEST(Arena, RunsNeverOverlapAndSurviveATrim) {
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): tests must repeat.
+  Arena arena;
+  std::map<char*, size_t> lent;
+  for (int turn = 0; turn < 400; ++turn) {
+    if (lent.size() > random() % 24) {
+      const auto [start, bytes] = *std::next(lent.begin(), std::ssize(lent) / 2);
+      EXPECT_EQ(start[0] + start[bytes - 1], 2);
+      lent.erase(start);
+      arena.free(start);
+    } else {
+      const size_t bytes = 1 + random() % (turn % 16 == 0 ? 1500 * kMegabyte : kMegabyte);
+      auto* start = static_cast<char*>(arena.allocate(bytes));
+      start[0] = start[bytes - 1] = 1;
+      const auto added = lent.emplace(start, bytes).first;
+      EXPECT_TRUE(std::next(added) == lent.end() || start + bytes <= std::next(added)->first);
+      EXPECT_TRUE(added == lent.begin() ||
+                  std::prev(added)->first + std::prev(added)->second <= start);
+    }
+    if (turn % 50 == 0) arena.trim();
+  }
+  for (const auto& [start, bytes] : lent) arena.free(start);
+  EXPECT_EQ(arena.bytes_in_use(), 0);
 }
 
 }  // namespace
