@@ -7,7 +7,6 @@
 #include <format>
 #include <iostream>
 #include <map>
-#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -25,12 +24,14 @@ int main(int argc, char** argv) try {
   torch::manual_seed(42);
   const auto train = mezzo::read_multi_labelled_documents(args[1]).rows;
   const auto dev = mezzo::read_multi_labelled_documents(args[2]).rows;
-  std::set<std::string> names;
-  for (const auto& record : train) names.insert(record.label.begin(), record.label.end());
+  std::vector<std::vector<std::string>> train_labels;
+  train_labels.reserve(train.size());
+  for (const auto& record : train) train_labels.push_back(record.label);
+  mezzo::ClassifierOptions head{.problem_type = mezzo::ProblemType::multi_label,
+                                .label_shares = mezzo::label_shares(train_labels)};
+  for (const auto& [name, share] : head.label_shares) head.labels.push_back(name);
   const auto tokenizer = mezzo::Tokenizer::from_pretrained(args[0]);
-  const auto model = mezzo::HierarchicalClassifier::from_pretrained(
-      args[0], {.head = {.labels = {names.begin(), names.end()},
-                         .problem_type = mezzo::ProblemType::multi_label}});
+  const auto model = mezzo::HierarchicalClassifier::from_pretrained(args[0], {.head = head});
 
   // A label that training never saw gets a number that no prediction has.
   std::map<std::string, int64_t> ids;
@@ -60,7 +61,7 @@ int main(int argc, char** argv) try {
     for (const at::Tensor& rows : torch::randperm(std::ssize(train)).split(kBatchSize)) {
       std::vector<std::vector<int64_t>> sets;
       mezzo::DocumentBatch batch = pack(train, rows, sets);
-      batch.labels = mezzo::multi_hot(sets, std::ssize(names));
+      batch.labels = mezzo::multi_hot(sets, std::ssize(head.labels));
       amp.backward([&] { return model->loss(batch); });
       if (const auto loss = amp.step().loss; loss && amp.applied_steps() % 10 == 0) {
         std::cerr << std::format("step {}/{}  loss {:.4f}\n", amp.applied_steps(), steps, *loss);

@@ -27,6 +27,7 @@
 #include "mezzo/metrics/regression.h"
 #include "mezzo/models/bert.h"
 #include "mezzo/models/encoder.h"
+#include "mezzo/models/gradient_checkpointing.h"
 #include "mezzo/models/hierarchical_classifier.h"
 #include "mezzo/models/masked_language_model.h"
 #include "mezzo/models/problem_type.h"

@@ -9,7 +9,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <cmath>
 #include <string>
 #include <string_view>
@@ -20,6 +19,7 @@
 #include "amp/option_checks.h"
 #include "core/describe.h"
 #include "core/fail.h"
+#include "core/letter_case.h"
 #include "kernels/cpu/adafactor.h"
 #include "kernels/cpu/optimizer.h"
 
@@ -29,8 +29,7 @@ namespace {
 bool names_bias_or_norm(const std::string& name) {
   constexpr std::array<std::string_view, 5> kMarks = {"bias", "layernorm", "rmsnorm", ".norm.",
                                                       "_norm."};
-  std::string path = '.' + name + '.';
-  std::ranges::transform(path, path.begin(), [](unsigned char c) { return std::tolower(c); });
+  const std::string path = '.' + ascii_lower(name) + '.';
   return std::ranges::any_of(kMarks,
                              [&](auto mark) { return path.find(mark) != std::string::npos; });
 }

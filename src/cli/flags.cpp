@@ -124,6 +124,8 @@ void declare_run(FlagSet& flags, Command& command) {
                           "Records in a training batch");
     flags.number<int64_t>("--gradient_accumulation_steps", options.accumulation_steps, kCount,
                           "Batches in a step");
+    flags.boolean("--gradient_checkpointing", options.gradient_checkpointing,
+                  "Save memory by running each layer again in backward");
     flags.number<double>("--logging_steps", options.logging_steps, kPositive,
                          "Steps to a line of metrics.jsonl");
     flags.number<uint64_t>("--seed", options.seed, {0, 0x1p64, "a whole number, 0 or more"},

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "core/fail.h"
+#include "core/letter_case.h"
 
 namespace mezzo::cli {
 namespace {
@@ -26,6 +27,7 @@ constexpr auto kWithoutEffect = std::to_array<std::string_view>({
     "--fp16_full_eval",
     "--fp16_opt_level",
     "--full_determinism",
+    "--gradient_checkpointing_kwargs",
     "--group_by_length",
     "--half_precision_backend",
     "--ignore_mismatched_sizes",
@@ -61,7 +63,6 @@ struct Missing {
 };
 
 constexpr auto kMissing = std::to_array<Missing>({
-    {"--gradient_checkpointing", "gradient checkpointing", "false"},
     {"--resume_from_checkpoint", "resuming", "false"},
     {"--label_smoothing_factor", "label smoothing", "0"},
     {"--dataloader_drop_last", "dropping of short batches", "false"},
@@ -76,7 +77,7 @@ bool is_neutral(const Flag& flag, std::string_view neutral) {
   if (neutral.empty() || flag.values.size() != 1) return false;
   const std::string& value = flag.values.front();
   if (neutral == "false") return parse_boolean(value) == false;
-  return lower_case(value) == neutral || (neutral == "0" && value == "0.0");
+  return ascii_lower(value) == neutral || (neutral == "0" && value == "0.0");
 }
 
 }  // namespace

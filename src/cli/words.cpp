@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <cstddef>
 #include <numeric>
 #include <utility>
 
 #include "core/fail.h"
+#include "core/letter_case.h"
 
 namespace mezzo::cli {
 namespace {
@@ -67,16 +67,10 @@ std::vector<Flag> group_flags(std::span<const std::string> words) {
 }
 
 std::optional<bool> parse_boolean(std::string_view word) {
-  const std::string text = lower_case(word);
+  const std::string text = ascii_lower(word);
   if (text == "true" || text == "yes" || text == "t" || text == "y" || text == "1") return true;
   if (text == "false" || text == "no" || text == "f" || text == "n" || text == "0") return false;
   return std::nullopt;
-}
-
-std::string lower_case(std::string_view word) {
-  std::string text(word);
-  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return text;
 }
 
 std::string nearest(std::string_view word, std::span<const std::string> names) {

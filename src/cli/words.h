@@ -21,8 +21,6 @@ std::vector<Flag> group_flags(std::span<const std::string> words);
 // True, yes, t, y or 1, and their opposites, in any letter case.
 std::optional<bool> parse_boolean(std::string_view word);
 
-std::string lower_case(std::string_view word);
-
 // The one that `word` most likely stands for. `names` is not empty.
 std::string nearest(std::string_view word, std::span<const std::string> names);
 

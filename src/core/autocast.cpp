@@ -77,9 +77,17 @@ Autocast::~Autocast() {
   active_scope = state_->outer;
 }
 
-Format compute_format(const at::Tensor& input) {
-  if (input.scalar_type() == at::kDouble) return {at::kDouble};
+Format scope_format() {
   return active_scope != nullptr ? active_scope->format : Format{};
+}
+
+Format compute_format(const at::Tensor& input) {
+  return input.scalar_type() == at::kDouble ? Format{at::kDouble} : scope_format();
+}
+
+Precision precision_of(Format format) {
+  if (format.dtype == at::kHalf) return Precision::fp16;
+  return format.dtype == at::kBFloat16 ? Precision::bf16 : Precision::fp32;
 }
 
 Scaled compute_copy(const at::Tensor& master, const std::function<Scaled()>& convert) {
@@ -97,7 +105,10 @@ Scaled compute_copy(const at::Tensor& master, const std::function<Scaled()>& con
     }
   }
   Scaled copy = convert();
-  std::erase_if(copies, [](const auto& entry) { return entry.second.master.expired(); });
+  // Only the copy of a temporary can be left over, and a sweep for each weight would be quadratic.
+  if (!master.is_leaf() || !master.requires_grad()) {
+    std::erase_if(copies, [](const auto& entry) { return entry.second.master.expired(); });
+  }
   copies.insert_or_assign(key, CachedCopy{decltype(CachedCopy::master)(master.getIntrusivePtr()),
                                           master.storage().getWeakStorageImpl(),
                                           master.const_data_ptr(), master._version(), copy});

@@ -5,12 +5,19 @@
 #include <functional>
 
 #include "core/scaled.h"
+#include "mezzo/core/precision.h"
 
 // What the ops see of the innermost Autocast scope on this thread.
 namespace mezzo {
 
-// The scope's format, or fp32 outside any. An fp64 input is always computed in fp64.
+// The scope's format, or fp32 outside any.
+Format scope_format();
+
+// The same, except that an fp64 input is always computed in fp64.
 Format compute_format(const at::Tensor& input);
+
+// For opening a scope like an earlier one.
+Precision precision_of(Format format);
 
 // The result of `convert`, which is called once per scope unless `master` changes.
 Scaled compute_copy(const at::Tensor& master, const std::function<Scaled()>& convert);

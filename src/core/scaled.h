@@ -26,6 +26,10 @@ struct Scaled {
 
   Scaled t() const { return {data.t(), scale}; }
 
+  Scaled rows(int64_t begin, int64_t end) const {
+    return data.defined() ? Scaled{data.slice(0, begin, end), scale} : *this;
+  }
+
   at::Tensor widen() const {
     const at::Tensor wide = data.to(wide_type(data.scalar_type()));
     return scale.defined() ? wide * scale : wide;

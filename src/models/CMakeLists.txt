@@ -11,9 +11,11 @@ mezzo_add_component(
           funnel_config.cpp
           funnel_levels.cpp
           generation_config.cpp
+          layer_stack.cpp
           mobilebert.cpp
           mobilebert_config.cpp
           modules.cpp
+          output_rows.cpp
           sequences.cpp
           t5.cpp
           t5_config.cpp

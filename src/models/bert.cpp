@@ -10,6 +10,7 @@
 #include "mezzo/nn/layer_norm.h"
 #include "models/bert_config.h"
 #include "models/family.h"
+#include "models/layer_stack.h"
 #include "models/modules.h"
 #include "models/sequences.h"
 #include "nn/embedding.h"
@@ -48,7 +49,7 @@ class BertEmbeddings : public torch::nn::Module {
   LayerNorm norm_;
 };
 
-class BertLayer : public torch::nn::Module {
+class BertLayer : public StackedLayer {
  public:
   explicit BertLayer(const BertConfig& c)
       : dropout_(c.hidden_dropout_prob),
@@ -100,8 +101,8 @@ class Bert final : public Encoder {
   at::Tensor forward(const Batch& batch) override {
     return encode(batch, OutputRows::all(batch.packing));
   }
-  at::Tensor first_states(const Batch& batch) override {
-    return encode(batch, OutputRows::first(batch.packing));
+  at::Tensor states_at(const Batch& batch, at::IntArrayRef rows) override {
+    return encode(batch, OutputRows::at(batch.packing, rows));
   }
   at::Tensor pooled(const Batch& batch) override { return pool_with(pooler_, first_states(batch)); }
 
@@ -113,12 +114,7 @@ class Bert final : public Encoder {
  private:
   at::Tensor encode(const Batch& batch, const OutputRows& wanted) {
     check_batch(batch, max_length());
-    const OutputRows all = OutputRows::all(batch.packing);
-    at::Tensor x = embeddings_->forward(batch);
-    for (const auto& layer : layers_) {
-      x = layer->forward(x, batch.packing, layer == layers_.back() ? wanted : all);
-    }
-    return x;
+    return run_layers(layers_, embeddings_->forward(batch), batch.packing, wanted);
   }
 
   BertConfig config_;

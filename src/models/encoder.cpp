@@ -23,8 +23,13 @@ void Encoder::save_pretrained(const std::filesystem::path& folder) const {
   save_checkpoint(*this, std::move(config), is_base ? "BaseModel" : family.encoder_suffix, folder);
 }
 
+at::Tensor Encoder::states_at(const Batch& batch, at::IntArrayRef rows) {
+  check_rows(rows, batch.packing);
+  return rows_at(forward(batch), rows);
+}
+
 at::Tensor Encoder::first_states(const Batch& batch) {
-  return first_tokens(forward(batch), batch.packing);
+  return states_at(batch, first_rows(batch.packing));
 }
 
 }  // namespace mezzo

@@ -13,6 +13,7 @@
 #include "models/family.h"
 #include "models/funnel_config.h"
 #include "models/funnel_levels.h"
+#include "models/layer_stack.h"
 #include "models/modules.h"
 #include "models/sequences.h"
 #include "nn/attention_steps.h"
@@ -26,7 +27,7 @@ namespace {
 
 constexpr int64_t kClsTokenType = 2;
 
-class FunnelLayer : public torch::nn::Module {
+class FunnelLayer : public StackedLayer {
  public:
   explicit FunnelLayer(const FunnelConfig& c)
       : activation_(c.hidden_act),
@@ -138,7 +139,7 @@ class Funnel final : public Encoder {
     auto [level, last] = encode(batch, /*first_only=*/false);
     level.x = level.x + upsample(last, batch.packing, config_);
     const FunnelDistances distances = distances_of(level, level);
-    for (const auto& layer : decoder_) level.x = layer->forward(level, level, distances);
+    for (const auto& layer : decoder_) level.x = run_layer(layer, level, level, distances);
     return level.x;
   }
 
@@ -192,7 +193,7 @@ class Funnel final : public Encoder {
           queries = {rows(queries.x), rows(queries.types), rows.packing(), queries.spacing};
         }
         level = queries;
-        level.x = blocks_[b][i]->forward(queries, keys, distances);
+        level.x = run_layer(blocks_[b][i], queries, keys, distances);
         // As in Transformers, repeats count as layers here, so this may be within the first block.
         if (b == 0 && std::cmp_equal(i + 1, config_.block_sizes[0])) unpooled = level;
       }

@@ -9,6 +9,7 @@
 
 #include "mezzo/nn/attention.h"
 #include "models/family.h"
+#include "models/layer_stack.h"
 #include "models/mobilebert_config.h"
 #include "models/modules.h"
 #include "models/sequences.h"
@@ -79,7 +80,7 @@ class MobileBertEmbeddings : public torch::nn::Module {
 };
 
 // Narrows the trunk, runs attention and a stack of feed-forward networks, and widens it again.
-class MobileBertLayer : public torch::nn::Module {
+class MobileBertLayer : public StackedLayer {
  public:
   explicit MobileBertLayer(const MobileBertConfig& c)
       : narrow_attention_(c.use_bottleneck && c.use_bottleneck_attention),
@@ -160,8 +161,8 @@ class MobileBert final : public Encoder {
   at::Tensor forward(const Batch& batch) override {
     return encode(batch, OutputRows::all(batch.packing));
   }
-  at::Tensor first_states(const Batch& batch) override {
-    return encode(batch, OutputRows::first(batch.packing));
+  at::Tensor states_at(const Batch& batch, at::IntArrayRef rows) override {
+    return encode(batch, OutputRows::at(batch.packing, rows));
   }
   at::Tensor pooled(const Batch& batch) override {
     return config_.classifier_activation ? pool_with(pooler_, first_states(batch))
@@ -176,12 +177,7 @@ class MobileBert final : public Encoder {
  private:
   at::Tensor encode(const Batch& batch, const OutputRows& wanted) {
     check_batch(batch, max_length());
-    const OutputRows all = OutputRows::all(batch.packing);
-    at::Tensor x = embeddings_->forward(batch);
-    for (const auto& layer : layers_) {
-      x = layer->forward(x, batch.packing, layer == layers_.back() ? wanted : all);
-    }
-    return x;
+    return run_layers(layers_, embeddings_->forward(batch), batch.packing, wanted);
   }
 
   MobileBertConfig config_;

@@ -47,6 +47,18 @@ at::Tensor positions_of(const Packing& packing) {
   return at::tensor(positions, at::kLong);
 }
 
+at::IntArrayRef first_rows(const Packing& packing) {
+  return {packing.offsets().data(), static_cast<size_t>(packing.sequences())};
+}
+
+void check_rows(at::IntArrayRef rows, const Packing& packing) {
+  for (const int64_t row : rows) {
+    if (row < 0 || row >= packing.tokens()) {
+      fail("row {} was asked for, but the batch has rows 0 to {}", row, packing.tokens() - 1);
+    }
+  }
+}
+
 at::Tensor rows_at(const at::Tensor& x, at::IntArrayRef rows) {
   return x.index_select(0, at::tensor(rows, at::kLong).to(x.device()));
 }
@@ -68,7 +80,7 @@ at::Tensor neighbours(const at::Tensor& x, const Packing& packing, int64_t offse
 }
 
 at::Tensor first_tokens(const at::Tensor& x, const Packing& packing) {
-  return rows_at(x, at::IntArrayRef(packing.offsets().data(), packing.sequences()));
+  return rows_at(x, first_rows(packing));
 }
 
 at::Tensor mean_of_tokens(const at::Tensor& x, const Packing& packing) {

@@ -3,7 +3,6 @@
 #include <ATen/core/Tensor.h>
 
 #include <cstdint>
-#include <utility>
 #include <vector>
 
 #include "mezzo/core/batch.h"
@@ -23,6 +22,12 @@ at::Tensor token_types_of(const Batch& batch);
 // [tokens]: each token's place in its sequence.
 at::Tensor positions_of(const Packing& packing);
 
+// The row of each sequence's first token. It refers to `packing`.
+at::IntArrayRef first_rows(const Packing& packing);
+
+// Throws InputError unless each is the row of a token.
+void check_rows(at::IntArrayRef rows, const Packing& packing);
+
 at::Tensor rows_at(const at::Tensor& x, at::IntArrayRef rows);
 
 // The same for x, [tokens, width], where kZeroRow stands for a row of zeros.
@@ -36,25 +41,5 @@ at::Tensor neighbours(const at::Tensor& x, const Packing& packing, int64_t offse
 // [tokens, width] to [sequences, width]
 at::Tensor first_tokens(const at::Tensor& x, const Packing& packing);
 at::Tensor mean_of_tokens(const at::Tensor& x, const Packing& packing);
-
-// The tokens that a layer's output is wanted for. If a head reads only the first of each sequence,
-// the last layer needs the others as keys and values alone.
-class OutputRows {
- public:
-  static OutputRows all(const Packing& input) { return {input, false}; }
-  static OutputRows first(const Packing& input) { return {input, true}; }
-
-  // Those rows of x, [tokens, ...].
-  at::Tensor operator()(const at::Tensor& x) const {
-    return first_only_ ? first_tokens(x, input_) : x;
-  }
-  Packing packing() const { return first_only_ ? Packing::uniform(input_.sequences(), 1) : input_; }
-
- private:
-  OutputRows(Packing input, bool first_only) : input_(std::move(input)), first_only_(first_only) {}
-
-  Packing input_;
-  bool first_only_;
-};
 
 }  // namespace mezzo

@@ -10,6 +10,7 @@
 #include <optional>
 #include <string>
 
+#include "models/layer_stack.h"
 #include "models/modules.h"
 #include "nn/attention_steps.h"
 #include "nn/feed_forward.h"
@@ -38,9 +39,30 @@ at::Tensor buckets_of(const at::Tensor& distances, int64_t buckets, int64_t max_
   return at::where(distances.lt(exact), distances, far.clamp_max(buckets - 1));
 }
 
+ops::AttentionSettings self_settings(const AttentionImpl& layer, const at::Tensor& bias,
+                                     T5Stack::Side side) {
+  ops::AttentionSettings settings = settings_of(layer);
+  settings.bias = bias;
+  settings.causal = side == T5Stack::Side::decoder;
+  return settings;
+}
+
 }  // namespace
 
-struct T5Stack::Block : torch::nn::Module {
+// The residual stream. Each norm first adds the previous sublayer's update to it.
+struct T5Stack::Stream {
+  at::Tensor read(const Norm& norm) {
+    auto [new_sum, normalized] = norm->sum_and_norm(update, sum, dropout);
+    sum = new_sum;
+    return normalized;
+  }
+
+  at::Tensor sum;
+  at::Tensor update;
+  double dropout;
+};
+
+struct T5Stack::Block : StackedLayer {
   struct AttentionSublayer {
     AttentionSublayer(torch::nn::Module& block, const std::string& sublayer,
                       const std::string& name, const T5Config& c)
@@ -60,7 +82,8 @@ struct T5Stack::Block : torch::nn::Module {
     Norm norm;
   };
 
-  Block(const T5Config& c, Side side) : self(*this, "layer.0.", "SelfAttention", c) {
+  Block(const T5Config& c, Side side)
+      : activation(c.activation), self(*this, "layer.0.", "SelfAttention", c) {
     if (side == Side::decoder) cross.emplace(*this, "layer.1.", "EncDecAttention", c);
     const std::string sublayer = cross ? "layer.2." : "layer.1.";
     const std::string dense = sublayer + "DenseReluDense.";
@@ -70,6 +93,17 @@ struct T5Stack::Block : torch::nn::Module {
     norm = add(*this, sublayer + "layer_norm", t5_norm(c));
   }
 
+  Stream forward(Stream stream, const Attend& attend_self, const Attend& attend_cross,
+                 size_t depth) {
+    stream.update = self.mix(attend_self(*self.heads, stream.read(self.norm), depth));
+    if (cross) {
+      stream.update = cross->mix(attend_cross(*cross->heads, stream.read(cross->norm), depth));
+    }
+    stream.update = feed_forward(stream.read(norm), up, activation, down, stream.dropout, linear);
+    return stream;
+  }
+
+  Activation activation;
   AttentionSublayer self;
   std::optional<AttentionSublayer> cross;
   Linear up{nullptr};
@@ -91,24 +125,11 @@ T5Stack::T5Stack(const T5Config& config, Side side) : config_(config), side_(sid
 
 at::Tensor T5Stack::run(const at::Tensor& embedded, const Attend& self, const Attend& cross) {
   const double dropout = is_training() ? config_.dropout_rate : 0;
-  // Each norm first adds the previous sublayer's update to the residual stream.
-  at::Tensor stream;
-  at::Tensor update = embedded;
-  const auto read_stream = [&](const Norm& norm) {
-    auto [sum, normalized] = norm->sum_and_norm(update, stream, dropout);
-    stream = sum;
-    return normalized;
-  };
+  Stream stream{.update = embedded, .dropout = dropout};
   for (size_t depth = 0; depth < blocks_.size(); ++depth) {
-    Block& block = *blocks_[depth];
-    update = block.self.mix(self(*block.self.heads, read_stream(block.self.norm), depth));
-    if (block.cross) {
-      update = block.cross->mix(cross(*block.cross->heads, read_stream(block.cross->norm), depth));
-    }
-    update = feed_forward(read_stream(block.norm), block.up, config_.activation, block.down,
-                          dropout, block.linear);
+    stream = run_layer(blocks_[depth], stream, self, cross, depth);
   }
-  return ops::dropout(final_norm_(update, stream, dropout), dropout);
+  return ops::dropout(final_norm_(stream.update, stream.sum, dropout), dropout);
 }
 
 // [heads, 2 * length - 1], by key minus query. Every block adds the same one.
@@ -123,19 +144,11 @@ at::Tensor T5Stack::bias_by_distance(int64_t length) {
   return bias_table_(bucket).t().contiguous();
 }
 
-ops::AttentionSettings T5Stack::self_settings(const AttentionImpl& layer,
-                                              const at::Tensor& bias) const {
-  ops::AttentionSettings settings = settings_of(layer);
-  settings.bias = bias;
-  settings.causal = side_ == Side::decoder;
-  return settings;
-}
-
 T5Stack::Attend T5Stack::self_attention(const Packing& packing) {
-  return [this, &packing, bias = bias_by_distance(packing.max_length())](
+  return [side = side_, packing, bias = bias_by_distance(packing.max_length())](
              const AttentionImpl& layer, const at::Tensor& x, size_t /*depth*/) {
     const auto [q, k, v] = project(layer, x, x, x);
-    return ops::attention(q, k, v, packing, packing, self_settings(layer, bias));
+    return ops::attention(q, k, v, packing, packing, self_settings(layer, bias, side));
   };
 }
 
@@ -146,7 +159,7 @@ at::Tensor T5Stack::encode(const at::Tensor& embedded, const Packing& packing) {
 at::Tensor T5Stack::decode(const at::Tensor& embedded, const Packing& packing,
                            const at::Tensor& memory, const Packing& sources) {
   return run(embedded, self_attention(packing),
-             [&](AttentionImpl& layer, const at::Tensor& x, size_t /*depth*/) {
+             [=](AttentionImpl& layer, const at::Tensor& x, size_t /*depth*/) {
                return layer.attend(x, packing, memory, memory, sources);
              });
 }
@@ -170,7 +183,7 @@ at::Tensor T5Stack::decode_next(const at::Tensor& embedded, const Packing& hypot
       [&](const AttentionImpl& layer, const at::Tensor& x, size_t depth) {
         const auto [q, k, v] = project(layer, x, x, x);
         ops::append_token(cache.written[depth], k, v);
-        return ops::attention(q, newest, cache.written[depth], self_settings(layer, bias));
+        return ops::attention(q, newest, cache.written[depth], self_settings(layer, bias, side_));
       },
       [&](const AttentionImpl& layer, const at::Tensor& x, size_t depth) {
         return ops::attention(project(layer, x, {}, {}).q, hypotheses, cache.sources[depth],

@@ -40,13 +40,14 @@ class T5Stack : public torch::nn::Module {
   at::Tensor decode_next(const at::Tensor& embedded, const Packing& hypotheses, T5Cache& cache);
 
  private:
+  struct Stream;
   struct Block;
-  // The output of `layer`, which is that of block `depth`, for the normalized stream x.
+  // The output of `layer`, which is that of block `depth`, for the normalized stream x. If
+  // gradients are on, it may be called again during backward.
   using Attend = std::function<at::Tensor(AttentionImpl& layer, const at::Tensor& x, size_t depth)>;
 
   at::Tensor run(const at::Tensor& embedded, const Attend& self, const Attend& cross);
   Attend self_attention(const Packing& packing);
-  ops::AttentionSettings self_settings(const AttentionImpl& layer, const at::Tensor& bias) const;
   at::Tensor bias_by_distance(int64_t length);
 
   T5Config config_;

@@ -14,6 +14,7 @@ mezzo_add_component(
           key_value_cache.cpp
           layer_norm.cpp
           linear.cpp
+          recomputation.cpp
           reference/attention.cpp
           reference/primitives.cpp
   USES core)

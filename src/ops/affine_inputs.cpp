@@ -39,11 +39,17 @@ at::Tensor product(const Primitives& backend, const Scaled& a, const Scaled& b,
   return out;
 }
 
-at::Tensor bias_gradient(BackwardPass& pass, size_t layer, const Scaled& weight) {
+at::Tensor room_for_bias_gradient(const BackwardPass& pass, size_t layer, const Scaled& weight) {
   if (!pass.wants(AffineInputs::bias_index(layer))) return {};
-  at::Tensor sums = pass.output_grads.front().new_empty({weight.data.size(0)});
-  pass.set(AffineInputs::bias_index(layer), sums);
-  return sums;
+  return pooled_empty({weight.data.size(0)}, pass.output_grads.front().options());
+}
+
+Scaled round_output_gradient(const Primitives& backend, Format format, BackwardPass& pass,
+                             size_t layer, const at::Tensor& grad, const Scaled& weight) {
+  const at::Tensor sums = room_for_bias_gradient(pass, layer, weight);
+  Scaled rounded = backend.quantize(grad, format, sums);
+  pass.add(AffineInputs::bias_index(layer), sums);
+  return rounded;
 }
 
 void add_weight_gradient(const Primitives& backend, BackwardPass& pass, size_t layer,
@@ -57,10 +63,11 @@ void add_weight_gradient(const Primitives& backend, BackwardPass& pass, size_t l
 void add_input_gradient(const Primitives& backend, BackwardPass& pass, const Scaled& grad,
                         const Scaled& weight) {
   if (!pass.wants(AffineInputs::kInput)) return;
-  if (const at::Tensor& total = pass.input_grads()[AffineInputs::kInput]; total.defined()) {
+  at::Tensor& total = pass.input_grads()[AffineInputs::kInput];
+  if (total.defined()) {
     backend.matmul(grad, weight, {}, total, /*accumulate=*/true);
   } else {
-    pass.set(AffineInputs::kInput, product(backend, grad, weight));
+    total = product(backend, grad, weight);
   }
 }
 

@@ -39,8 +39,13 @@ class AffineInputs {
 at::Tensor product(const Primitives& backend, const Scaled& a, const Scaled& b,
                    const at::Tensor& bias = {});
 
-// Room for a layer's bias gradient, if one is wanted, to be summed while the output's is rounded.
-at::Tensor bias_gradient(BackwardPass& pass, size_t layer, const Scaled& weight);
+// Room for a layer's bias gradient, to be summed while the output's is rounded. Undefined unless it
+// is wanted.
+at::Tensor room_for_bias_gradient(const BackwardPass& pass, size_t layer, const Scaled& weight);
+
+// Rounds the gradient of a layer's output, and adds its share to that of the bias.
+Scaled round_output_gradient(const Primitives& backend, Format format, BackwardPass& pass,
+                             size_t layer, const at::Tensor& grad, const Scaled& weight);
 
 // Given the gradient of a layer's output, and its input.
 void add_weight_gradient(const Primitives& backend, BackwardPass& pass, size_t layer,

@@ -10,6 +10,7 @@
 #include "core/describe.h"
 #include "core/fail.h"
 #include "ops/primitives.h"
+#include "ops/recomputation.h"
 
 namespace mezzo::ops {
 
@@ -49,11 +50,14 @@ Scaled shared_operand(const at::Tensor& master, Format format) {
 }
 
 kernels::DropoutMask draw_dropout_mask(double rate) {
-  if (rate == 0) return {};
-  if (!(rate > 0) || rate >= 1) fail("a dropout rate must be at least 0 and below 1; got {}", rate);
-  at::Generator generator = at::detail::getDefaultCPUGenerator();
-  const std::scoped_lock lock(generator.mutex());
-  return {rate, generator.get<at::CPUGeneratorImpl>()->random64()};
+  if (!(rate >= 0) || rate >= 1)
+    fail("a dropout rate must be at least 0 and below 1; got {}", rate);
+  return repeatable_mask([rate]() -> kernels::DropoutMask {
+    if (rate == 0) return {};
+    at::Generator generator = at::detail::getDefaultCPUGenerator();
+    const std::scoped_lock lock(generator.mutex());
+    return {rate, generator.get<at::CPUGeneratorImpl>()->random64()};
+  });
 }
 
 }  // namespace mezzo::ops

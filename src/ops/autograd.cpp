@@ -8,6 +8,7 @@
 
 #include "core/buffer_pool.h"
 #include "core/fail.h"
+#include "ops/recomputation.h"
 
 namespace mezzo::ops {
 namespace {
@@ -24,6 +25,7 @@ struct Closure : torch::CustomClassHolder {
   std::vector<bool> differentiable;  // For each input.
   std::vector<at::Tensor> leaves;    // For each input: itself if it is a leaf, else undefined.
   std::function<void(BackwardPass&)> backward;
+  SavedLater saved_later;
 };
 
 struct Results {
@@ -71,6 +73,7 @@ struct Op : torch::autograd::Function<Op> {
     BackwardPass pass(std::move(wanted), std::move(accumulators));
     const variable_list saved = context->get_saved_variables();
     for (size_t i = 0; i < saved.size(); i += 2) pass.saved.push_back({saved[i], saved[i + 1]});
+    if (closure->saved_later) pass.saved = closure->saved_later();
     for (const at::Tensor& grad : output_grads) pass.output_grads.push_back(grad.contiguous());
     closure->backward(pass);
 
@@ -94,7 +97,13 @@ void BackwardPass::set(size_t input, at::Tensor grad) {
   if (wants(input)) input_grads_[input] = std::move(grad);
 }
 
+void BackwardPass::add(size_t input, const at::Tensor& grad) {
+  const at::Tensor& total = input_grads_[input];
+  set(input, total.defined() ? total + grad : grad);
+}
+
 BackwardPass::Buffer BackwardPass::buffer(size_t input, at::IntArrayRef sizes) {
+  if (input_grads_[input].defined()) return {input_grads_[input], true};
   if (const at::Tensor& existing = accumulators_[input]; existing.defined()) {
     torch::autograd::impl::bump_version(existing);
     return {existing, true};
@@ -113,6 +122,7 @@ std::vector<at::Tensor> Recording::finish(std::vector<at::Tensor> outputs,
   if (!active_) return outputs;
   Results results{std::move(outputs), std::move(saved), c10::make_intrusive<Closure>()};
   results.closure->backward = std::move(backward);
+  results.closure->saved_later = save_later(inputs_, results.saved);
   variable_list differentiable;
   for (const at::Tensor& input : inputs_) {
     results.closure->differentiable.push_back(requires_grad(input));

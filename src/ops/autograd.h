@@ -25,8 +25,11 @@ class BackwardPass {
   // Does nothing if the input wants no gradient.
   void set(size_t input, at::Tensor grad);
 
-  // Where to put an input's gradient. If it is a parameter that already has a gradient, this is
-  // that very tensor and must be added to; otherwise it is uninitialised.
+  // The same, adding to what the input has so far.
+  void add(size_t input, const at::Tensor& grad);
+
+  // Where to put an input's gradient. If it is a parameter that already has a gradient, or was
+  // asked for before, this is that very tensor and must be added to; otherwise it is uninitialised.
   struct Buffer {
     at::Tensor tensor;
     bool accumulate;

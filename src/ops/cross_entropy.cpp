@@ -74,13 +74,11 @@ at::Tensor summed_losses(const at::Tensor& rows, const Affine& layer, const at::
   const at::Tensor total = inputs.x().new_zeros({});
   const int64_t step = std::max(kChunkLogits / classes, kMinChunkRows);
   for (int64_t row = 0; row < rows.size(0); row += step) {
-    const auto chunk = [&](const Scaled& all) {
-      return all.data.defined() ? Scaled{all.data.slice(0, row, row + step), all.scale} : all;
-    };
-    const at::Tensor logits = product(backend, chunk(x), weight.t(), inputs.bias(0));
+    const int64_t end = row + step;
+    const at::Tensor logits = product(backend, x.rows(row, end), weight.t(), inputs.bias(0));
     LayerWatch::report({layer.weight, x, logits});
     total.add_(
-        backend.cross_entropy(logits, labels.slice(0, row, row + step), chunk(errors)).sum());
+        backend.cross_entropy(logits, labels.slice(0, row, end), errors.rows(row, end)).sum());
   }
   return recording.finish({total}, {x, weight, errors}, [&backend, format](BackwardPass& pass) {
     linear_cross_entropy_backward(backend, format, pass);

@@ -1,9 +1,12 @@
 #include "ops/feed_forward.h"
 
+#include <algorithm>
 #include <cstddef>
+#include <span>
 #include <utility>
 #include <vector>
 
+#include "core/buffer_pool.h"
 #include "core/compute_scope.h"
 #include "core/layer_watch.h"
 #include "ops/affine_inputs.h"
@@ -16,51 +19,100 @@ namespace {
 constexpr size_t kUp = 0;
 constexpr size_t kDown = 1;
 constexpr size_t kLinear = 2;
+constexpr size_t kLayers = 3;
 
-void feed_forward_backward(const Primitives& backend, Format format, const Nonlinearity& function,
-                           BackwardPass& pass) {
+// The wide values exist in fp32 for this many rows at a time, enough to pay for packing a weight.
+constexpr int64_t kMaxSliceRows = 2048;
+
+// Each saves its x, its hidden values and their two inputs, after the weights.
+struct RowSlice {
+  static constexpr size_t kSaved = 4;
+
+  at::Tensor of(const at::Tensor& x) const {
+    return end - begin == x.size(0) ? x : x.slice(0, begin, end);
+  }
+
+  int64_t begin;
+  int64_t end;
+  Nonlinearity function;
+};
+
+std::vector<RowSlice> equal_slices(int64_t rows, const FeedForward& layers) {
+  const int64_t count = std::max<int64_t>((rows + kMaxSliceRows - 1) / kMaxSliceRows, 1);
+  std::vector<RowSlice> slices;
+  for (int64_t i = 0; i < count; ++i) {
+    slices.push_back(
+        {rows * i / count, rows * (i + 1) / count, {layers.f, draw_dropout_mask(layers.dropout)}});
+  }
+  return slices;
+}
+
+void slice_backward(const Primitives& backend, Format format, const RowSlice& slice,
+                    std::span<const Scaled> saved, BackwardPass& pass) {
   const std::vector<Scaled>& weights = pass.saved;
-  const Scaled& x = pass.saved[3];
-  const Scaled& hidden = pass.saved[4];
-  const Preactivations inputs{pass.saved[5], pass.saved[6]};
+  const Scaled& x = saved[0];
+  const Scaled& hidden = saved[1];
+  const at::Tensor& output_grad = pass.output_grads[0];
 
   const Scaled grad =
-      backend.quantize(pass.output_grads[0], format, bias_gradient(pass, kDown, weights[kDown]));
+      round_output_gradient(backend, format, pass, kDown, slice.of(output_grad), weights[kDown]);
   add_weight_gradient(backend, pass, kDown, grad, hidden);
+  const at::Tensor bias_grad = room_for_bias_gradient(pass, kUp, weights[kUp]);
   const Preactivations grads =
-      backend.activate_backward(function, product(backend, grad, weights[kDown]), inputs, format,
-                                bias_gradient(pass, kUp, weights[kUp]));
-  add_weight_gradient(backend, pass, kUp, grads.z, x);
-  add_input_gradient(backend, pass, grads.z, weights[kUp]);
-  if (grads.linear.data.defined()) {
-    add_weight_gradient(backend, pass, kLinear, grads.linear, x);
-    add_input_gradient(backend, pass, grads.linear, weights[kLinear]);
+      backend.activate_backward(slice.function, product(backend, grad, weights[kDown]),
+                                {saved[2], saved[3]}, format, bias_grad);
+  pass.add(AffineInputs::bias_index(kUp), bias_grad);
+
+  for (const auto& [layer, layer_grad] : {std::pair(kUp, grads.z), {kLinear, grads.linear}}) {
+    if (!layer_grad.data.defined()) continue;
+    add_weight_gradient(backend, pass, layer, layer_grad, x);
+    if (!pass.wants(AffineInputs::kInput)) continue;
+    at::Tensor& input_grad = pass.input_grads()[AffineInputs::kInput];
+    if (!input_grad.defined()) {
+      input_grad = pooled_empty({output_grad.size(0), x.data.size(1)}, output_grad.options());
+    }
+    backend.matmul(layer_grad, weights[layer], {}, slice.of(input_grad), layer == kLinear);
   }
 }
 
 at::Tensor feed_rows_forward(const AffineInputs& inputs, const FeedForward& layers) {
-  const Primitives& backend = primitives_for(inputs.x());
-  const Format format = compute_format(inputs.x());
-  const Nonlinearity function{layers.f, draw_dropout_mask(layers.dropout)};
+  const at::Tensor& input = inputs.x();
+  const Primitives& backend = primitives_for(input);
+  const Format format = compute_format(input);
+  const std::vector<RowSlice> slices = equal_slices(input.size(0), layers);
 
   const Recording recording(inputs.tensors());
-  std::vector<Scaled> saved(3);
-  const auto apply = [&](size_t layer, const at::Tensor& parameter, const Scaled& input) {
+  std::vector<Scaled> saved(kLayers);
+  // Rounded on first use, so that a LayerWatch sees the rounding as part of its layer.
+  const auto weight = [&](size_t layer) {
+    if (!saved[layer].data.defined()) saved[layer] = inputs.rounded_weight(layer, format);
+    return saved[layer].t();
+  };
+  const auto widen = [&](size_t layer, const at::Tensor& parameter, const Scaled& x) {
     if (!parameter.defined()) return at::Tensor();
-    saved[layer] = inputs.rounded_weight(layer, format);
-    at::Tensor output = product(backend, input, saved[layer].t(), inputs.bias(layer));
-    LayerWatch::report({parameter, input, output});
+    at::Tensor output = product(backend, x, weight(layer), inputs.bias(layer));
+    LayerWatch::report({parameter, x, output});
     return output;
   };
-  const Scaled x = backend.quantize(inputs.x(), format, {});
-  const at::Tensor z = apply(kUp, layers.up.weight, x);
-  const Activated hidden =
-      backend.activate(function, z, apply(kLinear, layers.linear, x), format, recording.active());
-  const at::Tensor y = apply(kDown, layers.down.weight, hidden.output);
+  const at::Tensor y = pooled_empty({input.size(0), layers.down.weight.size(0)}, input.options());
+  for (const RowSlice& slice : slices) {
+    const Scaled x = backend.quantize(slice.of(input), format, {});
+    const at::Tensor z = widen(kUp, layers.up.weight, x);
+    const Activated hidden = backend.activate(slice.function, z, widen(kLinear, layers.linear, x),
+                                              format, recording.active());
+    backend.matmul(hidden.output, weight(kDown), inputs.bias(kDown), slice.of(y),
+                   /*accumulate=*/false);
+    LayerWatch::report({layers.down.weight, hidden.output, slice.of(y)});
+    if (recording.active()) {
+      saved.insert(saved.end(), {x, hidden.output, hidden.inputs.z, hidden.inputs.linear});
+    }
+  }
 
-  saved.insert(saved.end(), {x, hidden.output, hidden.inputs.z, hidden.inputs.linear});
-  return recording.finish({y}, std::move(saved), [&backend, format, function](BackwardPass& pass) {
-    feed_forward_backward(backend, format, function, pass);
+  return recording.finish({y}, std::move(saved), [&backend, format, slices](BackwardPass& pass) {
+    for (size_t i = 0; i < slices.size(); ++i) {
+      const auto own = std::span(pass.saved).subspan(kLayers + i * RowSlice::kSaved);
+      slice_backward(backend, format, slices[i], own, pass);
+    }
   })[0];
 }
 

@@ -15,7 +15,7 @@ void linear_backward(const Primitives& backend, Format format, BackwardPass& pas
   for (size_t layer = 0; layer < pass.output_grads.size(); ++layer) {
     const Scaled& weight = pass.saved[1 + layer];
     const Scaled grad =
-        backend.quantize(pass.output_grads[layer], format, bias_gradient(pass, layer, weight));
+        round_output_gradient(backend, format, pass, layer, pass.output_grads[layer], weight);
     add_weight_gradient(backend, pass, layer, grad, pass.saved[0]);
     add_input_gradient(backend, pass, grad, weight);
   }

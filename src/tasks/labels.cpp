@@ -1,7 +1,6 @@
 #include "tasks/labels.h"
 
 #include <algorithm>
-#include <cctype>
 #include <charconv>
 #include <cstddef>
 #include <format>
@@ -9,6 +8,7 @@
 #include <system_error>
 
 #include "core/join.h"
+#include "core/letter_case.h"
 #include "mezzo/core/log.h"
 
 namespace mezzo::tasks {
@@ -30,12 +30,10 @@ bool is_integer(const std::string& text) {
 }
 
 LabelIds match_ignoring_case(Names labels, Names classes) {
-  const auto lower = [](unsigned char c) { return std::tolower(c); };
   LabelIds ids;
   for (const std::string& label : labels) {
-    const auto found = std::ranges::find_if(classes, [&](const std::string& name) {
-      return std::ranges::equal(name, label, {}, lower, lower);
-    });
+    const auto found = std::ranges::find_if(
+        classes, [&](const std::string& name) { return ascii_lower(name) == ascii_lower(label); });
     if (found != classes.end()) ids[label] = found - classes.begin();
   }
   return ids;

@@ -37,6 +37,7 @@ ClassifierOptions multi_label_head(const LabelSetFiles& input) {
   const std::vector<LabelSet>& sets = input.labels.at(Split::train);
   head.labels = union_of_labels(sets);
   if (head.labels.empty()) fail("{}: no row has a label. Is --label_column_name right?", path);
+  head.label_shares = label_shares(sets);
   log(LogLevel::info,
       std::format("{}: {} classes in {} rows, of which {} have none", path, head.labels.size(),
                   sets.size(), std::ranges::count(sets, LabelSet())));

@@ -56,6 +56,7 @@ struct TrainOptions {
 
   int64_t batch_size = 8;
   int64_t accumulation_steps = 1;
+  bool gradient_checkpointing = false;
   double epochs = 3;
   int64_t max_steps = -1;  // If positive, replaces `epochs` and counts only applied steps.
   uint64_t seed = 42;

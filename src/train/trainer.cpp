@@ -11,6 +11,7 @@
 #include "io/files/json_file.h"
 #include "mezzo/amp/mixed_precision.h"
 #include "mezzo/core/log.h"
+#include "mezzo/models/gradient_checkpointing.h"
 #include "train/data_order.h"
 #include "train/inference.h"
 #include "train/interrupt.h"
@@ -79,6 +80,7 @@ nlohmann::json fit(tasks::Task& task, Precision precision, const RunOptions& run
   DataOrder order(records, options.batch_size, options.accumulation_steps, options.seed);
   const Plan plan = make_plan(options, order.windows_per_epoch());
   task.model().train();
+  if (options.gradient_checkpointing) set_gradient_checkpointing(task.model());
   MixedPrecision amp(task.model(), {.precision = precision,
                                     .optimizer = options.optimizer,
                                     .max_grad_norm = options.max_grad_norm,

@@ -69,7 +69,7 @@ TEST(CommandLine, EachFlagSetsItsOption) {
       "--per_device_train_batch_size 4 --per_device_eval_batch_size 5 --logging_steps 6 "
       "--gradient_accumulation_steps 7 --threads 8 --device cpu --max_seq_length 9 "
       "--max_train_samples 10 --max_eval_samples 11 --text_column_name a "
-      "--text_pair_column_name b --label_column_name 3");
+      "--text_pair_column_name b --label_column_name 3 --gradient_checkpointing");
   const tasks::Options& job = command.job;
   EXPECT_THAT(
       (std::vector<std::string>{job.settings.task, job.model, job.train_file, job.validation_file,
@@ -85,7 +85,7 @@ TEST(CommandLine, EachFlagSetsItsOption) {
   EXPECT_THAT(std::get<AdamW>(command.training.optimizer),
               testing::FieldsAre(0.5, 0.1, 0.2, 0.3, 0.25));
   EXPECT_THAT(command.training, testing::FieldsAre("d", true, testing::_, 0, 128, Decay::cosine, 4,
-                                                   7, 1.5, 2, 3, 0, 6, 0.4, testing::_));
+                                                   7, true, 1.5, 2, 3, 0, 6, 0.4, testing::_));
 }
 
 TEST(CommandLine, EachTaskFlagSetsItsSetting) {
@@ -189,9 +189,9 @@ TEST(CommandLine, SaysWhenAWarmUpFlagLoses) {
 TEST(CommandLine, ListsFlagsWithoutEffectOnOneLine) {
   const Command command = parse_train(
       "--do_train --report_to wandb mlflow --fp16-opt-level O2 --save_strategy steps "
-      "--save_strategy no --gradient_checkpointing False --seed 1");
+      "--save_strategy no --push_to_hub False --seed 1");
   EXPECT_THAT(command.notes, ElementsAre(HasSubstr("--do_train, --report_to, --fp16_opt_level, "
-                                                   "--gradient_checkpointing")));
+                                                   "--push_to_hub")));
   EXPECT_EQ(command.training.seed, 1);
   EXPECT_THAT(parse("predict --model_name_or_path m --test_file f --fp16 --loss_scale 8").notes,
               ElementsAre(HasSubstr("--loss_scale")));
@@ -243,8 +243,8 @@ TEST(CommandLine, ChecksRanges) {
 
 TEST(CommandLine, RefusesWhatThisVersionLacks) {
   for (const std::string flags :
-       {"--optim lion", "--gradient_checkpointing True", "--device cuda", "--data_seed 5",
-        "--resume_from_checkpoint True", "--resume_from_checkpoint out/checkpoint-5"}) {
+       {"--optim lion", "--device cuda", "--data_seed 5", "--resume_from_checkpoint True",
+        "--resume_from_checkpoint out/checkpoint-5"}) {
     EXPECT_THAT([&] { parse_train(flags); },
                 ThrowsMessage<InputError>(AllOf(HasSubstr(flags.substr(0, flags.find(' '))),
                                                 HasSubstr("does not have"))));

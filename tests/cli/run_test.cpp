@@ -52,6 +52,15 @@ TEST_P(RunInPrecision, LearnsThenEvaluatesAndPredictsTheSame) {
 INSTANTIATE_TEST_SUITE_P(, RunInPrecision, testing::Values("fp16", "bf16"),
                          [](const auto& test) { return test.param; });
 
+TEST_F(Run, GradientCheckpointingChangesNoBit) {
+  set_config("hidden_dropout_prob", 0.5);
+  train("--max_steps 3 --gradient_accumulation_steps 2 --fp16");
+  train(
+      "--max_steps 3 --gradient_accumulation_steps 2 --fp16 --gradient_checkpointing "
+      "--output_dir again");
+  EXPECT_TRUE(read("again/model.safetensors") == read("out/model.safetensors"));
+}
+
 TEST_F(Run, LogsTheScheduleAndTheTotals) {
   // 60 rows in windows of 16 make 4 steps an epoch, 8 in all, and ceil(1.6) of them warm up.
   const Outcome outcome = train(

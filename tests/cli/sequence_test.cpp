@@ -68,6 +68,15 @@ TEST_F(Sequences, MultiLabelLearnsSets) {
   EXPECT_THAT(misread.err, HasSubstr("problem_type is \"multi_label_classification\""));
 }
 
+TEST_F(Sequences, MultiLabelStartsAtTheOddsOfItsLabels) {
+  write("sets.tsv", "text\tlabels\na\tx\nb\tx\nc\tx,y\n");
+  set_config("initializer_range", 1e-9);
+  train("--task multi_label --train_file sets.tsv --max_steps 1 --learning_rate 0");
+  const json logits = predict("sets.tsv").at(0)["logits"];
+  EXPECT_NEAR(logits[0].get<double>(), std::log(3.0), 1e-6);
+  EXPECT_NEAR(logits[1].get<double>(), -std::log(3.0), 1e-6);
+}
+
 TEST_F(Sequences, MultiLabelCountsAnUnseenLabelAsAMiss) {
   // A Transformers checkpoint that gives every text all three labels.
   set_config("problem_type", "multi_label_classification");

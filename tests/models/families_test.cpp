@@ -118,6 +118,24 @@ TEST(Families, FirstStatesAreTheFirstRowsOfTheStates) {
   }
 }
 
+TEST(Families, StatesAtAnyRowsAreThoseOfTheStates) {
+  for (const char* name :
+       {"bert_gelu", "mobilebert", "mobilebert_layer_norm", "funnel", "t5_encoder"}) {
+    SCOPED_TRACE(name);
+    const Fixture data(name);
+    const auto encoder = Encoder::from_pretrained(data.folder);
+    encoder->eval();
+    const at::Tensor all = encoder->forward(data.batch);
+    const int64_t last = all.size(0) - 1;
+    // Out of order, repeated, and with none from some sequences.
+    const std::vector<int64_t> rows{last, 1, last - 1, 1};
+    EXPECT_LT(relative_error(encoder->states_at(data.batch, rows), rows_at(all, rows)),
+              tolerance(Precision::fp32, 110));
+    EXPECT_EQ(encoder->states_at(data.batch, {}).size(0), 0);
+    EXPECT_THAT([&] { encoder->states_at(data.batch, {last + 1}); }, rejects("was asked for"));
+  }
+}
+
 TEST(Families, SaveWhatTransformersSaved) {
   for (const Variant& variant : variants()) {
     SCOPED_TRACE(variant.name);

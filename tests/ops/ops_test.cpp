@@ -48,6 +48,10 @@ class Ops : public OnEveryPath {
       EXPECT_LT(relative_error(actual[i], expected[i]), tolerance(precision(), roundings)) << i;
     }
   }
+
+  static std::string traced_as(std::string_view kernel) {
+    return std::format("{}/{}", kernel, to_string(GetParam().isa.value_or(kernels::Isa::portable)));
+  }
 };
 
 // The factors of the next dropout mask, as the fp64 reference draws them.
@@ -165,6 +169,24 @@ TEST_P(Ops, NoNormOnRowsFarOutsideFp16sRange) {
   }
 }
 
+TEST_P(Ops, GatedFeedForwardOverSeveralSlicesOfRows) {
+  expect_match(
+      [](const Inputs& x) {
+        return ops::feed_forward(x[0], {{x[1], x[2]}, Activation::gelu, {x[3], x[4]}, 0, x[5]});
+      },
+      [](const Inputs& x) {
+        const at::Tensor gate = at::gelu(at::linear(x[0], x[1], x[2]));
+        return at::linear(gate * at::linear(x[0], x[5]), x[3], x[4]);
+      },
+      {torch::randn({4100, 9}), torch::randn({21, 9}) / 3, torch::randn({21}),
+       torch::randn({5, 21}), torch::randn({5}), torch::randn({21, 9}) / 3},
+      8);
+  if (GetParam().isa && precision() == Precision::fp16) {
+    EXPECT_THAT(trace().kernels(), testing::IsSupersetOf({traced_as("gated_bound"),
+                                                          traced_as("gated_gradient_bounds")}));
+  }
+}
+
 TEST_P(Ops, CrossEntropyOfAWideLayer) {
   const at::Tensor labels = torch::randint(67, {23}).index_fill(0, torch::tensor({0, 9}), -100);
   expect_match(
@@ -173,6 +195,9 @@ TEST_P(Ops, CrossEntropyOfAWideLayer) {
         return at::cross_entropy_loss(at::linear(x[0], x[1], x[2]), labels, {}, at::Reduction::Sum);
       },
       {torch::randn({23, 19}), torch::randn({67, 19}) / 4, torch::randn({67})}, 5);
+  if (GetParam().isa) {
+    EXPECT_THAT(trace().kernels(), testing::Contains(traced_as("cross_entropy")));
+  }
 }
 
 TEST_P(Ops, LayerNormOfAConstantRowIsFinite) {

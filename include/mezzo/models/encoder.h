@@ -27,8 +27,12 @@ class Encoder : public torch::nn::Module {
   /// decoder.
   virtual at::Tensor forward(const Batch& batch) = 0;
 
-  /// `[sequences, width]`, fp32: the first row of `forward` for each sequence, or of the last block
-  /// of a Funnel with no decoder. It may skip the rows that the result does not depend on.
+  /// `[rows, width]`, fp32: those rows of `forward`, with less work where the others are needed
+  /// only in part. Throws InputError if a row is out of range.
+  virtual at::Tensor states_at(const Batch& batch, at::IntArrayRef rows);
+
+  /// `[sequences, width]`, fp32: `states_at` the first token of each sequence or, for a Funnel with
+  /// no decoder, the first states of its last block.
   virtual at::Tensor first_states(const Batch& batch);
 
   /// `[sequences, width]`, fp32: the vector that this family classifies. That is the pooler's

@@ -3,7 +3,9 @@
 #include <ATen/core/Tensor.h>
 
 #include <cstdint>
+#include <map>
 #include <span>
+#include <string>
 #include <vector>
 
 namespace mezzo {
@@ -22,6 +24,10 @@ enum class ProblemType : std::uint8_t {
 /// Multi-label labels: `[records, classes]`, fp32, with a 1 at each class of a record's set.
 /// Throws InputError for a class that is out of range.
 at::Tensor multi_hot(std::span<const std::vector<int64_t>> sets, int64_t classes);
+
+/// For `ClassifierOptions::label_shares`: how many of the sets have each label, over one more than
+/// their number, so that no share is 1.
+std::map<std::string, double> label_shares(std::span<const std::vector<std::string>> sets);
 
 /// Multi-label predictions: for each row of `[records, classes]`, the classes with a logit above 0.
 std::vector<std::vector<int64_t>> positive_classes(const at::Tensor& logits);

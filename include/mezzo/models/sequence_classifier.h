@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -25,6 +26,9 @@ struct ClassifierOptions {
   /// Makes a checkpoint without a head trained for `problem_type` an error, as inference should.
   bool require_head = false;
   ProblemType problem_type = ProblemType::single_label;
+  /// For `multi_label`, by class name: the share of the records that have it, between 0 and 1. A
+  /// fresh head then starts at those odds. From even odds, rare labels can stall a run for epochs.
+  std::map<std::string, double> label_shares;
 };
 
 /// An encoder under a classification head: Transformers' `...ForSequenceClassification`, or for T5

@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include "core/letter_case.h"
 #include "io/text/string_utils.h"
 #include "io/text/table.h"
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "core/letter_case.h"
 #include "io/text/row_splitter.h"
 #include "io/text/string_utils.h"
 #include "io/text/table_layout.h"

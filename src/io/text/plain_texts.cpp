@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "core/letter_case.h"
 #include "io/text/cell.h"
 #include "io/text/column_choice.h"
 #include "io/text/row_splitter.h"

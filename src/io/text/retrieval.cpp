@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "core/letter_case.h"
 #include "io/text/cell.h"
 #include "io/text/column_finder.h"
 #include "io/text/string_utils.h"

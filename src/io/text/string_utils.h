@@ -27,11 +27,6 @@ std::vector<std::string_view> split_lines(std::string_view text);
 // Without ASCII white space at either end.
 std::string_view trim(std::string_view text);
 
-constexpr char ascii_lower(char c) {
-  return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-}
-std::string ascii_lower(std::string_view text);
-
 // The value, if all of `text` is one finite number.
 std::optional<double> parse_number(std::string_view text);
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "core/letter_case.h"
 #include "io/text/delimited_table.h"
 #include "io/text/json_table.h"
 #include "io/text/string_utils.h"

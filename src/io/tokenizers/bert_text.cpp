@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "core/letter_case.h"
 #include "io/text/string_utils.h"
 #include "io/tokenizers/character_ranges.h"
 #include "io/tokenizers/characters.h"

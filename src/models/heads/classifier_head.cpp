@@ -1,13 +1,15 @@
 #include "models/heads/classifier_head.h"
 
 #include <algorithm>
-#include <cctype>
+#include <cmath>
 #include <format>
 #include <optional>
 #include <set>
 #include <string_view>
+#include <utility>
 
 #include "core/fail.h"
+#include "core/letter_case.h"
 #include "mezzo/core/log.h"
 #include "models/family.h"
 #include "models/modules.h"
@@ -65,22 +67,29 @@ bool are_names(const std::vector<std::string>& classes) {
 
 // The class of that name, in that letter case if there is a choice.
 std::optional<int64_t> find_class(const std::vector<std::string>& known, const std::string& name) {
-  const auto lower = [](unsigned char c) { return std::tolower(c); };
   auto found = std::ranges::find(known, name);
   if (found == known.end()) {
-    found = std::ranges::find_if(known, [&](const std::string& other) {
-      return std::ranges::equal(name, other, {}, lower, lower);
-    });
+    found = std::ranges::find_if(
+        known, [&](const std::string& other) { return ascii_lower(name) == ascii_lower(other); });
   }
   return found != known.end() ? std::optional(found - known.begin()) : std::nullopt;
 }
 
+void start_at_odds(const at::Tensor& output_bias, const HeadPurpose& purpose) {
+  for (int64_t row = 0; row < std::ssize(purpose.classes); ++row) {
+    const auto found = purpose.shares.find(purpose.classes[row]);
+    if (found == purpose.shares.end()) continue;
+    output_bias.detach()[row].fill_(std::log(found->second / (1 - found->second)));
+  }
+}
+
 // Gives each class the row that the checkpoint's `layer` has for its name, or a fresh one.
 void match_rows(Checkpoint& checkpoint, torch::nn::Module& model, const std::string& layer,
-                const std::vector<std::string>& classes) {
+                const HeadPurpose& purpose) {
+  const std::vector<std::string>& classes = purpose.classes;
   const std::vector<std::string> known = checkpoint.config().labels();
   torch::nn::Module& output = container(model, layer);
-  initialize(output, checkpoint.config());
+  start_fresh(output, checkpoint.config(), purpose);
   std::set<std::string> kept;
   for (const auto& parameter : output.named_parameters()) {
     const at::Tensor stored = checkpoint.read(layer + "." + parameter.key());
@@ -140,8 +149,34 @@ void require_head_input(const Checkpoint& checkpoint, HeadInput input) {
        tokens ? "ner" : "classification");
 }
 
+HeadPurpose purpose_for_texts(const ClassifierOptions& options, std::vector<std::string> classes) {
+  if (!options.label_shares.empty() && options.problem_type != ProblemType::multi_label) {
+    fail("label_shares is for ProblemType::multi_label; leave it empty");
+  }
+  for (const auto& [label, share] : options.label_shares) {
+    if (std::ranges::find(classes, label) == classes.end()) {
+      fail("label_shares names '{}', which is not one of the classes", label);
+    }
+    if (!(share > 0) || share >= 1) {
+      fail("the share of label '{}' must be above 0 and below 1; got {}", label, share);
+    }
+  }
+  return {HeadInput::texts, options.problem_type, std::move(classes), options.label_shares};
+}
+
+void start_fresh(torch::nn::Module& head, const Config& config, const HeadPurpose& purpose) {
+  initialize(head, config);
+  start_at_odds(head.parameters().back(), purpose);
+}
+
 void adapt_head(Checkpoint& checkpoint, torch::nn::Module& model, const std::string& head,
                 const HeadPurpose& purpose) {
+  const std::string layer = container(model, head).children().empty() ? head : head + ".linear_out";
+  const at::Tensor bias = container(model, layer).parameters().back();
+  if (const at::Tensor stored = checkpoint.read(layer + ".bias");
+      !stored.defined() || stored.sizes() != bias.sizes()) {
+    start_at_odds(bias, purpose);  // Loading has left it fresh.
+  }
   if (!checkpoint.has_module(head)) return;
   const Config& config = checkpoint.config();
   const std::string_view problem = name_in_config(purpose.problem);
@@ -149,15 +184,14 @@ void adapt_head(Checkpoint& checkpoint, torch::nn::Module& model, const std::str
   if (purpose.input == HeadInput::tokens) trained_for = problem;  // The key means nothing to those.
   if (reads_other_input(config, purpose.input)) trained_for = "another task";
   if (trained_for != problem) {
-    initialize(container(model, head), config);
+    start_fresh(container(model, head), config, purpose);
     log(LogLevel::info, std::format("{}: {} was trained for {}, so it starts fresh",
                                     checkpoint.source().name(), head, trained_for));
     return;
   }
   const std::vector<std::string> known = config.labels();
   if (known == purpose.classes || !are_names(known) || !are_names(purpose.classes)) return;
-  const bool has_hidden_layer = !container(model, head).children().empty();
-  match_rows(checkpoint, model, has_hidden_layer ? head + ".linear_out" : head, purpose.classes);
+  match_rows(checkpoint, model, layer, purpose);
 }
 
 Config classifier_config(const Encoder& encoder, const std::vector<std::string>& classes,

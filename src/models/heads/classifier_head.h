@@ -3,6 +3,7 @@
 #include <torch/nn/module.h>
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -33,7 +34,13 @@ struct HeadPurpose {
   HeadInput input;
   ProblemType problem;
   std::vector<std::string> classes;
+  std::map<std::string, double> shares;  // As ClassifierOptions::label_shares.
 };
+
+HeadPurpose purpose_for_texts(const ClassifierOptions& options, std::vector<std::string> classes);
+
+// Draws the weights of a head, or of its output layer alone.
+void start_fresh(torch::nn::Module& head, const Config& config, const HeadPurpose& purpose);
 
 // Keeps of the module `head`, in a model that is loaded, only what suits its purpose. A head for
 // another job is drawn afresh. If both sides name their classes, each keeps the row of its name.

@@ -85,7 +85,8 @@ struct ChunkedPass {
     seeds.restore();
 
     const c10::AutoGradMode record(true);
-    const Autocast autocast(precision(), format.range_scaled);  // The chunks share its copies.
+    // The chunks share its copies.
+    const Autocast autocast(precision_of(format), format.range_scaled);
     int64_t row = 0;
     for (const Batch& chunk : chunks) {
       const at::Tensor embeddings = embed(*encoder, chunk);
@@ -95,11 +96,6 @@ struct ChunkedPass {
       }
       row += embeddings.size(0);
     }
-  }
-
-  Precision precision() const {
-    if (format.dtype == at::kHalf) return Precision::fp16;
-    return format.dtype == at::kBFloat16 ? Precision::bf16 : Precision::fp32;
   }
 };
 

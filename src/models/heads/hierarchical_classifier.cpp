@@ -54,7 +54,7 @@ HierarchicalClassifier::HierarchicalClassifier(std::shared_ptr<Encoder> encoder,
       add(*this, kDocumentEncoder,
           std::make_shared<DocumentEncoder>(config, width, segments_or(options, kDefaultSegments)));
   classifier_ = add(*this, kDocumentClassifier, Linear(width, std::ssize(labels_)));
-  initialize(*classifier_, config);
+  start_fresh(*classifier_, config, purpose_for_texts(options.head, labels_));
 }
 
 std::shared_ptr<HierarchicalClassifier> HierarchicalClassifier::from_pretrained(
@@ -84,8 +84,7 @@ std::shared_ptr<HierarchicalClassifier> HierarchicalClassifier::from_pretrained(
   checkpoint.load_into(*model, optional);
   model->document_encoder_->start_positions(saved, segments);
   if (!head.require_head) {
-    adapt_head(checkpoint, *model, kDocumentClassifier,
-               {HeadInput::texts, head.problem_type, model->labels()});
+    adapt_head(checkpoint, *model, kDocumentClassifier, purpose_for_texts(head, model->labels()));
   }
   return model;
 }

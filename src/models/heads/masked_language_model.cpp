@@ -173,8 +173,9 @@ Loss MaskedLanguageModel::loss(const Batch& batch) {
          describe(labels));
   }
   const at::Tensor rows = labels.ne(ops::kIgnoredLabel).nonzero().squeeze(1);
-  const at::Tensor all = encoder_->forward(batch);
-  const at::Tensor states = all.index_select(0, rows.to(all.device()));
+  const at::Tensor on_host = rows.cpu().contiguous();
+  const at::Tensor states = encoder_->states_at(
+      batch, {on_host.const_data_ptr<int64_t>(), static_cast<size_t>(on_host.numel())});
   if (rows.numel() == 0) return {states.sum(), 0};
   return ops::linear_cross_entropy(head_->transform(states), head_->output(),
                                    labels.index_select(0, rows));

@@ -3,6 +3,8 @@
 #include <ATen/ops/binary_cross_entropy_with_logits.h>
 #include <ATen/ops/zeros.h>
 
+#include <set>
+
 #include "core/describe.h"
 #include "core/fail.h"
 #include "ops/cross_entropy.h"
@@ -54,6 +56,15 @@ at::Tensor multi_hot(std::span<const std::vector<int64_t>> sets, int64_t classes
     }
   }
   return labels;
+}
+
+std::map<std::string, double> label_shares(std::span<const std::vector<std::string>> sets) {
+  std::map<std::string, double> shares;
+  for (const std::vector<std::string>& set : sets) {
+    for (const std::string& label : std::set(set.begin(), set.end())) ++shares[label];
+  }
+  for (auto& [label, share] : shares) share /= static_cast<double>(sets.size() + 1);
+  return shares;
 }
 
 std::vector<std::vector<int64_t>> positive_classes(const at::Tensor& logits) {

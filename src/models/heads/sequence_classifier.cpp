@@ -27,7 +27,7 @@ SequenceClassifier::SequenceClassifier(std::shared_ptr<Encoder> encoder,
   }
   classifier_ = add(*this, hidden_ ? "classifier.linear_out" : "classifier",
                     Linear(width, std::ssize(labels_)));
-  initialize(container(*this, "classifier"), config);
+  start_fresh(container(*this, "classifier"), config, purpose_for_texts(options, labels_));
 }
 
 std::shared_ptr<SequenceClassifier> SequenceClassifier::from_pretrained(
@@ -47,8 +47,7 @@ std::shared_ptr<SequenceClassifier> SequenceClassifier::from_pretrained(
     checkpoint.load_into(*model);
   } else {
     checkpoint.load_into(*model, {"pooler", "classifier"});
-    adapt_head(checkpoint, *model, "classifier",
-               {HeadInput::texts, options.problem_type, model->labels()});
+    adapt_head(checkpoint, *model, "classifier", purpose_for_texts(options, model->labels()));
   }
   return model;
 }

@@ -308,6 +308,33 @@ TEST(ProblemTypes, AHeadForAnotherIsRefusedOrStartsFresh) {
   EXPECT_THAT(log.text(), HasSubstr("trained for multi_label_classification, so it starts fresh"));
 }
 
+TEST(ProblemTypes, AFreshMultiLabelHeadStartsAtTheLabelsOdds) {
+  const LogCapture log;
+  const std::vector<std::vector<std::string>> sets{{"a", "b", "b"}, {"a"}, {"a"}};
+  ClassifierOptions options{.labels = {"b", "c", "a", "d"},
+                            .problem_type = ProblemType::multi_label,
+                            .label_shares = label_shares(sets)};
+  const at::Tensor expected = torch::tensor({1.0 / 3, 1.0, 3.0, 1.0}).log();
+  const auto output_bias = [](const auto& model) { return model->parameters().back(); };
+  const TempDir trained;
+  for (const char* name : {"bert_gelu", "funnel_base"}) {
+    const auto model = SequenceClassifier::from_pretrained(fixture(name), options);
+    EXPECT_TRUE(output_bias(model).allclose(expected)) << name;
+    output_bias(model).detach().fill_(7);
+    model->save_pretrained(trained.path());
+    EXPECT_TRUE(output_bias(SequenceClassifier::from_pretrained(trained.path(), options))
+                    .equal(output_bias(model)));
+  }
+  EXPECT_TRUE(output_bias(HierarchicalClassifier::from_pretrained(fixture("bert_gelu"), {options}))
+                  .allclose(expected));
+
+  const auto load = [&] { SequenceClassifier::from_pretrained(fixture("bert_gelu"), options); };
+  options.label_shares = {{"a", 1}};
+  EXPECT_THAT(load, rejects("'a'", "below 1"));
+  options.label_shares = {{"z", 0.5}};
+  EXPECT_THAT(load, rejects("'z'", "not one of the classes"));
+}
+
 TEST(ProblemTypes, LabelsOfAnotherFormAreRefused) {
   const auto loss_of = [](ProblemType problem, const at::Tensor& labels) {
     return [=] {

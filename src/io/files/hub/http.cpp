@@ -4,11 +4,12 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <cstddef>
 #include <exception>
 #include <format>
 #include <utility>
+
+#include "core/letter_case.h"
 
 namespace mezzo::io {
 namespace {
@@ -28,11 +29,6 @@ void set_option(CURL* curl, CURLoption option, Value value) {
   }
 }
 
-std::string lower_case(std::string text) {
-  std::ranges::transform(text, text.begin(), [](unsigned char c) { return std::tolower(c); });
-  return text;
-}
-
 long status_of(CURL* curl) {
   long status = 0;
   curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
@@ -43,7 +39,7 @@ HttpReply reply_of(CURL* curl) {
   HttpReply reply{.status = status_of(curl)};
   curl_header* header = nullptr;
   while ((header = curl_easy_nextheader(curl, CURLH_HEADER, -1, header)) != nullptr) {
-    reply.headers.emplace(lower_case(header->name), header->value);
+    reply.headers.emplace(ascii_lower(header->name), header->value);
   }
   const char* redirect = nullptr;
   curl_easy_getinfo(curl, CURLINFO_REDIRECT_URL, &redirect);
@@ -79,7 +75,7 @@ std::string origin_of(const std::string& url) {
     const std::unique_ptr<char, void (*)(void*)> owner(text, curl_free);
     origin.append(text).push_back(' ');
   }
-  return lower_case(origin);
+  return ascii_lower(origin);
 }
 
 }  // namespace

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "core/scaled.h"
+#include "kernels/dropout_mask.h"
+
+// Activation checkpointing. The ops of a segment join the graph as usual but drop what they would
+// save, and the first of them to need it runs the segment again. The graph and the operands are
+// those of a plain pass, so the gradients are too, bit for bit.
+namespace mezzo::ops {
+
+class Segment;
+
+// While it lives, the ops that this thread runs form a segment, which `again` repeats.
+class SegmentScope {
+ public:
+  explicit SegmentScope(std::function<void()> again);
+  SegmentScope(const SegmentScope&) = delete;
+  SegmentScope& operator=(const SegmentScope&) = delete;
+  ~SegmentScope();
+
+ private:
+  std::shared_ptr<Segment> segment_;
+  Segment* outer_;
+};
+
+// Returns `forward()`, as a segment. It is called again during backward, so it must own all that it
+// reads.
+template <class Forward>
+auto with_recomputation(const Forward& forward) {
+  const SegmentScope scope(forward);
+  return forward();
+}
+
+// For an op in a segment, empties `saved` and returns the way to get it back. Elsewhere, null.
+using SavedLater = std::function<std::vector<Scaled>()>;
+SavedLater save_later(const std::vector<at::Tensor>& inputs, std::vector<Scaled>& saved);
+
+// `draw()`, or in a segment's second run, what it gave at this point of the first.
+kernels::DropoutMask repeatable_mask(const std::function<kernels::DropoutMask()>& draw);
+
+}  // namespace mezzo::ops
