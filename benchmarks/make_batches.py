@@ -1,4 +1,7 @@
-"""Makes the batches that both sides train on. compare.py sends a request and reads the reply."""
+"""Makes the batches that both sides train on, new ones for each run.
+
+bench.py sends a `Work`, its file and the number of runs, and reads the reply.
+"""
 
 import json
 import random
@@ -9,52 +12,62 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from transformers import AutoConfig, AutoTokenizer
+import transformers
+from stand_ins import locate
 
-FULL_SEQUENCES = 16
-FULL_LENGTH = 128
-SST2_SEQUENCES = 32
+IGNORED = -100
+MASKED_SHARE = 0.15
 SEED = 0
 
 
 @dataclass(frozen=True)
 class Example:
     ids: list[int]
-    label: int
+    labels: list[int]  # A class, one for each token, or a target text.
+    target_tokens: int = 0
 
 
 Batch = tuple[Example, ...]
 
 
 def real_tokens(batch: Batch) -> int:
-    return sum(len(example.ids) for example in batch)
+    return sum(len(example.ids) + example.target_tokens for example in batch)
 
 
 def padded_tokens(batch: Batch) -> int:
-    return len(batch) * max(len(example.ids) for example in batch)
+    longest_target = max(example.target_tokens for example in batch)
+    return len(batch) * (max(len(example.ids) for example in batch) + longest_target)
 
 
-def random_batch(sequences: int, length: int, vocab_size: int) -> Batch:
-    return tuple(
-        Example(random.choices(range(1, vocab_size), k=length), label=index % 2)
-        for index in range(sequences)
-    )
+def random_example(task: str, length: int, tokenizer: transformers.PreTrainedTokenizer) -> Example:
+    ids = random.choices(range(1, tokenizer.vocab_size), k=length)
+    if task == "classification":
+        return Example(ids, [random.randrange(2)])
+    if task == "seq2seq":
+        return Example(ids, ids, length)
+    labels = [IGNORED] * length
+    for place in random.sample(range(length), round(MASKED_SHARE * length)):
+        labels[place], ids[place] = ids[place], tokenizer.mask_token_id
+    return Example(ids, labels)
 
 
-def read_sst2(path: Path, model: str, max_length: int) -> list[Example]:
+def read_sst2(path: Path, tokenizer: transformers.PreTrainedTokenizer) -> list[Example]:
     """Reads `sentence<tab>label` lines, under a header or not."""
-    tokenizer = AutoTokenizer.from_pretrained(model)
     examples = []
     for number, line in enumerate(path.read_text(encoding="utf-8").splitlines(), start=1):
         text, _, label = line.rpartition("\t")
         if label in {"0", "1"}:
-            ids = tokenizer.encode(text, truncation=True, max_length=max_length)
-            examples.append(Example(ids, int(label)))
+            examples.append(Example(tokenizer.encode(text, truncation=True), [int(label)]))
         elif number > 1:
             sys.exit(f"{path}:{number}: expected a sentence, a tab, and 0 or 1")
-    if len(examples) < SST2_SEQUENCES:
-        sys.exit(f"{path}: expected at least {SST2_SEQUENCES} sentences")
     return examples
+
+
+def read_asset(path: Path, tokenizer: transformers.PreTrainedTokenizer) -> list[Example]:
+    """Reads an object whose `data` lists complex and simple sentences, `com` and `sim`."""
+    pairs = json.loads(path.read_text(encoding="utf-8"))["data"]
+    encoded = [(tokenizer.encode(pair["com"]), tokenizer.encode(pair["sim"])) for pair in pairs]
+    return [Example(source, target, len(target)) for source, target in encoded]
 
 
 def most_typical(epoch: list[Batch], count: int) -> list[Batch]:
@@ -71,31 +84,37 @@ def most_typical(epoch: list[Batch], count: int) -> list[Batch]:
 def to_json(batch: Batch) -> dict[str, Any]:
     return {
         "input_ids": [example.ids for example in batch],
-        "labels": [example.label for example in batch],
-        "real_tokens": real_tokens(batch),
-        "padded_tokens": padded_tokens(batch),
+        "labels": [example.labels for example in batch],
     }
 
 
-def make_workload(request: dict[str, Any]) -> dict[str, Any]:
+def make_workload(work: dict[str, Any]) -> dict[str, Any]:
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    model, caveats = locate(work["model"])
+    tokenizer = transformers.AutoTokenizer.from_pretrained(model)
     random.seed(SEED)
-    config = AutoConfig.from_pretrained(request["model"])
-    length = min(FULL_LENGTH, config.max_position_embeddings)
-    if request["data"] == "full":
-        title = f"full {FULL_SEQUENCES} x {length}"
-        epoch = [
-            random_batch(FULL_SEQUENCES, length, config.vocab_size) for _ in range(request["count"])
-        ]
+    steps = work["runs"] * work["steps"]
+    if work["data"] == "full":
+        count = steps * work["sequences"]
+        examples = [random_example(work["task"], work["length"], tokenizer) for _ in range(count)]
     else:
-        title = f"SST-2, batch {SST2_SEQUENCES}"
-        examples = read_sst2(Path(request["sst2"]), request["model"], length)
+        read = read_asset if work["data"] == "asset" else read_sst2
+        examples = read(Path(work["file"]), tokenizer)
+        if len(examples) < work["sequences"]:
+            sys.exit(f"{work['file']}: expected at least {work['sequences']} records")
         random.shuffle(examples)
-        epoch = list(batched(examples, SST2_SEQUENCES, strict=False))
+    if work["data"] == "sst2-sorted":
+        examples.sort(key=lambda example: len(example.ids))
+    batches = most_typical(list(batched(examples, work["sequences"], strict=False)), steps)
+    runs = list(batched(batches, work["steps"], strict=True))
     return {
-        "title": title,
-        "epoch_padding": 1 - sum(map(real_tokens, epoch)) / sum(map(padded_tokens, epoch)),
-        "primer": to_json(random_batch(2, 8, config.vocab_size)),
-        "batches": [to_json(batch) for batch in most_typical(epoch, request["count"])],
+        "model": model,
+        "caveats": caveats,
+        "primer": to_json(tuple(random_example(work["task"], 8, tokenizer) for _ in range(2))),
+        "runs": [[to_json(batch) for batch in run] for run in runs],
+        "real_tokens": [sum(map(real_tokens, run)) for run in runs],
+        "padding": 1 - sum(map(real_tokens, batches)) / sum(map(padded_tokens, batches)),
     }
 
 

@@ -1,26 +1,34 @@
-// Mezzo's side of compare.py, which describes the job and the reply.
+// Mezzo's side of bench.py. worker.py describes the job and the replies.
 
 #include <ATen/Context.h>
 #include <ATen/Parallel.h>
-#include <torch/types.h>
 
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
 #include <exception>
 #include <format>
+#include <functional>
 #include <iostream>
+#include <memory>
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "kernels/trace.h"
 #include "mezzo/amp/mixed_precision.h"
 #include "mezzo/core/log.h"
+#include "mezzo/models/gradient_checkpointing.h"
+#include "mezzo/models/masked_language_model.h"
+#include "mezzo/models/seq2seq.h"
 #include "mezzo/models/sequence_classifier.h"
 
 namespace {
 
 using Json = nlohmann::json;
+using mezzo::Batch;
 using mezzo::Precision;
 
 Precision parse_precision(const std::string& name) {
@@ -30,52 +38,87 @@ Precision parse_precision(const std::string& name) {
   throw mezzo::InputError(std::format("'{}' is not fp32, fp16 or bf16", name));
 }
 
-mezzo::Batch collate(const Json& batch) {
+Batch pack(const Json& rows) {
   std::vector<mezzo::Encoding> sequences;
-  for (const Json& ids : batch.at("input_ids")) {
-    sequences.push_back({.ids = ids.get<std::vector<int32_t>>()});
-  }
-  return mezzo::Batch::pack(sequences,
-                            torch::tensor(batch.at("labels").get<std::vector<int64_t>>()));
+  for (const Json& ids : rows) sequences.push_back({.ids = ids.get<std::vector<int32_t>>()});
+  return Batch::pack(sequences);
 }
 
-Json run(const Json& job) {
+struct Model {
+  std::shared_ptr<torch::nn::Module> module;
+  std::function<mezzo::Loss(const Batch& inputs, const Batch& labels)> loss;
+};
+
+template <class Head>
+Model with_labels_in_batch(const std::shared_ptr<Head>& model) {
+  return {model, [model](Batch inputs, const Batch& labels) {
+            inputs.labels = labels.input_ids;
+            return model->loss(inputs);
+          }};
+}
+
+Model load(const std::string& name, const std::string& task) {
+  if (task == "seq2seq") {
+    const auto model = mezzo::Seq2Seq::from_pretrained(name);
+    return {model, std::bind_front(&mezzo::Seq2Seq::loss, model)};
+  }
+  if (task == "mlm") return with_labels_in_batch(mezzo::MaskedLanguageModel::from_pretrained(name));
+  return with_labels_in_batch(mezzo::SequenceClassifier::from_pretrained(name, {.num_labels = 2}));
+}
+
+void serve(const Json& job) {
   mezzo::set_log_handler([](mezzo::LogLevel, std::string_view) {});
   at::set_num_threads(job.at("threads"));
   at::manual_seed(0);
-  const auto model = mezzo::SequenceClassifier::from_pretrained(job.at("model"), {.num_labels = 2});
-  model->train();
-  mezzo::MixedPrecision amp(*model, {.precision = parse_precision(job.at("precision")),
-                                     .optimizer = mezzo::AdamW{.lr = job.at("learning_rate")},
-                                     .max_grad_norm = job.at("max_grad_norm")});
+  const Model model = load(job.at("model"), job.at("task"));
+  model.module->train();
+  mezzo::set_gradient_checkpointing(*model.module, job.at("checkpointing"));
+  // The scale is the peer's, which skips no step.
+  mezzo::MixedPrecision amp(*model.module,
+                            {.precision = parse_precision(job.at("precision")),
+                             .optimizer = mezzo::AdamW{.lr = job.at("learning_rate"),
+                                                       .weight_decay = job.at("weight_decay")},
+                             .max_grad_norm = job.at("max_grad_norm"),
+                             .loss_scaler = {.initial_scale = 256},
+                             .range_scaling = job.at("range_scaling")});
 
-  const auto timed_step = [&](const Json& description) {
-    const mezzo::Batch batch = collate(description);
+  const auto timed_step = [&](const Json& batch) {
+    const Batch inputs = pack(batch.at("input_ids"));
+    const Batch labels = pack(batch.at("labels"));
     const auto start = std::chrono::steady_clock::now();
-    amp.backward([&] { return model->loss(batch); });
+    amp.backward([&] { return model.loss(inputs, labels); });
     amp.step();
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   };
-
-  // A skipped step allocates no optimizer state, and the first ones may only lower the loss scale.
-  while (amp.applied_steps() == 0) timed_step(job.at("primer"));
-  const int64_t skipped_while_priming = amp.skipped_steps();
-
-  std::vector<double> seconds;
-  for (const Json& batch : job.at("batches")) seconds.push_back(timed_step(batch));
-
-  std::vector<std::string> caveats;
-  if (const int64_t skipped = amp.skipped_steps() - skipped_while_priming; skipped > 0) {
-    caveats.push_back(std::format("Mezzo skipped {} updates, which flatters its speed", skipped));
+  timed_step(job.at("primer"));
+  if (job.at("with_gradients")) {
+    const Json& primer = job.at("primer");
+    amp.backward(
+        [&] { return model.loss(pack(primer.at("input_ids")), pack(primer.at("labels"))); });
   }
-  return {{"step_seconds", seconds}, {"caveats", caveats}};
+  std::cout << "{}\n" << std::flush;
+
+  std::optional<mezzo::kernels::Trace> first_run(std::in_place);
+  size_t run = 0;
+  for (std::string line; std::getline(std::cin, line); first_run.reset()) {
+    double seconds = 0;
+    for (const Json& batch : job.at("runs").at(run++)) seconds += timed_step(batch);
+    Json reply{{"seconds", seconds}, {"caveats", Json::array()}};
+    if (first_run) reply["flops"] = 2 * first_run->multiply_adds();
+    if (amp.skipped_steps() > 0) {
+      reply["caveats"].push_back("Mezzo skipped updates, which flatters its speed");
+    }
+    std::cout << reply << '\n' << std::flush;
+  }
 }
 
 }  // namespace
 
 int main() {
   try {
-    std::cout << run(Json::parse(std::cin)) << '\n';
+    std::string job;
+    std::getline(std::cin, job);
+    serve(Json::parse(job));
     return 0;
   } catch (const std::exception& error) {
     std::cerr << "train_step: " << error.what() << '\n';

@@ -1,67 +1,98 @@
-"""Transformers' side of compare.py, which describes the job and the reply."""
+"""Transformers' side of bench.py. worker.py describes the job and the replies."""
 
 import json
 import sys
 import time
+from collections.abc import Callable
 from typing import Any
 
 import torch
 import transformers
 from torch.nn.utils.rnn import pad_sequence
 
+IGNORED = -100
+DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
+
 Tensors = dict[str, torch.Tensor]
+LossFunction = Callable[[Tensors], torch.Tensor]
 
 
-def collate(batch: dict[str, Any], pad_id: int) -> Tensors:
-    """Pads to the batch's longest sequence, as DataCollatorWithPadding does."""
+def collate(batch: dict[str, Any], task: str) -> Tensors:
+    """Pads to the batch's longest sequence, as Transformers' collators do."""
     rows = [torch.tensor(ids) for ids in batch["input_ids"]]
+    labels = pad_sequence(list(map(torch.tensor, batch["labels"])), True, IGNORED)
     return {
-        "input_ids": pad_sequence(rows, batch_first=True, padding_value=pad_id),
+        "input_ids": pad_sequence(rows, batch_first=True),
         "attention_mask": pad_sequence([torch.ones_like(row) for row in rows], batch_first=True),
-        "labels": torch.tensor(batch["labels"]),
+        "labels": labels.squeeze(1) if task == "classification" else labels,
     }
 
 
-def run(job: dict[str, Any]) -> dict[str, Any]:
+def load_t5_classifier(name: str) -> tuple[torch.nn.Module, LossFunction]:
+    """The encoder under mean pooling. Transformers' own classifier would run the decoder too."""
+    encoder = transformers.T5EncoderModel.from_pretrained(name, dtype=torch.float32)
+    head = torch.nn.Linear(encoder.config.d_model, 2)
+
+    def loss(inputs: Tensors) -> torch.Tensor:
+        mask = inputs["attention_mask"]
+        states = encoder(inputs["input_ids"], mask).last_hidden_state
+        pooled = (states * mask.unsqueeze(2)).sum(1) / mask.sum(1, keepdim=True)
+        return torch.nn.functional.cross_entropy(head(pooled), inputs["labels"])
+
+    return torch.nn.ModuleList([encoder, head]), loss
+
+
+def load(name: str, task: str) -> tuple[torch.nn.Module, LossFunction]:
+    config = transformers.AutoConfig.from_pretrained(name, num_labels=2, use_cache=False)
+    if task == "classification" and config.model_type == "t5":
+        return load_t5_classifier(name)
+    auto_model = {
+        "classification": transformers.AutoModelForSequenceClassification,
+        "seq2seq": transformers.AutoModelForSeq2SeqLM,
+        "mlm": transformers.AutoModelForMaskedLM,
+    }[task]
+    model = auto_model.from_pretrained(name, config=config, dtype=torch.float32)
+    return model, lambda inputs: model(**inputs).loss
+
+
+def serve(job: dict[str, Any]) -> None:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     torch.set_num_threads(job["threads"])
     torch.manual_seed(0)
-    model = transformers.AutoModelForSequenceClassification.from_pretrained(
-        job["model"],
-        num_labels=2,
-        ignore_mismatched_sizes=True,
-        attn_implementation="sdpa",
-        dtype=torch.float32,
-    ).train()
+    model, eager = load(job["model"], job["task"])
+    model.train()
     optimizer = torch.optim.AdamW(
-        model.parameters(), lr=job["learning_rate"], weight_decay=0.0, fused=True
+        model.parameters(), lr=job["learning_rate"], weight_decay=job["weight_decay"], fused=True
     )
-    in_bf16 = {"bf16": True, "fp32": False}[job["precision"]]
+    precision = job["precision"]
+    # Low enough that no step is skipped, which would spare it the update.
+    scaler = torch.amp.GradScaler("cpu", init_scale=256, enabled=precision == "fp16")
 
-    def timed_step(batch: dict[str, Any]) -> float:
-        inputs = collate(batch, model.config.pad_token_id)
+    def timed_step(loss_of: LossFunction, batch: dict[str, Any]) -> float:
+        inputs = collate(batch, job["task"])
         start = time.perf_counter()
-        with torch.autocast("cpu", dtype=torch.bfloat16, enabled=in_bf16):
-            loss = model(**inputs).loss
-        loss.backward()
+        with torch.autocast("cpu", dtype=DTYPES[precision], enabled=precision != "fp32"):
+            loss = loss_of(inputs)
+        scaler.scale(loss).backward()
+        scaler.unscale_(optimizer)
         torch.nn.utils.clip_grad_norm_(model.parameters(), job["max_grad_norm"])
-        optimizer.step()
+        scaler.step(optimizer)
+        scaler.update()
         optimizer.zero_grad()
         return time.perf_counter() - start
 
-    timed_step(job["primer"])
-    seconds = []
-    for batch in job["batches"]:
-        seconds.append(timed_step(batch))
-        if sum(seconds) >= job["time_limit"]:
-            break
-
     caveats = []
-    if in_bf16 and not torch.ops.mkldnn._is_mkldnn_bf16_supported():
-        caveats.append("PyTorch has no tuned bf16 products here, so its bf16 is slower than fp32")
-    return {"step_seconds": seconds, "caveats": caveats}
+    if precision == "bf16" and not torch.cpu._is_avx512_bf16_supported():
+        caveats.append("this processor has no bf16 instructions, so PyTorch emulates them")
+    timed_step(eager, job["primer"])
+    print("{}", flush=True)
+    loss_of = torch.compile(eager) if job["compiled"] else eager
+    for batches, _ in zip(job["runs"], sys.stdin, strict=False):
+        seconds = sum(timed_step(loss_of, batch) for batch in batches)
+        print(json.dumps({"seconds": seconds, "caveats": caveats}), flush=True)
+    sys.stdin.read()  # Stays, so that its memory can be read.
 
 
 if __name__ == "__main__":
-    json.dump(run(json.load(sys.stdin)), sys.stdout)
+    serve(json.loads(sys.stdin.readline()))

@@ -1,0 +1,121 @@
+"""What bench.py measured, as Markdown tables and as a chart."""
+
+from dataclasses import dataclass
+from html import escape
+from statistics import median
+from typing import Any
+
+from rows import AGAINST_TRANSFORMERS, ROWS, Row
+
+
+@dataclass(frozen=True)
+class Measurement:
+    side: str
+    tokens: list[int]  # Real ones, in each timed run.
+    padding: float  # Its share of a padded batch.
+    seconds: list[float]
+    memory_bytes: int
+
+    @property
+    def tokens_per_second(self) -> float:
+        return median(n / seconds for n, seconds in zip(self.tokens, self.seconds, strict=True))
+
+
+@dataclass(frozen=True)
+class Result:
+    sides: list[Measurement]  # The subject, then the baselines.
+    flops: tuple[float, float] | None  # A second: the subject's products, and the ceiling.
+    caveats: list[str]
+
+    @staticmethod
+    def from_json(fields: dict[str, Any]) -> "Result":
+        sides = [Measurement(**side) for side in fields["sides"]]
+        return Result(sides, fields["flops"], fields["caveats"])
+
+    def speeds(self) -> tuple[float, float]:
+        subject, *baselines = (side.tokens_per_second for side in self.sides)
+        return subject, max(baselines)
+
+    def gigabytes(self) -> tuple[float, float]:
+        subject, *baselines = (side.memory_bytes / 1e9 for side in self.sides)
+        return subject, min(baselines)
+
+
+def ratio(pair: tuple[float, float], target: float | None, more_is_better: bool) -> str:
+    value = pair[0] / pair[1]
+    if target is None:
+        return f"{value:.2f}"
+    met = value >= target if more_is_better else value <= target
+    return f"{value:.2f} ({target:g}{'' if met else ', missed'})"
+
+
+def cells(row: Row, result: Result) -> dict[str, str]:
+    memory = {
+        "Activation GB" if row.activations_only else "Peak GB": "{:.2f} / {:.2f}".format(
+            *result.gigabytes()
+        ),
+        "Memory (target)": ratio(result.gigabytes(), row.memory, more_is_better=False),
+    }
+    if result.flops is None:
+        return {"Work": row.title, **memory}
+    rate, ceiling = result.flops
+    return {
+        "Work": row.title,
+        "Tokens/s": "{:.1f} / {:.1f}".format(*result.speeds()),
+        "Speed (target)": ratio(result.speeds(), row.speed, more_is_better=True),
+        **memory,
+        "Share of ceiling": f"{rate / ceiling:.0%} of {ceiling / 1e9:.0f}",
+    }
+
+
+def notes(results: dict[str, Result]) -> list[str]:
+    return sorted({f"Note: {caveat}." for result in results.values() for caveat in result.caveats})
+
+
+def tables(results: dict[str, Result]) -> str:
+    groups: dict[str, list[dict[str, str]]] = {}
+    for name, row in ROWS.items():
+        if name in results:
+            other = "Transformers" if name in AGAINST_TRANSFORMERS else "itself"
+            title = "Activation memory" if row.activations_only else f"Mezzo over {other}"
+            groups.setdefault(title, []).append(cells(row, results[name]))
+    lines = []
+    for title, rows in groups.items():
+        lines += ["", title, "", f"| {' | '.join(rows[0])} |", "|" + "---|" * len(rows[0])]
+        lines += [f"| {' | '.join(row.values())} |" for row in rows]
+    return "\n".join([*lines, "", *notes(results)])
+
+
+def chart(results: dict[str, Result]) -> str:
+    """A bar for the speed and one for the memory of each row with targets against Transformers."""
+    rows = [
+        (row.title, [(results[name].speeds(), row.speed), (results[name].gigabytes(), row.memory)])
+        for name, row in AGAINST_TRANSFORMERS.items()
+        if name in results and row.speed and row.memory
+    ]
+    top, pitch = 44, 26
+    footnotes = ["A line marks each target.", *notes(results)]
+    bottom = top + pitch * len(rows)
+    height = bottom + 16 * len(footnotes) + 14
+    shapes = [f'<rect width="860" height="{height}" fill="white"/>']
+
+    def text(x: float, y: float, words: str, style: str = "") -> None:
+        shapes.append(f'<text x="{x:.0f}" y="{y}"{style}>{escape(words)}</text>')
+
+    for index, (title, _) in enumerate(rows):
+        text(320, top + pitch * index + 13, title, ' text-anchor="end"')
+    panels = [("Speed over Transformers", 330, 270), ("Peak memory over Transformers", 650, 150)]
+    for panel, (heading, left, width) in enumerate(panels):
+        bars = [(own / other, aim or 0) for (own, other), aim in (bars[panel] for _, bars in rows)]
+        unit = width / max([1.0, *map(max, bars)])
+        text(left, 24, heading, ' font-weight="bold"')
+        for index, (value, target) in enumerate(bars):
+            y = top + pitch * index
+            size = f'width="{value * unit:.0f}" height="16"'
+            shapes.append(f'<rect x="{left}" y="{y}" {size} fill="#6a9fd4"/>')
+            shapes.append(f'<path d="M{left + target * unit:.0f} {y - 3}v22" stroke="black"/>')
+            text(left + max(value, target) * unit + 6, y + 13, f"{value:.2f}")
+    for index, footnote in enumerate(footnotes, start=1):
+        text(20, bottom + 16 * index, footnote, ' fill="#555"')
+    size = f'viewBox="0 0 860 {height}" font-family="sans-serif" font-size="12"'
+    return "\n".join([f'<svg xmlns="http://www.w3.org/2000/svg" {size}>', *shapes, "</svg>\n"])

@@ -1,0 +1,151 @@
+"""What bench.py compares, and the ratios that Mezzo aims for."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+BERT = "google-bert/bert-base-uncased"
+MOBILEBERT = "google/mobilebert-uncased"
+FUNNEL = "funnel-transformer/small"
+FLAN_T5 = "google/flan-t5-small"
+
+
+@dataclass(frozen=True)
+class Work:
+    """The batches of one run, a step each. `full` is random ids with no padding."""
+
+    model: str
+    data: Literal["full", "sst2", "sst2-sorted", "asset"]
+    sequences: int
+    length: int = 512
+    task: Literal["classification", "seq2seq", "mlm"] = "classification"
+    steps: int = 1
+
+
+@dataclass(frozen=True)
+class Side:
+    """One process."""
+
+    library: Literal["Mezzo", "Transformers"]
+    work: Work
+    precision: Literal["fp32", "fp16", "bf16"]
+    compiled: bool = False
+    range_scaling: bool = True
+    checkpointing: bool = False
+    avx2: bool = False
+    threads: int | None = None
+
+    def __str__(self) -> str:
+        traits = {
+            "compiled": self.compiled,
+            "plain": not self.range_scaling,
+            "checkpointed": self.checkpointing,
+            "AVX2": self.avx2,
+            "1 thread": self.threads == 1,
+        }
+        return ", ".join([f"{self.library} {self.precision}", *filter(traits.get, traits)])
+
+
+@dataclass(frozen=True)
+class Row:
+    """`subject` over the best of `baselines`: at least `speed`, in at most `memory`."""
+
+    title: str
+    subject: Side
+    baselines: tuple[Side, ...]
+    speed: float | None = None
+    memory: float | None = None
+    # Then one untimed run measures the memory beyond weights, gradients and optimizer state.
+    activations_only: bool = False
+
+
+def against_transformers(title: str, work: Work, speed: float, memory: float) -> Row:
+    peer = Side("Transformers", work, "bf16")
+    return Row(f"{title}, bf16", Side("Mezzo", work, "bf16"), (peer,), speed, memory)
+
+
+def at_greater_length(name: str, model: str, length: int) -> Row:
+    """The same tokens in long sequences and in short ones: a quadratic term would show."""
+    short = Side("Mezzo", Work(model, "full", 16, 128), "fp16")
+    long = replace(short, work=Work(model, "full", 2048 // length, length))
+    title = f"{name}, {long.work.sequences} x {length} over 16 x 128"
+    return Row(title, long, (short,), activations_only=True)
+
+
+def sst2(model: str, steps: int) -> Work:
+    return Work(model, "sst2", 32, steps=steps)
+
+
+FULL_128 = Work(BERT, "full", 16, 128)
+FULL_512 = Work(BERT, "full", 16, 512)
+SST2_BF16 = Side("Mezzo", sst2(BERT, 1), "bf16")
+SST2_FP16 = replace(SST2_BF16, precision="fp16")
+SST2_PEER = Side("Transformers", SST2_FP16.work, "fp32")
+SORTED = replace(SST2_FP16.work, data="sst2-sorted")
+SMALL = Work(BERT, "full", 2, 16)
+
+AGAINST_TRANSFORMERS = {
+    "full-128": Row(
+        "BERT-base, 16 x 128, bf16; eager and compiled",
+        Side("Mezzo", FULL_128, "bf16"),
+        tuple(Side("Transformers", FULL_128, "bf16", compiled) for compiled in (False, True)),
+        speed=1.6,
+        memory=0.8,
+    ),
+    "full-512": against_transformers("BERT-base, 16 x 512", FULL_512, 3, 0.4),
+    "sst2": against_transformers("BERT-base, SST-2", SST2_BF16.work, 3.5, 0.8),
+    "sst2-sorted": Row(
+        "BERT-base, SST-2, bf16; peer sorted by length",
+        SST2_BF16,
+        (Side("Transformers", SORTED, "bf16"),),
+        speed=1.7,
+        memory=0.8,
+    ),
+    "sst2-fp16": Row("BERT-base, SST-2, fp16; peer in fp32", SST2_FP16, (SST2_PEER,), 3.5, 0.8),
+    "small-fp16": Row(
+        "BERT-base, 2 x 16, fp16",
+        Side("Mezzo", SMALL, "fp16"),
+        (Side("Transformers", SMALL, "fp16"),),
+    ),
+    "mobilebert": against_transformers("MobileBERT, SST-2", sst2(MOBILEBERT, 2), 3, 0.8),
+    "funnel": against_transformers("Funnel-small, SST-2", sst2(FUNNEL, 1), 3, 0.8),
+    "t5-encoder": against_transformers("Flan-T5-small's encoder, SST-2", sst2(FLAN_T5, 2), 3, 0.8),
+    "seq2seq": against_transformers(
+        "Flan-T5-small, ASSET", Work(FLAN_T5, "asset", 16, task="seq2seq"), 2, 0.7
+    ),
+    "mlm": against_transformers(
+        "BERT-base masked LM, 16 x 128", replace(FULL_128, task="mlm"), 2, 0.7
+    ),
+    "avx2": Row(
+        "BERT-base, SST-2, fp16; peer in fp32; both on AVX2",
+        replace(SST2_FP16, avx2=True),
+        (replace(SST2_PEER, avx2=True),),
+    ),
+}
+
+AGAINST_ITSELF = {
+    "range-scaling": Row(
+        "Range scaling over plain fp16, SST-2",
+        SST2_FP16,
+        (replace(SST2_FP16, range_scaling=False),),
+        speed=0.97,
+    ),
+    "threads": Row(
+        "Two threads over one, SST-2",
+        replace(SST2_FP16, threads=2),
+        (replace(SST2_FP16, threads=1),),
+        speed=1.8,
+    ),
+    "checkpointing": Row(
+        "Checkpointing on over off, 16 x 512",
+        Side("Mezzo", FULL_512, "fp16", checkpointing=True),
+        (Side("Mezzo", FULL_512, "fp16"),),
+        memory=0.25,
+        activations_only=True,
+    ),
+    "length-bert": at_greater_length("BERT-base", BERT, 512),
+    "length-mobilebert": at_greater_length("MobileBERT", MOBILEBERT, 512),
+    "length-funnel": at_greater_length("Funnel-small", FUNNEL, 2048),
+    "length-t5": at_greater_length("Flan-T5-small's encoder", FLAN_T5, 2048),
+}
+
+ROWS = AGAINST_TRANSFORMERS | AGAINST_ITSELF
