@@ -20,8 +20,8 @@ class Matmul : public KernelTest {
     const bool transpose_b = (form & 2U) != 0;
     const bool accumulate = (form & 4U) != 0;
     const bool with_bias = (form & 8U) != 0;
-    Stored a(transpose_a ? random(k, m) : random(m, k), dtype(), scale());
-    Stored b(transpose_b ? random(n, k) : random(k, n), dtype(), scale());
+    Stored a(transpose_a ? random(k, m) : random(m, k), dtype(), transpose_a ? 4 : scale());
+    Stored b(transpose_b ? random(n, k) : random(k, n), dtype(), with_bias ? 0.5F : scale());
     const Exact exact_a = transpose_a ? Exact(a.exact().transpose()) : a.exact();
     const Exact exact_b = transpose_b ? Exact(b.exact().transpose()) : b.exact();
     const Floats bias = random(1, n);
@@ -52,6 +52,7 @@ TEST_P(Matmul, MatchesFp64OnRandomSizes) {
   for (unsigned form = 0; form < 32; ++form)
     check(random_size(40), random_size(70), random_size(40), form);
   EXPECT_TRUE(ran("packed_matmul"));
+  EXPECT_EQ(ran("paired_bf16"), GetParam().isa == Isa::zen4 && dtype() == Dtype::bf16);
   for (const MatmulEngine engine : matmul_engines()) {
     EXPECT_TRUE(traced(std::format("matmul/{0}/{1}/{1}", to_string(engine), to_string(dtype()))));
   }

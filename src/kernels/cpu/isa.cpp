@@ -31,6 +31,7 @@ Isa default_isa() {
 }  // namespace
 
 std::string_view to_string(Isa isa) {
+  if (isa == Isa::zen4) return "zen4";
   if (isa == Isa::avx512) return "avx512";
   return isa == Isa::avx2 ? "avx2" : "portable";
 }
@@ -38,6 +39,7 @@ std::string_view to_string(Isa isa) {
 std::vector<Isa> supported_isas() {
   const int64_t targets = hwy::SupportedTargets() & HWY_TARGETS;
   std::vector<Isa> isas;
+  if ((targets & HWY_AVX3_ZEN4) != 0) isas.push_back(Isa::zen4);
   if ((targets & HWY_AVX3) != 0) isas.push_back(Isa::avx512);
   if ((targets & HWY_AVX2) != 0) isas.push_back(Isa::avx2);
   if (isa_of_target(HWY_STATIC_TARGET) == Isa::portable) isas.push_back(Isa::portable);

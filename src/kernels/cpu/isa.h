@@ -8,8 +8,9 @@
 namespace mezzo::kernels {
 
 // The instruction sets that each vector kernel is compiled for. `portable` is the best that the
-// compiler's baseline offers: SSE2 on x86-64, NEON on Arm.
-enum class Isa : std::uint8_t { portable, avx2, avx512 };
+// compiler's baseline offers: SSE2 on x86-64, NEON on Arm. `zen4` is AVX-512 with bf16 on AMD's
+// processors; Intel's are faster on AMX, which oneDNN uses.
+enum class Isa : std::uint8_t { portable, avx2, avx512, zen4 };
 
 std::string_view to_string(Isa isa);
 

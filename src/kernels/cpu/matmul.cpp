@@ -44,7 +44,7 @@ MatmulEngine engine_for(Dtype dtype) {
   if (requested) return *requested;
   if (active_isa() == Isa::portable)
     return kWithOnednn ? MatmulEngine::onednn : MatmulEngine::eigen;
-  // With fp32 arithmetic the packed product measures faster than oneDNN's: see
+  // The packed product measures faster than oneDNN's on the same instructions: see
   // benchmarks/matmul.cpp.
   const bool native =
       dtype == Dtype::bf16 && active_isa() == Isa::avx512 && has_bf16_instructions();
@@ -62,7 +62,8 @@ Operand widened(const Operand& x, std::vector<float>& storage) {
 
 void library_matmul(MatmulEngine engine, Product product) {
   const auto is_native = [](const Operand& x) { return x.dtype == Dtype::bf16 && x.scale == 1; };
-  if (!(has_native_products(Dtype::bf16) && is_native(product.a) && is_native(product.b))) {
+  if (!(engine == MatmulEngine::onednn && has_bf16_instructions() && is_native(product.a) &&
+        is_native(product.b))) {
     thread_local std::vector<float> wide_a;
     thread_local std::vector<float> wide_b;
     product.a = widened(product.a, wide_a);
@@ -104,9 +105,10 @@ void force_matmul_engine(std::optional<MatmulEngine> engine) {
 }
 
 bool has_native_products(Dtype dtype) {
-  if (dtype == Dtype::bf16)
-    return engine_for(dtype) == MatmulEngine::onednn && has_bf16_instructions();
-  return dtype == Dtype::fp32;
+  if (dtype != Dtype::bf16) return dtype == Dtype::fp32;
+  const MatmulEngine engine = engine_for(dtype);
+  return engine == MatmulEngine::packed ? active_isa() == Isa::zen4
+                                        : engine == MatmulEngine::onednn && has_bf16_instructions();
 }
 
 void matmul(const Product& product) {

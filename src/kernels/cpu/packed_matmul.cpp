@@ -30,22 +30,28 @@ struct Destination {
   int64_t cols;
   bool accumulate;
   const float* bias;
+  float scale;
 
   Destination at(int64_t row, int64_t col, int64_t max_rows, int64_t max_cols) const {
-    return {c + row * stride + col,         stride,     std::min(max_rows, rows - row),
-            std::min(max_cols, cols - col), accumulate, bias != nullptr ? bias + col : nullptr};
+    return {c + row * stride + col,
+            stride,
+            std::min(max_rows, rows - row),
+            std::min(max_cols, cols - col),
+            accumulate,
+            bias != nullptr ? bias + col : nullptr,
+            scale};
   }
 
   template <class Count>
   HWY_INLINE void write(Vec sum, int64_t row, int64_t col, Count n) const {
     float* to = c + row * stride + col;
-    if (bias != nullptr) sum += load(bias + col, n);
+    sum = hn::MulAdd(sum, splat(scale), bias != nullptr ? load(bias + col, n) : splat(0));
     store(accumulate ? sum + load(to, n) : sum, to, n);
   }
 };
 
 // A tile of c that is kVectors wide, from a panel of each operand.
-template <class Order, int64_t kVectors>
+template <class Words, class Order, int64_t kVectors>
 HWY_INLINE void multiply_tile(const float* a, const float* b, int64_t depth,
                               const Destination& to) {
   constexpr int64_t kSums = kTileRows * kVectors;
@@ -67,7 +73,7 @@ HWY_INLINE void multiply_tile(const float* a, const float* b, int64_t depth,
       const Vec factor = splat(a[i * Order::kRow + k * Order::kColumn]);
       HWY_UNROLL(4)
       for (int64_t j = 0; j < kVectors; ++j) {
-        sums[i * kVectors + j] = hn::MulAdd(factor, row[j], sums[i * kVectors + j]);
+        sums[i * kVectors + j] = Words::multiply_add(factor, row[j], sums[i * kVectors + j]);
       }
     }
   }
@@ -88,29 +94,35 @@ HWY_INLINE void multiply_tile(const float* a, const float* b, int64_t depth,
 }
 
 // The same, no wider than `to` needs.
-template <class Order, int64_t kVectors = kTileVectors>
+template <class Words, class Order, int64_t kVectors = kTileVectors>
 HWY_INLINE void multiply_fitted_tile(const float* a, const float* b, int64_t depth,
                                      const Destination& to) {
   if constexpr (kVectors > 1) {
     if (to.cols <= (kVectors - 1) * kLanes) {
-      return multiply_fitted_tile<Order, kVectors - 1>(a, b, depth, to);
+      return multiply_fitted_tile<Words, Order, kVectors - 1>(a, b, depth, to);
     }
   }
-  multiply_tile<Order, kVectors>(a, b, depth, to);
+  multiply_tile<Words, Order, kVectors>(a, b, depth, to);
+}
+
+// This thread's packed block of a, and then that of b.
+float* panel_storage() {
+  thread_local const auto storage =
+      hwy::AllocateAligned<float>(kPackedA + panel_depth(kDepth) * kBlockCols);
+  return storage.get();
 }
 
 // Packs a block of a, and multiplies it with the packed block of b.
-template <class Order>
+template <class Words, class Order>
 HWY_NOINLINE void multiply_block(const Operand& a, const float* b, const Destination to) {
-  thread_local const auto storage = hwy::AllocateAligned<float>(kPackedA);
-  float* packed = storage.get();
-  with_type(a.dtype, [&]<class T>() { pack_a<T>(Order(), a, packed); });
+  float* packed = panel_storage();
+  Words::with_element(a.dtype, [&]<class T>() { pack_a<Words, T>(Order(), a, packed); });
 
-  const int64_t depth = a.cols;
+  const int64_t depth = ceil_div(a.cols, Words::kTerms);
   for (int64_t i = 0; i < to.rows; i += kTileRows) {
     for (int64_t j = 0; j < to.cols; j += kTileCols) {
-      multiply_fitted_tile<Order>(packed + i * Order::kRow, b + j * panel_depth(depth), depth,
-                                  to.at(i, j, kTileRows, kTileCols));
+      multiply_fitted_tile<Words, Order>(packed + i * Order::kRow, b + j * panel_depth(depth),
+                                         depth, to.at(i, j, kTileRows, kTileCols));
     }
   }
 }
@@ -129,18 +141,20 @@ int64_t strip_width(int64_t rows, int64_t cols) {
                     kTileCols);
 }
 
-void packed_matmul(const Product& product) {
-  trace("packed_matmul");
+template <class Words>
+void multiply_in(const Product& product) {
   const Operand& a = product.a;
   const Operand& b = product.b;
-  const Destination all{product.c, product.c_stride,   a.rows,
-                        b.cols,    product.accumulate, product.bias};
+  const Destination all{product.c,    product.c_stride,  a.rows, b.cols, product.accumulate,
+                        product.bias, Words::scale(a, b)};
   const int64_t width = strip_width(a.rows, b.cols);
-  const int64_t step = equal_part(a.cols, kDepth, 32);  // Each starts on a cache line.
-  const auto multiply = a.col_stride == 1 ? multiply_block<ByRows> : multiply_block<ByColumns>;
+  const int64_t step =
+      equal_part(a.cols, kDepth * Words::kTerms, 32);  // Each starts on a cache line.
+  const auto multiply =
+      a.col_stride == 1 ? multiply_block<Words, ByRows> : multiply_block<Words, ByColumns>;
 
   const auto run = [&](const Block& block) {
-    thread_local const auto panels = hwy::AllocateAligned<float>(panel_depth(kDepth) * kBlockCols);
+    float* panels = panel_storage() + kPackedA;
     const int64_t row = block.band * kBlockRows;
     const int64_t col = block.strip * width;
     const int64_t k = block.step * step;
@@ -150,11 +164,23 @@ void packed_matmul(const Product& product) {
       to.accumulate = true;
       to.bias = nullptr;
     }
-    if (block.new_panels) pack_b(b.block(k, col, depth, to.cols), panels.get());
-    multiply(a.block(row, k, to.rows, depth), panels.get(), to);
+    if (block.new_panels) pack_b<Words>(b.block(k, col, depth, to.cols), panels);
+    multiply(a.block(row, k, to.rows, depth), panels, to);
   };
   for_each_block({ceil_div(b.cols, width), ceil_div(a.cols, step), ceil_div(a.rows, kBlockRows)},
                  std::cref(run));
+}
+
+void packed_matmul(const Product& product) {
+  trace("packed_matmul");
+#if HWY_NATIVE_DOT_BF16
+  if (product.a.dtype == Dtype::bf16 && product.b.dtype == Dtype::bf16) {
+    trace("paired_bf16");
+    multiply_in<Paired>(product);
+    return;
+  }
+#endif
+  multiply_in<Widened>(product);
 }
 
 }  // namespace

@@ -21,7 +21,7 @@ namespace mezzo::kernels::HWY_NAMESPACE {
 namespace {
 
 // A tile's sums and a vector of each of its columns stay in registers.
-constexpr int64_t kTileRows = HWY_TARGET == HWY_AVX3 ? 4 : 2;
+constexpr int64_t kTileRows = kAvx512 ? 4 : 2;
 constexpr int64_t kTileCols = 4;
 
 // `a` is the widened operand. Columns past b's last repeat it, and are not written.

@@ -27,7 +27,8 @@ using Floats = hn::ScalableTag<float>;
 using Vec = hn::Vec<Floats>;
 inline constexpr Floats kFloats;
 inline constexpr int64_t kLanes = hn::MaxLanes(kFloats);
-inline constexpr int64_t kLineFloats = 16;  // In a cache line.
+inline constexpr bool kAvx512 = isa_of_target(HWY_TARGET) >= Isa::avx512;  // 32 registers.
+inline constexpr int64_t kLineFloats = 16;                                 // In a cache line.
 
 inline void trace(std::string_view kernel) {
   Trace::record({kernel, to_string(isa_of_target(HWY_TARGET))});
