@@ -12,9 +12,9 @@ target_link_libraries(mezzo_test_pch PRIVATE torch GTest::gmock)
 target_compile_options(mezzo_test_pch PRIVATE -O0)
 target_precompile_headers(mezzo_test_pch PRIVATE <torch/torch.h> <gmock/gmock.h>)
 
-# mezzo_add_test(name [TORCH] SOURCES ... LIBRARIES ...) builds tests/bin/<name>_test.
+# mezzo_add_test(name [TORCH] [BUILD_ONLY] SOURCES ... LIBRARIES ...) builds tests/bin/<name>_test.
 function(mezzo_add_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "TORCH" "" "SOURCES;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "TORCH;BUILD_ONLY" "" "SOURCES;LIBRARIES")
   set(target ${name}_test)
   add_executable(${target} ${arg_SOURCES})
   mezzo_configure(${target})
@@ -28,10 +28,12 @@ function(mezzo_add_test name)
                                                ${MEZZO_UNITY_PROPERTIES})
     target_precompile_headers(${target} REUSE_FROM mezzo_test_pch)
   endif()
-  # One process a suite: loading LibTorch takes longer than most cases do.
-  add_test(NAME ${name} COMMAND ${target} --gtest_brief=1)
+  if(NOT arg_BUILD_ONLY)
+    # One process a suite: loading LibTorch takes longer than most cases do.
+    add_test(NAME ${name} COMMAND ${target} --gtest_brief=1)
+  endif()
 endfunction()
 
-foreach(folder kernels core ops amp nn io metrics models tasks train cli package)
+foreach(folder kernels core ops amp nn io metrics models tasks train cli processes package)
   add_subdirectory(${folder})
 endforeach()

@@ -1,6 +1,6 @@
 #pragma once
 
-// The whole public API.
+// The whole public API, but for mezzo/core/mpi_communicator.h.
 
 #include "mezzo/amp/clipping.h"
 #include "mezzo/amp/loss_scaler.h"
@@ -11,6 +11,7 @@
 #include "mezzo/core/activation.h"
 #include "mezzo/core/autocast.h"
 #include "mezzo/core/batch.h"
+#include "mezzo/core/communicator.h"
 #include "mezzo/core/encoding.h"
 #include "mezzo/core/errors.h"
 #include "mezzo/core/log.h"

@@ -16,6 +16,7 @@ dependencies:
   - libsentencepiece
   - libzip
   - libcurl
+  - openmpi=5.*
   - gtest
   - gmock
   - benchmark

@@ -2,6 +2,7 @@ mezzo_add_component(
   amp TORCH
   SOURCES advice.cpp
           fault_finder.cpp
+          gradient_exchange.cpp
           gradients.cpp
           layer_names.cpp
           layer_recorder.cpp

@@ -1,13 +1,11 @@
 #include "amp/advice.h"
 
-#include <torch/csrc/autograd/functions/accumulate_grad.h>
-
 #include <algorithm>
 #include <format>
 #include <string>
 #include <unordered_set>
-#include <vector>
 
+#include "amp/graph_leaves.h"
 #include "core/describe.h"
 #include "mezzo/core/log.h"
 
@@ -44,21 +42,12 @@ void warn_of_slow_layers(const torch::nn::Module& module) {
 }
 
 bool warn_of_untrained_leaf(const at::Tensor& loss, const MasterWeights& masters) {
-  using torch::autograd::Node;
   std::unordered_set<const c10::TensorImpl*> trained;
   for (const auto& master : masters.parameters())
     trained.insert(master.value.unsafeGetTensorImpl());
 
-  std::unordered_set<const Node*> seen{nullptr};
-  std::vector<const Node*> pending{loss.grad_fn().get()};
-  while (!pending.empty()) {
-    const Node* node = pending.back();
-    pending.pop_back();
-    if (!seen.insert(node).second) continue;
-    for (const auto& edge : node->next_edges()) pending.push_back(edge.function.get());
-
-    const auto* leaf = dynamic_cast<const torch::autograd::AccumulateGrad*>(node);
-    if (leaf != nullptr && !trained.contains(leaf->variable.unsafeGetTensorImpl())) {
+  for (const auto* leaf : leaves_of(loss)) {
+    if (!trained.contains(leaf->variable.unsafeGetTensorImpl())) {
       log(LogLevel::warning,
           std::format("the loss depends on a tensor of shape {} that requires a gradient but is "
                       "not a registered parameter of the wrapped module. It is not trained, and "

@@ -29,6 +29,7 @@ class FaultFinder {
              const std::optional<RandomState>& start = std::nullopt);
 
   bool has_watched() const { return own_.has_value(); }
+  bool has_found_fault() const { return own_ && own_->failed; }
 
   // Where the pass stopped being finite, how large the value is and what to try, as sentences.
   std::string explain(const MasterWeights& masters, Precision precision, bool range_scaling) const;

@@ -1,6 +1,7 @@
 #include "mezzo/amp/mixed_precision.h"
 
 #include <ATen/ops/full_like.h>
+#include <ATen/ops/scalar_tensor.h>
 #include <c10/core/GradMode.h>
 #include <c10/util/ScopeExit.h>
 #include <torch/nn/module.h>
@@ -12,6 +13,7 @@
 
 #include "amp/advice.h"
 #include "amp/fault_finder.h"
+#include "amp/gradient_exchange.h"
 #include "amp/gradients.h"
 #include "amp/option_checks.h"
 #include "amp/replay.h"
@@ -20,6 +22,7 @@
 #include "core/describe.h"
 #include "core/evaluation_mode.h"
 #include "core/fail.h"
+#include "core/processes.h"
 #include "mezzo/amp/master_weights.h"
 #include "mezzo/core/autocast.h"
 
@@ -66,6 +69,7 @@ class MixedPrecision::Impl {
   Impl(torch::nn::Module& module, const MixedPrecisionOptions& options)
       : module_(module),
         options_(validated(options)),
+        processes_(options.communicator),
         scaler_(options.precision == Precision::fp16 ? options.loss_scaler : kUnitScale),
         masters_(module),
         updater_(amp::make_updater(options.optimizer, masters_, module)) {
@@ -73,6 +77,7 @@ class MixedPrecision::Impl {
       fail("the module has no parameters. Register its layers with register_module");
     }
     if (options.precision == Precision::fp16) amp::warn_of_slow_layers(module);
+    if (!processes_.alone()) amp::share_first_module(masters_, processes_);
   }
   Impl(const Impl&) = delete;
   Impl& operator=(const Impl&) = delete;
@@ -81,7 +86,8 @@ class MixedPrecision::Impl {
     release_pooled_buffers();
   }
 
-  void backward(const std::function<Loss()>& forward) {
+  void backward(const std::function<Loss()>& forward, MicroBatch micro_batch) {
+    if (window_.had_last) fail("backward() came after the last micro-batch; call step() first");
     masters_.refresh();
     std::optional<amp::RandomState> start;
     if (may_need_replay()) start.emplace(masters_);
@@ -89,6 +95,7 @@ class MixedPrecision::Impl {
     validate(loss);
     if (!window_.open) masters_.clear_gradients();  // Whatever is there was not scaled.
     window_.open = true;
+    window_.had_last = micro_batch.last;
     if (loss.count == 0) return;
     if (!warned_of_leaf_) warned_of_leaf_ = amp::warn_of_untrained_leaf(loss.sum, masters_);
     try {
@@ -108,6 +115,7 @@ class MixedPrecision::Impl {
     if (!window_.open) fail("step() needs a call to backward() before it");
     const auto close = c10::make_scope_exit([this] { close_window(); });
     masters_.refresh();
+    if (!processes_.alone()) join_windows();
     StepResult result = try_update();
     record(result);
     return result;
@@ -147,6 +155,8 @@ class MixedPrecision::Impl {
     int64_t first_count = 0;
     int64_t count = 0;
     at::Tensor loss_sum;  // fp64. It stays on its device until the step.
+    bool had_last = false;
+    std::optional<amp::GradientExchange> exchange;
   };
 
   // The steps skipped since the last applied one.
@@ -173,11 +183,35 @@ class MixedPrecision::Impl {
     const bool is_first = window_.count == 0;
     if (is_first) window_.first_count = loss.count;
     const at::Tensor sum = loss.sum.to(at::kDouble).reshape({});
-    sum.backward(at::full_like(sum, scaler_.scale() / static_cast<double>(window_.first_count)));
+    const auto run_backward = [&] {
+      sum.backward(at::full_like(sum, scaler_.scale() / static_cast<double>(window_.first_count)));
+    };
+    if (window_.had_last && !processes_.alone()) {
+      exchange().send_during(sum, run_backward);
+    } else {
+      run_backward();
+    }
     amp::collect_gradients(masters_);  // Parts any that share memory before more is added to it.
     // A loss may be a view of a weight, or a buffer that the next pass reuses.
     window_.loss_sum = is_first ? sum.detach().clone() : window_.loss_sum + sum.detach();
     window_.count += loss.count;
+  }
+
+  // First counts differ between processes, so each takes its own out.
+  amp::GradientExchange& exchange() {
+    if (window_.exchange) return *window_.exchange;
+    return window_.exchange.emplace(masters_, processes_, static_cast<double>(window_.first_count));
+  }
+
+  // Makes the window that of all processes. Whatever follows from it, they then decide alike.
+  void join_windows() {
+    exchange().finish();
+    double loss_sum = window_.count > 0 ? window_.loss_sum.item<double>() : 0;
+    auto count = static_cast<double>(window_.count);
+    processes_.add_up(loss_sum, count);
+    window_.first_count = 1;
+    window_.count = static_cast<int64_t>(count);
+    window_.loss_sum = at::scalar_tensor(loss_sum, at::kDouble);
   }
 
   StepResult try_update() {
@@ -260,10 +294,21 @@ class MixedPrecision::Impl {
         streak_.overflow_in, scaler_.scale(), amp::kTurnRangeScalingOn));
   }
 
+  // Only a process whose own batch failed can tell where.
+  std::string explain_losses() const {
+    std::string own = streak_.finder.explain(masters_, options_.precision, options_.range_scaling);
+    if (processes_.alone()) return own;
+    std::vector<std::string> found;
+    if (streak_.finder.has_found_fault()) {
+      found.push_back(std::format("On rank {}: {}", processes_.rank(), own));
+    }
+    found = processes_.gather(std::move(found));
+    return found.empty() ? own : found.front();
+  }
+
   std::string cause_of_streak() const {
     if (streak_.non_finite_losses > 0) {
-      return "the loss is not finite, which no loss scale can cure. " +
-             streak_.finder.explain(masters_, options_.precision, options_.range_scaling);
+      return "the loss is not finite, which no loss scale can cure. " + explain_losses();
     }
     if (streak_.overflow_in.empty()) {
       return "no batch had a label. Check that the labels are not all ignored or truncated away";
@@ -286,6 +331,7 @@ class MixedPrecision::Impl {
 
   torch::nn::Module& module_;
   MixedPrecisionOptions options_;
+  Processes processes_;
   LossScaler scaler_;
   MasterWeights masters_;
   std::unique_ptr<amp::Updater> updater_;
@@ -302,12 +348,12 @@ MixedPrecision::MixedPrecision(MixedPrecision&& other) noexcept = default;
 MixedPrecision& MixedPrecision::operator=(MixedPrecision&& other) noexcept = default;
 MixedPrecision::~MixedPrecision() = default;
 
-void MixedPrecision::backward(const std::function<Loss()>& forward) {
-  impl_->backward(forward);
+void MixedPrecision::backward(const std::function<Loss()>& forward, MicroBatch micro_batch) {
+  impl_->backward(forward, micro_batch);
 }
 
-void MixedPrecision::backward(const std::function<at::Tensor()>& forward) {
-  impl_->backward([&] { return Loss{forward()}; });
+void MixedPrecision::backward(const std::function<at::Tensor()>& forward, MicroBatch micro_batch) {
+  impl_->backward([&] { return Loss{forward()}; }, micro_batch);
 }
 
 StepResult MixedPrecision::step() {

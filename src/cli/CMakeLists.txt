@@ -6,7 +6,13 @@ target_compile_definitions(mezzo_flags PRIVATE MEZZO_VERSION="${PROJECT_VERSION}
 # It runs once, on a few words; optimizing CLI11 would only slow the build.
 target_compile_options(mezzo_flags PRIVATE -O0)
 
+add_library(mezzo_launch OBJECT launch.cpp)
+mezzo_configure(mezzo_launch)
+mezzo_use_torch(mezzo_launch)
+target_compile_definitions(mezzo_launch PRIVATE MEZZO_WITH_MPI=$<BOOL:${MPI_CXX_FOUND}>)
+target_link_libraries(mezzo_launch PUBLIC mezzo_mpi)
+
 add_executable(mezzo_cli main.cpp)
 mezzo_configure(mezzo_cli)
-target_link_libraries(mezzo_cli PRIVATE mezzo_flags mezzo)
+target_link_libraries(mezzo_cli PRIVATE mezzo_flags mezzo_launch mezzo)
 set_target_properties(mezzo_cli PROPERTIES OUTPUT_NAME mezzo)

@@ -1,13 +1,17 @@
+#include <chrono>
 #include <exception>
+#include <format>
 #include <iostream>
 #include <new>
 #include <span>
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <thread>
 #include <vector>
 
 #include "cli/command_line.h"
+#include "cli/launch.h"
 #include "mezzo/core/errors.h"
 #include "mezzo/core/log.h"
 #include "train/commands.h"
@@ -21,20 +25,24 @@ constexpr int kBadInput = 2;
 constexpr int kNumericalFailure = 3;
 constexpr int kSignalBase = 128;
 
-void run(const Command& command) {
+void run(const Command& command, const Launch& launch) {
+  const bool runs_a_model = command.verb == Verb::train || command.verb == Verb::evaluate ||
+                            command.verb == Verb::predict;
+  if (launch.rank() > 0 && !runs_a_model) return;
   for (const std::string& note : command.notes) log(LogLevel::info, note);
   switch (command.verb) {
     case Verb::print:
       std::cout << command.text;
       break;
     case Verb::train:
-      train::run_train(command.job, command.run, command.training, std::cout);
+      train::run_train(command.job, command.run, command.training, launch.communicator(),
+                       std::cout);
       break;
     case Verb::evaluate:
-      train::run_evaluate(command.job, command.run, std::cout);
+      train::run_evaluate(command.job, command.run, launch.communicator(), std::cout);
       break;
     case Verb::predict:
-      train::run_predict(command.job, command.run, std::cout);
+      train::run_predict(command.job, command.run, launch.communicator(), std::cout);
       break;
     case Verb::tokenize:
       train::run_tokenize(command.job, std::cin, std::cout);
@@ -46,26 +54,39 @@ void run(const Command& command) {
   if (!std::cout.flush()) throw std::runtime_error("cannot write to standard output");
 }
 
-int report(std::string_view message, int status) {
-  std::cerr << "mezzo: error: " << message << '\n';
+int report(const Launch& launch, std::string_view message, int status) {
+  // A failure that all processes share is for rank 0 to report, which ends the others.
+  constexpr std::chrono::seconds kWaitForFirst{2};
+  const int rank = launch.rank();
+  if (rank > 0) std::this_thread::sleep_for(kWaitForFirst);
+  std::cerr << std::format("mezzo: error: {}{}\n", rank > 0 ? std::format("rank {}: ", rank) : "",
+                           message);
+  launch.abort(status);
   return status;
 }
 
 int run_to_status(std::span<char*> words) {
+  Launch launch;
   try {
-    run(parse_command_line(std::vector<std::string>(words.begin(), words.end())));
+    launch.join();
+    // The others would only repeat what rank 0 says.
+    if (launch.rank() > 0) set_log_handler([](LogLevel, std::string_view) {});
+    run(parse_command_line(std::vector<std::string>(words.begin(), words.end())), launch);
+    launch.leave();
     return 0;
   } catch (const train::Interrupted& interrupted) {
-    std::cerr << "mezzo: " << interrupted.what() << '\n';
+    if (launch.rank() == 0) std::cerr << "mezzo: " << interrupted.what() << '\n';
+    launch.leave();
     return kSignalBase + interrupted.signal();
   } catch (const InputError& error) {
-    return report(error.what(), kBadInput);
+    return report(launch, error.what(), kBadInput);
   } catch (const NumericalError& error) {
-    return report(error.what(), kNumericalFailure);
+    return report(launch, error.what(), kNumericalFailure);
   } catch (const std::bad_alloc&) {
-    return report("out of memory. Try a smaller batch size or --max_seq_length", kOtherFailure);
+    return report(launch, "out of memory. Try a smaller batch size or --max_seq_length",
+                  kOtherFailure);
   } catch (const std::exception& error) {
-    return report(error.what(), kOtherFailure);
+    return report(launch, error.what(), kOtherFailure);
   }
 }
 

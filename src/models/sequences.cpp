@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -32,6 +33,16 @@ void check_batch(const Batch& batch, int64_t max_length) {
     fail("a sequence has {} tokens, but the model takes at most {}; truncate it",
          packing.max_length(), max_length);
   }
+}
+
+Batch sequences_of(const Batch& batch, int64_t first, int64_t count) {
+  const std::span<const int64_t> offsets = batch.packing.offsets().subspan(first, count + 1);
+  std::vector<int64_t> lengths(count);
+  for (int64_t i = 0; i < count; ++i) lengths[i] = offsets[i + 1] - offsets[i];
+  const auto slice = [&](const at::Tensor& x) {
+    return x.defined() ? x.slice(0, offsets.front(), offsets.back()) : x;
+  };
+  return {slice(batch.input_ids), slice(batch.token_type_ids), Packing::from_lengths(lengths)};
 }
 
 at::Tensor token_types_of(const Batch& batch) {

@@ -16,6 +16,9 @@ inline constexpr int64_t kUnlimitedLength = int64_t{1} << 24U;
 // Throws InputError unless the batch's tensors fit its packing, and its sequences the model.
 void check_batch(const Batch& batch, int64_t max_length);
 
+// `count` sequences from `first` on, without labels.
+Batch sequences_of(const Batch& batch, int64_t first, int64_t count);
+
 // [tokens]; zeros if the batch has none.
 at::Tensor token_types_of(const Batch& batch);
 

@@ -64,7 +64,7 @@ class Mlm final : public Task {
 
   int64_t backward(Rows rows, const Training& training) override {
     const Batch batch = masked(Split::train, rows, training.seed, training.epoch);
-    training.amp.backward([&] { return model_->loss(batch); });
+    training.amp.backward([&] { return model_->loss(batch); }, training.micro_batch);
     return batch.packing.tokens();
   }
 
@@ -84,6 +84,7 @@ class Mlm final : public Task {
                     labels += static_cast<double>(tokens.numel());
                   });
     });
+    pass.processes().add_up(loss, correct, labels);
     return {{"loss", loss / labels},
             {"perplexity", std::exp(loss / labels)},
             {"accuracy", correct / labels}};

@@ -116,9 +116,11 @@ class Ner final : public Task {
 
   int64_t backward(Rows rows, const Training& training) override {
     int64_t tokens = 0;
-    for (const Windows& windows : batches_of(Split::train, rows)) {
+    const std::vector<Windows> batches = batches_of(Split::train, rows);
+    for (const Windows& windows : batches) {
       const Batch batch = model_->pack(windows, settings_.label_all_tokens);
-      training.amp.backward([&] { return model_->loss(batch); });
+      training.amp.backward([&] { return model_->loss(batch); },
+                            {.last = training.micro_batch.last && &windows == &batches.back()});
       tokens += batch.packing.tokens();
     }
     if (tokens == 0) training.amp.backward([] { return Loss{.count = 0}; });
@@ -129,6 +131,7 @@ class Ner final : public Task {
     Tagging all;
     pass.each_batch("sentences", size(Split::validation),
                     [&](Rows rows) { tag(Split::validation, rows, validation_tags_.names, all); });
+    all.join(pass.processes());
     const SentenceTags actual(actual_.begin(), actual_.begin() + std::ssize(all.tags));
     double words = 0;
     double correct = 0;
@@ -161,6 +164,17 @@ class Ner final : public Task {
 
  private:
   struct Tagging {
+    void join(const Processes& processes) {
+      if (processes.alone()) return;
+      processes.add_up(loss, labels);
+      std::vector<std::string> lines;
+      for (const auto& sentence : tags) lines.push_back(nlohmann::json(sentence).dump());
+      tags.clear();
+      for (const std::string& line : processes.gather(std::move(lines))) {
+        tags.push_back(nlohmann::json::parse(line));
+      }
+    }
+
     SentenceTags tags;
     double loss = 0;  // Summed over `labels`.
     double labels = 0;

@@ -207,9 +207,14 @@ class Retrieval final : public Task {
     if (settings_.grad_cache) {
       cache = {.queries = settings_.gc_q_chunk_size, .passages = settings_.gc_p_chunk_size};
     }
-    training.amp.backward([&] { return model_->loss(batch, cache); });
-    return batch.queries.packing.tokens() + batch.passages.packing.tokens();
+    training.amp.backward(
+        [&] { return model_->loss(batch, cache, training.processes.communicator()); },
+        training.micro_batch);
+    const int64_t tokens = batch.queries.packing.tokens() + batch.passages.packing.tokens();
+    return training.processes.share_of(tokens).size;
   }
+
+  bool divides_batches_itself() const override { return true; }
 
   Metrics evaluate(Pass& pass) override {
     const at::Tensor passages = embed_corpus(pass);
@@ -221,6 +226,7 @@ class Retrieval final : public Task {
       loss_sum += require_finite(loss.sum).item<double>();
       return embeddings;
     });
+    pass.processes().add_up(loss_sum);
 
     const std::vector<Hits> hits = search_passages(queries, passages, kHitsPerQuery);
     std::vector<metrics::Ranking> rankings;
@@ -310,13 +316,13 @@ class Retrieval final : public Task {
   // [size, width] on the CPU, or only the first batch's rows in a rehearsal.
   at::Tensor embed_all(Pass& pass, std::string_view what, int64_t size,
                        const std::function<at::Tensor(Rows)>& embed_rows) const {
-    const at::Tensor all = at::empty({size, model_->encoder().width()}, at::kFloat);
+    const at::Tensor own = at::empty({size, model_->encoder().width()}, at::kFloat);
     int64_t done = 0;
     pass.each_batch(what, size, [&](Rows rows) {
-      done = rows.back() + 1;
-      all.slice(0, rows.front(), done).copy_(embed_rows(rows));
+      own.narrow(0, done, std::ssize(rows)).copy_(embed_rows(rows));
+      done += std::ssize(rows);
     });
-    return all.slice(0, 0, done);
+    return pass.processes().gather(own.slice(0, 0, done));
   }
 
   at::Tensor embed_corpus(Pass& pass) {

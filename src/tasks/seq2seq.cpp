@@ -104,7 +104,7 @@ class TextToText final : public Task {
     const ParallelTexts& file = files_.at(Split::train);
     const Batch sources = Batch::pack(pick(file.sources, rows));
     const Batch targets = Batch::pack(pick(file.targets, rows));
-    training.amp.backward([&] { return model_->loss(sources, targets); });
+    training.amp.backward([&] { return model_->loss(sources, targets); }, training.micro_batch);
     return sources.packing.tokens() + targets.packing.tokens();
   }
 
@@ -112,9 +112,7 @@ class TextToText final : public Task {
     const ParallelTexts& file = files_.at(Split::validation);
     double loss_sum = 0;
     double tokens = 0;
-    std::vector<std::string> originals;
     std::vector<std::string> written;
-    std::vector<std::vector<std::string>> references;
     pass.each_batch("records", size(Split::validation), [&](Rows rows) {
       const Batch sources = Batch::pack(pick(file.sources, rows));
       const Loss loss = model_->loss(sources, Batch::pack(pick(file.targets, rows)));
@@ -122,11 +120,16 @@ class TextToText final : public Task {
       tokens += static_cast<double>(loss.count);
 
       std::ranges::move(write(sources), std::back_inserter(written));
-      for (const int64_t row : rows) {
-        originals.push_back(file.records[row].source);
-        references.push_back(file.records[row].targets);
-      }
     });
+    pass.processes().add_up(loss_sum, tokens);
+    written = pass.processes().gather(std::move(written));
+
+    std::vector<std::string> originals;
+    std::vector<std::vector<std::string>> references;
+    for (const Translation& record : std::span(file.records).first(written.size())) {
+      originals.push_back(record.source);
+      references.push_back(record.targets);
+    }
     return {{"loss", loss_sum / tokens},
             {"bleu", metrics::bleu(written, references)},
             {"sari", metrics::sari(originals, written, references)},

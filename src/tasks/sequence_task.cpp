@@ -1,6 +1,7 @@
 #include "tasks/sequence_task.h"
 
 #include <ATen/ops/cat.h>
+#include <ATen/ops/empty.h>
 
 #include <algorithm>
 #include <format>
@@ -116,7 +117,7 @@ int64_t SequenceTask::backward(Rows rows, const Training& training) {
   const DocumentBatch batch =
       DocumentBatch::pack(pick(records_.at(Split::train), rows), training_labels(rows));
   const auto loss = [&](const auto& model) { return model->loss(input_for(*model, batch)); };
-  training.amp.backward([&] { return std::visit(loss, model_); });
+  training.amp.backward([&] { return std::visit(loss, model_); }, training.micro_batch);
   return batch.paragraphs.packing.tokens();
 }
 
@@ -127,10 +128,10 @@ at::Tensor SequenceTask::logits_of(Split split, Rows rows) {
 }
 
 at::Tensor SequenceTask::validation_logits(Pass& pass) {
-  std::vector<at::Tensor> batches;
+  std::vector<at::Tensor> batches{at::empty({0, std::ssize(classes())}, at::kDouble)};
   pass.each_batch("records", size(Split::validation),
                   [&](Rows rows) { batches.push_back(logits_of(Split::validation, rows)); });
-  return at::cat(batches);
+  return pass.processes().gather(at::cat(batches));
 }
 
 std::vector<std::string> SequenceTask::predict(Rows rows) {

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/processes.h"
 #include "mezzo/amp/mixed_precision.h"
 #include "mezzo/core/errors.h"
 #include "tasks/options.h"
@@ -26,6 +27,8 @@ struct Training {
   // For random_for_row.
   uint64_t seed;
   int64_t epoch;
+  const Processes& processes;
+  MicroBatch micro_batch;  // For the last call of amp.backward on these rows.
 };
 
 // One evaluation or prediction. While it lasts the model is in evaluation mode, in the run's
@@ -35,11 +38,14 @@ class Pass {
   virtual ~Pass() = default;
 
   // Calls `run` on the rows 0 to size - 1, a batch at a time and in order. `what` names them in
-  // messages: "records". In a rehearsal it stops after the first batch.
+  // messages: "records". In a rehearsal it stops after the first batch. Several processes each
+  // take a run of whole batches, or none, and then join what they found through `processes`.
   //
   // If `run` throws NumericalError, it is replayed to find the layer, and the pass ends.
   virtual void each_batch(std::string_view what, int64_t size,
                           const std::function<void(Rows)>& run) = 0;
+
+  virtual const Processes& processes() const = 0;
 };
 
 // Every output of the model in a Pass goes through this.
@@ -68,6 +74,9 @@ class Task {
   // Adds the gradient of these training records to the next step, with one or more calls of
   // amp.backward. Returns their number of tokens.
   virtual int64_t backward(Rows rows, const Training& training) = 0;
+
+  // If so, `backward` gets the rows of all processes, and otherwise this one's.
+  virtual bool divides_batches_itself() const { return false; }
 
   // Scores the validation records. Gives "loss" and the same other names after a rehearsal too, and
   // draws nothing from LibTorch's generator, which belongs to training.

@@ -1,18 +1,26 @@
 #pragma once
 
 #include <iosfwd>
+#include <memory>
 
 #include "tasks/options.h"
 #include "train/options.h"
 
+namespace mezzo {
+class Communicator;
+}  // namespace mezzo
+
 // What each verb of the command does. Results go to `out` and messages to the log.
-// They throw InputError, NumericalError and, from run_train, Interrupted.
+// They throw InputError, NumericalError and, from run_train, Interrupted. `job_processes` is null
+// for a process on its own. Of several, only rank 0 writes files or results.
 namespace mezzo::train {
 
 void run_train(const tasks::Options& job, const RunOptions& run, const TrainOptions& options,
-               std::ostream& out);
-void run_evaluate(const tasks::Options& job, const RunOptions& run, std::ostream& out);
-void run_predict(const tasks::Options& job, const RunOptions& run, std::ostream& out);
+               const std::shared_ptr<Communicator>& job_processes, std::ostream& out);
+void run_evaluate(const tasks::Options& job, const RunOptions& run,
+                  const std::shared_ptr<Communicator>& job_processes, std::ostream& out);
+void run_predict(const tasks::Options& job, const RunOptions& run,
+                 const std::shared_ptr<Communicator>& job_processes, std::ostream& out);
 void run_tokenize(const tasks::Options& job, std::istream& in, std::ostream& out);
 void run_info(std::ostream& out);
 

@@ -2,12 +2,15 @@
 
 #include <ATen/core/grad_mode.h>
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <format>
 #include <functional>
+#include <iterator>
 #include <numeric>
 #include <ostream>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -29,10 +32,12 @@ enum class Extent : std::uint8_t { first_batch, all };
 
 class ModelPass final : public tasks::Pass {
  public:
-  ModelPass(torch::nn::Module& model, Precision precision, const RunOptions& options, Extent extent)
+  ModelPass(torch::nn::Module& model, Precision precision, const RunOptions& options,
+            const Processes& processes, Extent extent)
       : model_(model),
         precision_(precision),
         options_(options),
+        processes_(processes),
         extent_(extent),
         autocast_(precision, options.range_scaling) {
     model.eval();
@@ -51,8 +56,13 @@ class ModelPass final : public tasks::Pass {
     std::vector<int64_t> order(size);
     std::iota(order.begin(), order.end(), 0);
 
-    for (const Rows rows : split_rows(order, options_.eval_batch_size)) {
-      InterruptGuard::throw_if_pending();
+    std::vector<Rows> batches = split_rows(order, options_.eval_batch_size);
+    if (extent_ == Extent::first_batch && !batches.empty()) batches.resize(1);
+    const auto [first, count] = processes_.share_of(std::ssize(batches));
+    const std::span<const Rows> own = std::span(batches).subspan(first, count);
+    for (const Rows rows : own) {
+      // Several processes can only stop together, between steps.
+      if (processes_.alone()) InterruptGuard::throw_if_pending();
       const int64_t done = rows.back() + 1;
       try {
         run(rows);
@@ -61,15 +71,18 @@ class ModelPass final : public tasks::Pass {
                                          what, rows.front() + 1, done, explain_fault(run, rows)));
       }
       then();
-      if (extent_ == Extent::first_batch) return;
+      if (extent_ == Extent::first_batch || processes_.rank() > 0) continue;
 
-      const double share = static_cast<double>(done) / static_cast<double>(size);
+      const int64_t total = own.back().back() + 1;
+      const double share = static_cast<double>(done) / static_cast<double>(total);
       const std::chrono::duration<double> elapsed = Clock::now() - start;
       status_.show(
           std::format("{} {}/{} {}, {}", status_.on_terminal() ? io::format_bar(share) : "running",
-                      done, size, what, io::format_time_left(share, 1 - share, elapsed.count())));
+                      done, total, what, io::format_time_left(share, 1 - share, elapsed.count())));
     }
   }
+
+  const Processes& processes() const override { return processes_; }
 
   void clear_status() { status_.clear(); }
 
@@ -88,6 +101,7 @@ class ModelPass final : public tasks::Pass {
   torch::nn::Module& model_;
   Precision precision_;
   const RunOptions& options_;
+  const Processes& processes_;
   Extent extent_;
   at::NoGradGuard no_grad_;
   Autocast autocast_;
@@ -95,8 +109,8 @@ class ModelPass final : public tasks::Pass {
 };
 
 nlohmann::json score(tasks::Task& task, Precision precision, const RunOptions& options,
-                     Extent extent) {
-  ModelPass pass(task.model(), precision, options, extent);
+                     const Processes& processes, Extent extent) {
+  ModelPass pass(task.model(), precision, options, processes, extent);
   // An undefined metric is NaN, which JSON writes as null.
   nlohmann::json results{{"eval_samples", task.size(tasks::Split::validation)}};
   for (const auto& [name, value] : task.evaluate(pass)) results["eval_" + name] = value;
@@ -105,26 +119,37 @@ nlohmann::json score(tasks::Task& task, Precision precision, const RunOptions& o
 
 }  // namespace
 
-nlohmann::json evaluate(tasks::Task& task, Precision precision, const RunOptions& options) {
-  return score(task, precision, options, Extent::all);
+nlohmann::json evaluate(tasks::Task& task, Precision precision, const RunOptions& options,
+                        const Processes& processes) {
+  return score(task, precision, options, processes, Extent::all);
 }
 
-nlohmann::json rehearse(tasks::Task& task, Precision precision, const RunOptions& options) {
-  return score(task, precision, options, Extent::first_batch);
+nlohmann::json rehearse(tasks::Task& task, Precision precision, const RunOptions& options,
+                        const Processes& processes) {
+  return score(task, precision, options, processes, Extent::first_batch);
 }
 
-void predict(tasks::Task& task, Precision precision, const RunOptions& options, std::ostream& out) {
-  ModelPass pass(task.model(), precision, options, Extent::all);
+void predict(tasks::Task& task, Precision precision, const RunOptions& options,
+             const Processes& processes, std::ostream& out) {
+  ModelPass pass(task.model(), precision, options, processes, Extent::all);
   task.begin_prediction(pass);
-  std::vector<std::string> lines;
-  const auto write_lines = [&] {
+  const auto write = [&](const std::vector<std::string>& lines) {
     pass.clear_status();
     for (const std::string& line : lines) out << line << '\n';
     if (!out.flush()) throw std::runtime_error("cannot write the predictions");
   };
+  // Rank 0 has the first records, and writes them as they come. The others' follow at the end.
+  std::vector<std::string> batch;
+  std::vector<std::string> held;
+  const auto deliver = [&] {
+    if (processes.rank() == 0) return write(batch);
+    std::ranges::move(batch, std::back_inserter(held));
+  };
   pass.each_batch(
-      "records", task.size(tasks::Split::test), [&](Rows rows) { lines = task.predict(rows); },
-      write_lines);
+      "records", task.size(tasks::Split::test), [&](Rows rows) { batch = task.predict(rows); },
+      deliver);
+  held = processes.gather(std::move(held));
+  if (processes.rank() == 0) write(held);
 }
 
 }  // namespace mezzo::train

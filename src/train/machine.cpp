@@ -1,11 +1,16 @@
 #include "train/machine.h"
 
+#include <sched.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <format>
 #include <fstream>
 #include <stdexcept>
 #include <string_view>
+#include <thread>
 
 #include "kernels/cpu/isa.h"
 #include "kernels/cpu/matmul.h"
@@ -60,6 +65,23 @@ std::string describe_machine() {
                         kernels::describe_matmul(precision));
   }
   return text;
+}
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
+int share_of_cores(int processes) {
+  int cores = static_cast<int>(std::thread::hardware_concurrency()) / processes;
+#ifdef CPU_COUNT
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
+    cores = std::min(cores, CPU_COUNT(&allowed));
+  }
+#endif
+  return std::max(cores, 1);
 }
 
 int64_t peak_memory_bytes() {

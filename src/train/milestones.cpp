@@ -50,7 +50,7 @@ bool Milestones::evaluate(const Moment& moment) {
   nlohmann::ordered_json line{{"step", moment.step}, {"epoch", moment.epoch}};
   line.update(nlohmann::ordered_json(evaluation.results));
   lines_ += line.dump() + '\n';
-  io::write_file(output_dir_ / kEvalMetricsFile, lines_);
+  if (model_.save) io::write_file(output_dir_ / kEvalMetricsFile, lines_);
 
   log(LogLevel::info,
       std::format("step {}: {}{}", moment.step, describe_results(evaluation.results),
@@ -62,15 +62,15 @@ bool Milestones::evaluate(const Moment& moment) {
 }
 
 std::filesystem::path Milestones::save_checkpoint(int64_t step) {
-  checkpoints_.save(step, best_ ? std::optional(best_->step) : std::nullopt);
+  if (model_.save) checkpoints_.save(step, best_ ? std::optional(best_->step) : std::nullopt);
   return checkpoints_.folder(step);
 }
 
 nlohmann::json Milestones::save_model(int64_t step) {
-  model_.save(output_dir_);
+  if (model_.save) model_.save(output_dir_);
   if (loads_best_ && best_) {
     // A run's checkpoints differ in their weights alone.
-    if (best_->step != step) checkpoints_.publish_weights(best_->step);
+    if (model_.save && best_->step != step) checkpoints_.publish_weights(best_->step);
     log(LogLevel::info, std::format("keeping the best model, of step {}", best_->step));
     return best_->results;
   }

@@ -22,7 +22,7 @@ class Milestones {
   // Both act on the model as it is when they are called.
   struct Model {
     std::function<nlohmann::json()> evaluate;
-    Checkpoints::Writer save;
+    Checkpoints::Writer save;  // Empty in a process that leaves all writing to another.
   };
 
   // `rehearsal` shows which metrics there are; it is null without a validation file. Throws

@@ -12,8 +12,12 @@ namespace mezzo::train {
 // folder. `rehearsal` is null without a validation file. Returns the saved model's evaluation if
 // the run made one; otherwise null, and the saved model is the task's.
 //
-// On SIGINT or SIGTERM it saves the model so far as checkpoint-N and throws Interrupted.
+// Each process takes a share of every batch, and rank 0 does the writing.
+//
+// On SIGINT or SIGTERM, to any process, it saves the model so far as checkpoint-N and throws
+// Interrupted.
 nlohmann::json fit(tasks::Task& task, Precision precision, const RunOptions& run,
-                   const TrainOptions& options, const nlohmann::json& rehearsal);
+                   const TrainOptions& options, const Processes& processes,
+                   const nlohmann::json& rehearsal);
 
 }  // namespace mezzo::train

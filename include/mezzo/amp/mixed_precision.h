@@ -12,6 +12,7 @@
 #include "mezzo/amp/loss_scaler.h"
 #include "mezzo/amp/optimizer.h"
 #include "mezzo/amp/schedule.h"
+#include "mezzo/core/communicator.h"
 #include "mezzo/core/errors.h"
 #include "mezzo/core/loss.h"
 #include "mezzo/core/precision.h"
@@ -29,6 +30,15 @@ struct MixedPrecisionOptions {
   Schedule schedule = {};
   LossScalerOptions loss_scaler = {};  ///< For fp16. bf16 and fp32 keep the scale at 1.
   bool range_scaling = true;           ///< See `Autocast`.
+  /// The processes to train with, if any. All of them construct, `step` and `finish` together, and
+  /// get the same results and NumericalErrors. After any other exception, end the job.
+  std::shared_ptr<Communicator> communicator;
+};
+
+struct MicroBatch {
+  /// Says that `step` comes next, so that gradients can go to the other processes while backward
+  /// still runs. Without it they all go in `step`.
+  bool last = false;
 };
 
 /// Why a step changed no weight, moment, step count or schedule.
@@ -54,7 +64,8 @@ struct StepResult {
 class MixedPrecision {
  public:
   /// Makes the parameters of `module` its fp32 masters, as `MasterWeights` does. `module` must
-  /// outlive this object. Throws InputError, naming the option, if one is out of range.
+  /// outlive this object. Throws InputError, naming the option, if one is out of range. With a
+  /// communicator, every process gets the weights and buffers of rank 0.
   explicit MixedPrecision(torch::nn::Module& module, const MixedPrecisionOptions& options = {});
   MixedPrecision(MixedPrecision&& other) noexcept;
   MixedPrecision& operator=(MixedPrecision&& other) noexcept;
@@ -68,13 +79,15 @@ class MixedPrecision {
   /// `forward` may be called twice more, without gradients, to find the layer at fault. That
   /// happens at most once in a series of non-finite losses, and leaves LibTorch's generators and
   /// the module's buffers as they were. Any other side effect of `forward` is repeated.
-  void backward(const std::function<Loss()>& forward);
+  void backward(const std::function<Loss()>& forward, MicroBatch micro_batch = {});
 
   /// The same for a plain loss, which counts as one label.
-  void backward(const std::function<at::Tensor()>& forward);
+  void backward(const std::function<at::Tensor()>& forward, MicroBatch micro_batch = {});
 
   /// Applies or skips the gradient of the mean loss since the last step, then drops it. Parameters
   /// that got no gradient are left alone. Throws InputError if there was no `backward`.
+  /// With a communicator the mean is over the labels of all processes. Their numbers of
+  /// micro-batches may differ, and one with no data passes a count of 0.
   ///
   /// Throws NumericalError, naming the layer or parameter at fault, after 8 non-finite losses in a
   /// row, an overflow at the lowest dynamic scale, or 64 skipped steps in a row. The weights are

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "mezzo/core/batch.h"
+#include "mezzo/core/communicator.h"
 #include "mezzo/core/loss.h"
 #include "mezzo/models/encoder.h"
 
@@ -63,7 +64,12 @@ class Retriever : public torch::nn::Module {
   /// With `cache`, the encoder runs in chunks and keeps no activations; the backward pass runs each
   /// chunk again, with the same precision and dropout. The gradient is that of the whole batch. It
   /// is added to the parameters' `grad()`, so `torch::autograd::grad` is refused.
-  Loss loss(const RetrievalBatch& batch, const std::optional<GradientCache>& cache = {});
+  ///
+  /// With `communicator`, every process passes the same whole batch and encodes a share of it, so
+  /// each query meets all the negatives. `MixedPrecision` then gets the gradient of one process on
+  /// that batch. Without gradients, each encodes it all and needs no other.
+  Loss loss(const RetrievalBatch& batch, const std::optional<GradientCache>& cache = {},
+            const std::shared_ptr<Communicator>& communicator = nullptr);
 
   /// The same for embeddings that `forward` has made of the batch.
   Loss loss(const RetrievalBatch& batch, const at::Tensor& queries,

@@ -40,17 +40,10 @@ class DropoutSeeds {
 };
 
 std::vector<Batch> split_into_chunks(const Batch& batch, int64_t chunk_size) {
-  const Packing& packing = batch.packing;
+  const int64_t sequences = batch.packing.sequences();
   std::vector<Batch> chunks;
-  for (int64_t begin = 0, end = 0; begin < packing.sequences(); begin = end) {
-    end = begin + std::min(chunk_size, packing.sequences() - begin);
-    std::vector<int64_t> lengths;
-    for (int64_t i = begin; i < end; ++i) lengths.push_back(packing.length(i));
-    const auto slice = [&](const at::Tensor& x) {
-      return x.defined() ? x.slice(0, packing.offsets()[begin], packing.offsets()[end]) : x;
-    };
-    chunks.push_back(
-        {slice(batch.input_ids), slice(batch.token_type_ids), Packing::from_lengths(lengths)});
+  for (int64_t begin = 0; begin < sequences; begin += chunks.back().packing.sequences()) {
+    chunks.push_back(sequences_of(batch, begin, std::min(chunk_size, sequences - begin)));
   }
   return chunks;
 }

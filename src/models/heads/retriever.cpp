@@ -1,14 +1,17 @@
 #include "mezzo/models/retriever.h"
 
 #include <ATen/ops/arange.h>
+#include <c10/core/GradMode.h>
 
 #include <cmath>
 #include <format>
+#include <functional>
 #include <limits>
 #include <utility>
 
 #include "core/describe.h"
 #include "core/fail.h"
+#include "core/processes.h"
 #include "mezzo/core/autocast.h"
 #include "mezzo/core/log.h"
 #include "models/family.h"
@@ -38,6 +41,16 @@ EmbedFunction embed_function(Pooling pooling, bool normalize) {
                                   : mean_of_tokens(encoder.forward(batch), batch.packing);
     return normalize ? to_unit_length(pooled) : pooled;
   };
+}
+
+// The embeddings of all `texts`. Each process makes its share, and only those carry a gradient.
+at::Tensor embed_together(const Processes& processes, const Batch& texts,
+                          const std::function<at::Tensor(const Batch&)>& embed) {
+  const auto [begin, size] = processes.share_of(texts.packing.sequences());
+  // One with no share still needs a graph to run backward through.
+  const at::Tensor own = size > 0 ? embed(sequences_of(texts, begin, size))
+                                  : embed(sequences_of(texts, 0, 1)).slice(0, 0, 0);
+  return processes.gather(own.detach()).slice_scatter(own, 0, begin, begin + size);
 }
 
 void check_answers(const RetrievalBatch& batch, int64_t queries, int64_t passages) {
@@ -106,16 +119,30 @@ at::Tensor Retriever::forward(const Batch& batch) {
   return embed_function(pooling_, normalize_)(*encoder_, batch);
 }
 
-Loss Retriever::loss(const RetrievalBatch& batch, const std::optional<GradientCache>& cache) {
+Loss Retriever::loss(const RetrievalBatch& batch, const std::optional<GradientCache>& cache,
+                     const std::shared_ptr<Communicator>& communicator) {
+  // A replay, which has no gradients, may run on one process only.
+  const Processes processes(c10::GradMode::is_enabled() ? communicator : nullptr);
   const EmbedFunction embed = embed_function(pooling_, normalize_);
   const auto run = [&](const Batch& texts, int64_t GradientCache::* chunk_size) {
-    return cache ? embed_in_chunks(encoder_, embed, texts, *cache.*chunk_size)
-                 : embed(*encoder_, texts);
+    const auto embed_own = [&](const Batch& own) {
+      return cache ? embed_in_chunks(encoder_, embed, own, *cache.*chunk_size)
+                   : embed(*encoder_, own);
+    };
+    if (processes.alone()) return embed_own(texts);
+    check_batch(texts, encoder_->max_length());
+    return embed_together(processes, texts, embed_own);
   };
   // Two statements, so that the order in which dropout draws does not depend on the compiler.
   const at::Tensor queries = run(batch.queries, &GradientCache::queries);
   const at::Tensor passages = run(batch.passages, &GradientCache::passages);
-  return loss(batch, queries, passages);
+  Loss whole = loss(batch, queries, passages);
+  if (!processes.alone()) {
+    // Each process reports the whole sum and count, but has only its part of the gradient. So the
+    // mean over all their labels would divide that by their number.
+    whole.sum = whole.sum.detach() + (whole.sum - whole.sum.detach()) * processes.size();
+  }
+  return whole;
 }
 
 Loss Retriever::loss(const RetrievalBatch& batch, const at::Tensor& queries,

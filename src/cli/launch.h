@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+
+namespace mezzo {
+class Communicator;
+}  // namespace mezzo
+
+namespace mezzo::cli {
+
+// This process's part in a job that mpirun or srun started, if it is in one.
+class Launch {
+ public:
+  // Joins the job. Throws InputError if there is one and this build has no MPI.
+  void join();
+
+  // Null outside a job.
+  const std::shared_ptr<Communicator>& communicator() const { return communicator_; }
+  int rank() const;
+
+  // For an end that every process comes to. Waits for the others.
+  void leave();
+
+  // For a failure that may be this process's alone. In a job it ends them all, and does not return.
+  void abort(int status) const;
+
+ private:
+  std::shared_ptr<Communicator> communicator_;
+};
+
+}  // namespace mezzo::cli
