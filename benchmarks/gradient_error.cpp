@@ -36,7 +36,7 @@ Gradients first_gradients(tasks::Task& task, tasks::Rows rows, Precision precisi
       {.precision = precision, .optimizer = SGD{.lr = 0}, .range_scaling = range_scaling});
   try {
     for (;;) {
-      task.backward(rows, {amp, precision, range_scaling, /*seed=*/0, /*epoch=*/0});
+      task.backward(rows, {amp, precision, range_scaling, /*seed=*/0, /*epoch=*/0, Processes()});
       Gradients gradients;
       for (const auto& parameter : task.model().named_parameters()) {
         if (parameter->grad().defined()) {
