@@ -65,7 +65,11 @@ def serve(job: dict[str, Any]) -> None:
     optimizer = torch.optim.AdamW(
         model.parameters(), lr=job["learning_rate"], weight_decay=job["weight_decay"], fused=True
     )
-    precision = job["precision"]
+    precision, caveats = job["precision"], []
+    # PyTorch's emulation is up to 20 times slower than its fp32, which would make a weak peer.
+    if precision == "bf16" and not torch.cpu._is_avx512_bf16_supported():
+        precision = "fp32"
+        caveats.append("this processor has no bf16 instructions, so Transformers runs in fp32")
     # Low enough that no step is skipped, which would spare it the update.
     scaler = torch.amp.GradScaler("cpu", init_scale=256, enabled=precision == "fp16")
 
@@ -82,9 +86,6 @@ def serve(job: dict[str, Any]) -> None:
         optimizer.zero_grad()
         return time.perf_counter() - start
 
-    caveats = []
-    if precision == "bf16" and not torch.cpu._is_avx512_bf16_supported():
-        caveats.append("this processor has no bf16 instructions, so PyTorch emulates them")
     timed_step(eager, job["primer"])
     print("{}", flush=True)
     loss_of = torch.compile(eager) if job["compiled"] else eager
