@@ -46,17 +46,17 @@ bool warn_of_untrained_leaf(const at::Tensor& loss, const MasterWeights& masters
   for (const auto& master : masters.parameters())
     trained.insert(master.value.unsafeGetTensorImpl());
 
-  for (const auto* leaf : leaves_of(loss)) {
-    if (!trained.contains(leaf->variable.unsafeGetTensorImpl())) {
-      log(LogLevel::warning,
-          std::format("the loss depends on a tensor of shape {} that requires a gradient but is "
-                      "not a registered parameter of the wrapped module. It is not trained, and "
-                      "its gradient stays scaled",
-                      describe(leaf->variable.sizes())));
-      return true;
-    }
-  }
-  return false;
+  const auto leaves = leaves_of(loss);
+  const auto untrained = std::ranges::find_if(leaves, [&](const auto* leaf) {
+    return !trained.contains(leaf->variable.unsafeGetTensorImpl());
+  });
+  if (untrained == leaves.end()) return false;
+  log(LogLevel::warning,
+      std::format("the loss depends on a tensor of shape {} that requires a gradient but is not a "
+                  "registered parameter of the wrapped module. It is not trained, and its "
+                  "gradient stays scaled",
+                  describe((*untrained)->variable.sizes())));
+  return true;
 }
 
 }  // namespace mezzo::amp

@@ -1,6 +1,5 @@
 #include <chrono>
 #include <exception>
-#include <format>
 #include <iostream>
 #include <new>
 #include <span>
@@ -59,8 +58,9 @@ int report(const Launch& launch, std::string_view message, int status) {
   constexpr std::chrono::seconds kWaitForFirst{2};
   const int rank = launch.rank();
   if (rank > 0) std::this_thread::sleep_for(kWaitForFirst);
-  std::cerr << std::format("mezzo: error: {}{}\n", rank > 0 ? std::format("rank {}: ", rank) : "",
-                           message);
+  const std::string who = rank > 0 ? "rank " + std::to_string(rank) + ": " : "";
+  // In one write, so that the lines of several processes do not mix.
+  std::cerr << "mezzo: error: " + who + std::string(message) + '\n';
   launch.abort(status);
   return status;
 }

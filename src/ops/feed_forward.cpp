@@ -40,6 +40,7 @@ struct RowSlice {
 std::vector<RowSlice> equal_slices(int64_t rows, const FeedForward& layers) {
   const int64_t count = std::max<int64_t>((rows + kMaxSliceRows - 1) / kMaxSliceRows, 1);
   std::vector<RowSlice> slices;
+  slices.reserve(count);
   for (int64_t i = 0; i < count; ++i) {
     slices.push_back(
         {rows * i / count, rows * (i + 1) / count, {layers.f, draw_dropout_mask(layers.dropout)}});

@@ -142,8 +142,11 @@ void predict(tasks::Task& task, Precision precision, const RunOptions& options,
   std::vector<std::string> batch;
   std::vector<std::string> held;
   const auto deliver = [&] {
-    if (processes.rank() == 0) return write(batch);
-    std::ranges::move(batch, std::back_inserter(held));
+    if (processes.rank() == 0) {
+      write(batch);
+    } else {
+      std::ranges::move(batch, std::back_inserter(held));
+    }
   };
   pass.each_batch(
       "records", task.size(tasks::Split::test), [&](Rows rows) { batch = task.predict(rows); },

@@ -15,7 +15,7 @@ Subject with_heavy_dropout(const std::string& name) {
   const TempDir folder;
   std::filesystem::copy(fixture(name), folder.path());
   nlohmann::json config = io::read_json_object(folder.path() / "config.json");
-  for (auto& [key, value] : config.items()) {
+  for (const auto& [key, value] : config.items()) {
     if (key.find("dropout") != std::string::npos) value = 0.5;
   }
   io::write_json(folder.path() / "config.json", config);
