@@ -67,8 +67,8 @@ class BertLayer : public StackedLayer {
 
   at::Tensor forward(const at::Tensor& x, const Packing& packing, const OutputRows& rows) {
     const at::Tensor queries = rows(x);
-    const at::Tensor context = attention_->attend(queries, rows.packing(), x, x, packing);
-    const at::Tensor h = attention_norm_->add_and_norm(mix_(context), queries, dropout_);
+    const at::Tensor h = attention_norm_->add_and_norm(
+        mix_(attention_->attend(queries, rows.packing(), x, x, packing)), queries, dropout_);
     return output_norm_->add_and_norm(feed_forward(h, up_, activation_, down_), h, dropout_);
   }
 

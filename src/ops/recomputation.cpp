@@ -94,7 +94,8 @@ class Segment : public std::enable_shared_from_this<Segment> {
 
 SegmentScope::SegmentScope(std::function<void()> again)
     : segment_(std::make_shared<Segment>(std::move(again))),
-      outer_(std::exchange(active_segment, segment_.get())) {}
+      outer_(std::exchange(active_segment, segment_.get())),
+      own_copies_(precision_of(scope_format()), scope_format().range_scaled) {}
 
 SegmentScope::~SegmentScope() {
   active_segment = outer_;

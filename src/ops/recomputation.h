@@ -8,6 +8,7 @@
 
 #include "core/scaled.h"
 #include "kernels/dropout_mask.h"
+#include "mezzo/core/autocast.h"
 
 // Activation checkpointing. The ops of a segment join the graph as usual but drop what they would
 // save, and the first of them to need it runs the segment again. The graph and the operands are
@@ -27,6 +28,7 @@ class SegmentScope {
  private:
   std::shared_ptr<Segment> segment_;
   Segment* outer_;
+  Autocast own_copies_;  // Backward makes its own, so these can go with the segment.
 };
 
 // Returns `forward()`, as a segment. It is called again during backward, so it must own all that it
