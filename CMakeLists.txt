@@ -10,6 +10,7 @@ option(MEZZO_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(MEZZO_BUILD_BENCHMARKS "Build the benchmarks" OFF)
 option(MEZZO_USE_ONEDNN "Use oneDNN for matrix products if it is found" ON)
 option(MEZZO_USE_MPI "Let the command run under mpirun if MPI is found" ON)
+option(MEZZO_USE_CUDA "Build the kernels for NVIDIA GPUs" OFF)
 string(COMPARE EQUAL "${CMAKE_CXX_COMPILER_ID}" GNU with_gcc)
 option(MEZZO_UNITY_BUILD "Compile each folder that uses LibTorch as one file" ${with_gcc})
 option(MEZZO_WERROR "Treat compiler warnings as errors" OFF)
@@ -26,6 +27,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 include(cmake/Dependencies.cmake)
+include(cmake/Cuda.cmake)
 include(cmake/Components.cmake)
 
 # Each folder uses only those before it, and links only what it declares.

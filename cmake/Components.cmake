@@ -4,8 +4,16 @@
 function(mezzo_configure target)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/include
                                                ${PROJECT_SOURCE_DIR}/src)
-  target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow -Wno-missing-field-initializers
-                                           $<$<BOOL:${MEZZO_WERROR}>:-Werror>)
+  set(warnings -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+  set(cuda_warnings -Wno-deprecated-gpu-targets)
+  if(MEZZO_WERROR)
+    list(APPEND warnings -Werror)
+    list(APPEND cuda_warnings --Werror=all-warnings)
+  endif()
+  list(JOIN warnings , for_host)
+  target_compile_options(
+    ${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${warnings}>"
+                      "$<$<COMPILE_LANGUAGE:CUDA>:${cuda_warnings};-Xcompiler=${for_host}>")
 endfunction()
 
 # Code that only arranges calls to LibTorch and the kernels gains nothing from -O3 but build time.

@@ -8,6 +8,8 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 build_dir=$root/build
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/mezzo
 envs=$cache/envs
+build_env=$envs/build
+build_options=()
 
 say() { echo "mezzo: $*" >&2; }
 
@@ -57,7 +59,8 @@ ensure_env() (
   say "installing the $name environment from conda-forge into $prefix"
   rm -rf "$stamp" "$prefix"
   mapfile -t packages < <(packages_of "$name")
-  package_manager create --yes --quiet --prefix "$prefix" --override-channels \
+  # CUDA's packages install on a machine without a driver too.
+  CONDA_OVERRIDE_CUDA=${CONDA_OVERRIDE_CUDA:-12.9} package_manager create --yes --quiet --prefix "$prefix" --override-channels \
     --channel conda-forge "${packages[@]}" >&2
   packages_of "$name" >"$stamp"
 )
@@ -78,9 +81,18 @@ job_count() {
   echo $((fits < cores ? fits : cores))
 }
 
+# Makes the functions below build into build-cuda/, with CUDA.
+use_cuda() {
+  build_dir=$root/build-cuda
+  build_env=$envs/cuda
+  build_options=(-DMEZZO_USE_CUDA=ON -DCMAKE_CUDA_COMPILER="$build_env/bin/nvcc"
+    -DCMAKE_CUDA_HOST_COMPILER="$build_env/bin/g++"
+    ${CUDAARCHS:+-DMEZZO_CUDA_ARCHITECTURES="$CUDAARCHS"})
+}
+
 use_build_env() {
-  ensure_env build
-  export PATH=$envs/build/bin:$PATH
+  ensure_env "${build_env##*/}"
+  export PATH=$build_env/bin:$PATH
   # Another environment's flags would bring in its headers and libraries.
   unset CPPFLAGS CXXFLAGS LDFLAGS CMAKE_PREFIX_PATH TORCH_INSTALL_PREFIX
 }
@@ -91,25 +103,27 @@ configure() {
   local dir=$1 compiler=$2 recipe
   shift 2
   local options=(-S "$root" -B "$dir" -G Ninja -DCMAKE_CXX_COMPILER="$compiler"
-    -DCMAKE_PREFIX_PATH="$envs/build" -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
+    -DCMAKE_PREFIX_PATH="$build_env" -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
     -DMEZZO_BUILD_BENCHMARKS=ON "$@")
   recipe=$(printf '%s\n' "${options[@]}" &&
-    cksum {"$envs/build","${compiler%/bin/*}"}/conda-meta/history)
+    cksum {"$build_env","${compiler%/bin/*}"}/conda-meta/history)
   if [[ -f $dir/build.ninja && -f $dir/recipe && $(<"$dir/recipe") == "$recipe" ]]; then return; fi
   cmake --fresh --log-level=ERROR "${options[@]}" >&2
   ninja -C "$dir" -t clean >/dev/null
   echo "$recipe" >"$dir/recipe"
 }
 
-# build TARGET... builds into build/. Every script uses this one configuration, so that none of them
+# build TARGET... builds into $build_dir. Every script uses this one configuration, so that none of them
 # undoes another's work.
 build() {
   use_build_env
   # With paths relative to the checkout, another checkout hits the same cache.
   local ccache="ccache;cache_dir=$cache/ccache;base_dir=$root;depend_mode=true"
+  # The environments have the same compiler, which finds other headers in each.
+  ccache+=";namespace=${build_env##*/}"
   ccache+=";sloppiness=pch_defines,time_macros,include_file_mtime,include_file_ctime"
   # Under its full name, the compiler leads CMake to the environment's binutils.
-  configure "$build_dir" "$envs/build/bin/$(g++ -dumpmachine)-g++" \
+  configure "$build_dir" "$build_env/bin/$(g++ -dumpmachine)-g++" "${build_options[@]}" \
     -DCMAKE_CXX_COMPILER_LAUNCHER="$ccache" -DCMAKE_LINKER_TYPE=MOLD -DMEZZO_WERROR=ON
   ninja -C "$build_dir" -j "$(job_count)" "$@" >&2
 }

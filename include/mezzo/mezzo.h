@@ -16,6 +16,7 @@
 #include "mezzo/core/errors.h"
 #include "mezzo/core/log.h"
 #include "mezzo/core/loss.h"
+#include "mezzo/core/nccl_communicator.h"
 #include "mezzo/core/packing.h"
 #include "mezzo/core/precision.h"
 #include "mezzo/io/document.h"

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <span>
 
+#include "ops/accelerator.h"
 #include "ops/backend.h"
 
 namespace mezzo::amp {
@@ -13,6 +14,14 @@ namespace mezzo::amp {
 template <class... Tensors>
 bool are_flat(const Tensors&... tensors) {
   return ((ops::uses_cpu_kernels(tensors) && tensors.is_contiguous()) && ...);
+}
+
+// The same for a GPU's kernels, which take those on `device` in one launch.
+template <class... Tensors>
+bool are_flat_on(at::Device device, const at::Tensor& first, const Tensors&... others) {
+  const ops::Accelerator* accelerator = ops::accelerator_for(first);
+  return accelerator != nullptr && first.device() == device && first.is_contiguous() &&
+         (others.is_contiguous() && ...) && accelerator->can_optimize(device);
 }
 
 inline std::span<float> elements(const at::Tensor& tensor) {

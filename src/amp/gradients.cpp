@@ -1,6 +1,8 @@
 #include "amp/gradients.h"
 
+#include <ATen/ops/cat.h>
 #include <ATen/ops/linalg_vector_norm.h>
+#include <ATen/ops/stack.h>
 #include <c10/core/GradMode.h>
 
 #include <algorithm>
@@ -12,29 +14,29 @@
 
 #include "amp/flat_tensor.h"
 #include "amp/option_checks.h"
+#include "core/device.h"
 #include "core/fail.h"
 #include "kernels/cpu/optimizer.h"
 
 namespace mezzo::amp {
 namespace {
 
-kernels::Magnitude reference_magnitude(const at::Tensor& tensor) {
+// [1, 2], as Accelerator::magnitudes gives it.
+at::Tensor reference_magnitude(const at::Tensor& tensor) {
   const at::Tensor norm = at::linalg_vector_norm(tensor, 2, std::nullopt, false, at::kDouble);
-  return {tensor.abs().max().item<float>(), norm.square().item<double>()};
+  return at::stack({tensor.abs().max().to(at::kDouble), norm.square()}).unsqueeze(0);
 }
 
-std::vector<kernels::Magnitude> magnitudes(const std::vector<Gradient>& gradients) {
-  std::vector<std::span<float>> flat(gradients.size());  // Empty where the reference takes over.
-  for (size_t i = 0; i < gradients.size(); ++i) {
-    if (are_flat(gradients[i].value)) flat[i] = elements(gradients[i].value);
+// Some of the gradients, as flat arrays.
+struct FlatGradients {
+  void add(size_t place, const at::Tensor& gradient) {
+    places.push_back(place);
+    values.push_back(elements(gradient));
   }
-  const bool any_flat = !std::ranges::all_of(flat, &std::span<float>::empty);
-  auto result = any_flat ? kernels::magnitudes(flat) : std::vector<kernels::Magnitude>(flat.size());
-  for (size_t i = 0; i < gradients.size(); ++i) {
-    if (flat[i].empty()) result[i] = reference_magnitude(gradients[i].value);
-  }
-  return result;
-}
+
+  std::vector<size_t> places;
+  std::vector<std::span<float>> values;
+};
 
 }  // namespace
 
@@ -60,8 +62,52 @@ std::vector<Gradient> collect_gradients(const MasterWeights& masters) {
   return gradients;
 }
 
-GradientCheck check_gradients(const std::vector<Gradient>& gradients, double unscale) {
-  const std::vector<kernels::Magnitude> found = magnitudes(gradients);
+Reading read_back(const std::vector<Gradient>& gradients, const at::Tensor& loss) {
+  if (gradients.empty()) return {.loss = loss.defined() ? loss.item<double>() : 0};
+  const c10::NoGradGuard no_grad;
+  const at::Device device = gradients.front().value.device();
+  FlatGradients on_cpu;
+  FlatGradients on_gpu;
+  // Rows of two values are gathered on `device`: one for each of `places`, then the loss.
+  std::vector<size_t> places;
+  std::vector<at::Tensor> rows;
+  for (size_t i = 0; i < gradients.size(); ++i) {
+    const at::Tensor& value = gradients[i].value;
+    if (are_flat(value)) {
+      on_cpu.add(i, value);
+    } else if (are_flat_on(device, value)) {
+      on_gpu.add(i, value);
+    } else {
+      places.push_back(i);
+      rows.push_back(to_device(reference_magnitude(value), device));
+    }
+  }
+  if (!on_gpu.places.empty()) {
+    places.insert(places.end(), on_gpu.places.begin(), on_gpu.places.end());
+    rows.push_back(ops::accelerator()->magnitudes(device, on_gpu.values));
+  }
+  if (loss.defined()) rows.push_back(to_device(loss, device).expand({1, 2}));
+
+  Reading reading{std::vector<kernels::Magnitude>(gradients.size())};
+  if (!on_cpu.places.empty()) {
+    const std::vector<kernels::Magnitude> found = kernels::magnitudes(on_cpu.values);
+    for (size_t i = 0; i < found.size(); ++i) reading.magnitudes[on_cpu.places[i]] = found[i];
+  }
+  if (rows.empty()) return reading;
+  const at::Tensor on_host = at::cat(rows).cpu();
+  const auto cells = on_host.accessor<double, 2>();
+  int64_t row = 0;
+  for (const size_t place : places) {
+    reading.magnitudes[place] = {static_cast<float>(cells[row][0]), cells[row][1]};
+    ++row;
+  }
+  if (loss.defined()) reading.loss = cells[row][0];
+  return reading;
+}
+
+GradientCheck check_gradients(const std::vector<Gradient>& gradients, const Reading& reading,
+                              double unscale) {
+  const std::vector<kernels::Magnitude>& found = reading.magnitudes;
   double sum_of_squares = 0;
   for (size_t i = found.size(); i-- > 0;) {
     // A scale under 1 can hide a gradient that fp32 cannot hold.
@@ -101,7 +147,7 @@ GradientCheck clip_grad_norm(const MasterWeights& masters, double max_norm, doub
   amp::check_not_negative("max_norm", max_norm);
   amp::check_positive_float("loss_scale", loss_scale);
   const std::vector<amp::Gradient> gradients = amp::collect_gradients(masters);
-  GradientCheck check = amp::check_gradients(gradients, 1 / loss_scale);
+  GradientCheck check = amp::check_gradients(gradients, amp::read_back(gradients), 1 / loss_scale);
   if (check.norm) {
     amp::rescale_gradients(gradients, amp::clip_factor(*check.norm, max_norm) / loss_scale);
   }

@@ -1,7 +1,6 @@
 #include "mezzo/amp/mixed_precision.h"
 
 #include <ATen/ops/full_like.h>
-#include <ATen/ops/scalar_tensor.h>
 #include <c10/core/GradMode.h>
 #include <c10/util/ScopeExit.h>
 #include <torch/nn/module.h>
@@ -20,6 +19,7 @@
 #include "amp/updater.h"
 #include "core/buffer_pool.h"
 #include "core/describe.h"
+#include "core/device.h"
 #include "core/evaluation_mode.h"
 #include "core/fail.h"
 #include "core/processes.h"
@@ -206,12 +206,14 @@ class MixedPrecision::Impl {
   // Makes the window that of all processes. Whatever follows from it, they then decide alike.
   void join_windows() {
     exchange().finish();
-    double loss_sum = window_.count > 0 ? window_.loss_sum.item<double>() : 0;
+    const at::Tensor& master = masters_.parameters().front().value;
+    window_.loss_sum = window_.count > 0 ? to_device(window_.loss_sum, master.device())
+                                         : master.new_zeros({}, at::kDouble);
+    processes_.communicator()->start_sum(window_.loss_sum)->wait();
     auto count = static_cast<double>(window_.count);
-    processes_.add_up(loss_sum, count);
+    processes_.add_up(count);
     window_.first_count = 1;
     window_.count = static_cast<int64_t>(count);
-    window_.loss_sum = at::scalar_tensor(loss_sum, at::kDouble);
   }
 
   StepResult try_update() {
@@ -224,21 +226,22 @@ class MixedPrecision::Impl {
     }
 
     const auto count = static_cast<double>(window_.count);
-    const double loss = window_.loss_sum.item<double>() / count;
+    const std::vector<amp::Gradient> gradients = amp::collect_gradients(masters_);
+    const amp::Reading reading = amp::read_back(gradients, window_.loss_sum);
+    const double loss = reading.loss / count;
     if (!std::isfinite(loss)) {
       result.skip_reason = SkipReason::non_finite_loss;
       return result;
     }
     result.loss = loss;
 
-    const std::vector<amp::Gradient> gradients = amp::collect_gradients(masters_);
     if (gradients.empty()) {
       fail(
           "no parameter of the wrapped module has a gradient. Check that the loss comes from that "
           "module, and that nothing clears gradients between backward() and step()");
     }
     const double unscale = static_cast<double>(window_.first_count) / count / scaler_.scale();
-    GradientCheck check = amp::check_gradients(gradients, unscale);
+    GradientCheck check = amp::check_gradients(gradients, reading, unscale);
     if (!check.norm) {
       result.skip_reason = SkipReason::overflow;
       result.overflow_in = std::move(check.overflow_in);

@@ -1,6 +1,5 @@
 #include "amp/updater.h"
 
-#include <ATen/ops/zeros.h>
 #include <ATen/ops/zeros_like.h>
 #include <c10/core/GradMode.h>
 #include <c10/util/ScopeExit.h>
@@ -105,15 +104,19 @@ class AdamWUpdater final : public Updater {
     const c10::NoGradGuard no_grad;
     const double lr = options_.lr * rate_factor;
     const kernels::AdamWConstants constants{options_.beta1, options_.beta2, options_.eps};
+    const at::Device device = gradients.front().weight.device();
     std::vector<kernels::AdamWTensor> flat;
+    std::vector<kernels::AdamWTensor> on_gpu;
     for (const auto& [index, name, weight, grad] : gradients) {
       auto& [mean, variance, steps] = moments_for(index, weight);
       ++steps;
       const double decay = 1 - lr * decays_[index];
       const double step_size = lr / (1 - std::pow(constants.beta1, steps));
       const double correction = 1 / std::sqrt(1 - std::pow(constants.beta2, steps));
-      if (are_flat(weight, grad, mean, variance)) {
-        flat.push_back({elements_to_modify(weight), elements(grad).data(), elements(mean).data(),
+      const bool for_gpu = are_flat_on(device, weight, grad, mean, variance);
+      if (for_gpu || are_flat(weight, grad, mean, variance)) {
+        (for_gpu ? on_gpu : flat)
+            .push_back({elements_to_modify(weight), elements(grad).data(), elements(mean).data(),
                         elements(variance).data(), static_cast<float>(decay),
                         static_cast<float>(step_size), static_cast<float>(correction)});
       } else {
@@ -123,7 +126,9 @@ class AdamWUpdater final : public Updater {
         weight.mul_(decay).addcdiv_(mean, variance.sqrt() * correction + constants.eps, -step_size);
       }
     }
-    if (!flat.empty()) kernels::adamw(flat, static_cast<float>(grad_factor), constants);
+    const auto factor = static_cast<float>(grad_factor);
+    if (!flat.empty()) kernels::adamw(flat, factor, constants);
+    if (!on_gpu.empty()) ops::accelerator()->adamw(device, on_gpu, factor, constants);
   }
 
  private:
@@ -200,8 +205,8 @@ class AdafactorUpdater final : public Updater {
       const int64_t rows = weight.dim() >= 2 ? weight.size(-2) : 1;
       const int64_t columns = weight.dim() >= 1 ? weight.size(-1) : 1;
       const int64_t matrices = weight.numel() / (rows * columns);
-      moments.row = at::zeros({matrices, rows, 1}, at::kDouble);
-      moments.column = at::zeros({matrices, 1, columns}, at::kDouble);
+      moments.row = weight.new_zeros({matrices, rows, 1}, at::kDouble);
+      moments.column = weight.new_zeros({matrices, 1, columns}, at::kDouble);
     }
     for (at::Tensor* moment : {&moments.row, &moments.column}) {
       *moment = moment->to(weight.device());

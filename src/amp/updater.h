@@ -19,7 +19,8 @@ class Updater {
   // Before the schedule.
   virtual double learning_rate() const = 0;
 
-  // Steps along `gradients` times `grad_factor`, at learning_rate() times `rate_factor`.
+  // Steps along `gradients`, at least one, times `grad_factor`, at learning_rate() times
+  // `rate_factor`.
   virtual void update(const std::vector<Gradient>& gradients, double grad_factor,
                       double rate_factor) = 0;
 };

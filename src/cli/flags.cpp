@@ -23,6 +23,15 @@ constexpr Range kBeta{0, 1 - 1e-16, "a number from 0 to below 1"};
 
 constexpr const char* kTaskGroup = "Data, as far as the task reads it (a trained folder remembers)";
 
+train::DeviceOptions parse_device(const std::string& word) {
+  constexpr std::string_view kNumbered = "cuda:";
+  if (word == "cpu") return {train::DeviceKind::cpu};
+  if (word == "cuda") return {train::DeviceKind::cuda};
+  if (!word.starts_with(kNumbered)) fail("--device needs cpu, cuda or cuda:N, not '{}'", word);
+  return {train::DeviceKind::cuda, parse_number<int>("--device", word.substr(kNumbered.size()),
+                                                     {0, 127, "a GPU's number after 'cuda:'"})};
+}
+
 train::Strategy parse_strategy(std::string_view flag, const std::string& word, bool allows_best) {
   if (word == "no") return train::Strategy::no;
   if (word == "steps") return train::Strategy::steps;
@@ -135,10 +144,14 @@ void declare_run(FlagSet& flags, Command& command) {
                         "Records in an evaluation batch");
   flags.number<int>("--threads", command.run.threads, {1, 4096, "a whole number from 1 to 4096"},
                     "Default: one for each core");
-  flags.value({"--device", "NAME", "Where to compute", "cpu"}, [](const std::string& value) {
-    if (value == "cpu") return;
-    fail("--device {}: this version of Mezzo does not have that device. Pass --device cpu", value);
-  });
+  train::DeviceOptions& device = command.run.device;
+  flags.value({"--device", "NAME", "cpu, cuda or cuda:N. Default: a GPU if there is one"},
+              [&device](const std::string& value) { device = parse_device(value); });
+  for (const char* name : {"--use_cpu", "--no_cuda"}) {
+    flags.boolean(name, "The same as --device cpu", [&device](bool on) {
+      if (on) device = {train::DeviceKind::cpu};
+    });
+  }
 }
 
 void declare_milestones(FlagSet& flags, train::MilestoneOptions& options) {

@@ -37,7 +37,6 @@ constexpr auto kWithoutEffect = std::to_array<std::string_view>({
     "--logging_dir",
     "--logging_first_step",
     "--logging_strategy",
-    "--no_cuda",
     "--overwrite_cache",
     "--pad_to_max_length",
     "--predict_with_generate",
@@ -52,7 +51,6 @@ constexpr auto kWithoutEffect = std::to_array<std::string_view>({
     "--tf32",
     "--torch_compile",
     "--trust_remote_code",
-    "--use_cpu",
     "--use_fast_tokenizer",
 });
 

@@ -1,3 +1,5 @@
+#include <c10/util/Exception.h>
+
 #include <chrono>
 #include <exception>
 #include <iostream>
@@ -84,6 +86,11 @@ int run_to_status(std::span<char*> words) {
     return report(launch, error.what(), kNumericalFailure);
   } catch (const std::bad_alloc&) {
     return report(launch, "out of memory. Try a smaller batch size or --max_seq_length",
+                  kOtherFailure);
+  } catch (const c10::OutOfMemoryError&) {
+    return report(launch,
+                  "out of memory on the device. Try a smaller batch size or --max_seq_length, or "
+                  "--gradient_checkpointing",
                   kOtherFailure);
   } catch (const std::exception& error) {
     return report(launch, error.what(), kOtherFailure);

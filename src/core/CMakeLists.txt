@@ -8,3 +8,10 @@ mezzo_add_component(
   USES kernels log)
 # In a unity build GCC takes autocast.cpp for a header, where its file-local types would be a fault.
 target_compile_options(mezzo_core PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+
+if(MEZZO_USE_CUDA)
+  target_sources(mezzo_core PRIVATE cuda/nccl_communicator.cpp)
+  target_link_libraries(mezzo_core PRIVATE mezzo_nccl)
+else()
+  target_sources(mezzo_core PRIVATE no_nccl.cpp)
+endif()

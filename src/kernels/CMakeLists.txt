@@ -24,3 +24,15 @@ if(dnnl_FOUND)
   target_sources(mezzo_kernels PRIVATE cpu/onednn_matmul.cpp)
   target_link_libraries(mezzo_kernels PRIVATE DNNL::dnnl)
 endif()
+
+if(MEZZO_USE_CUDA)
+  mezzo_add_component(
+    cuda_kernels
+    SOURCES ${MEZZO_CUDA_KERNELS}
+    USES kernels
+    LIBRARIES CUDA::cudart CUDA::cublas)
+  set_target_properties(mezzo_cuda_kernels PROPERTIES CUDA_ARCHITECTURES
+                                                      "${MEZZO_CUDA_ARCHITECTURES}")
+  # Device code uses std::array, and the constexpr functions that it shares with the CPU.
+  target_compile_options(mezzo_cuda_kernels PRIVATE --expt-relaxed-constexpr)
+endif()

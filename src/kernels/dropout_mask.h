@@ -25,14 +25,16 @@ struct DropoutMask {
   double gain() const { return 1 / (1 - rate); }
   uint32_t threshold() const { return static_cast<uint32_t>(rate * 0x1p32); }
 
-  uint32_t row_key(int64_t row) const {
+  constexpr uint32_t row_key(int64_t row) const {
     return mix(mix(static_cast<uint32_t>(row) ^ static_cast<uint32_t>(seed >> 32U)) +
                static_cast<uint32_t>(seed));
   }
 
-  bool keeps(int64_t row, int64_t column) const {
-    return mix(row_key(row) + static_cast<uint32_t>(column) * kColumnStep) >= threshold();
+  constexpr uint32_t bits(int64_t row, int64_t column) const {
+    return mix(row_key(row) + static_cast<uint32_t>(column) * kColumnStep);
   }
+
+  bool keeps(int64_t row, int64_t column) const { return bits(row, column) >= threshold(); }
 };
 
 }  // namespace mezzo::kernels

@@ -6,6 +6,12 @@
 #include <cstdint>
 #include <string_view>
 
+#ifdef __CUDACC__
+#define MEZZO_ON_ANY_DEVICE __host__ __device__
+#else
+#define MEZZO_ON_ANY_DEVICE
+#endif
+
 namespace mezzo::kernels {
 
 enum class Dtype : std::uint8_t { fp32, fp16, bf16 };
@@ -26,11 +32,11 @@ inline constexpr int kBoundExponent = 15;
 inline constexpr int kMinScaleExponent = -126;
 
 // The power of two to divide by before rounding to fp16, for magnitudes of up to `bound`.
-inline float range_scale(float bound) {
+MEZZO_ON_ANY_DEVICE inline float range_scale(float bound) {
   if (bound == 0 || !std::isfinite(bound)) return 1;
   int exponent = 0;
   std::frexp(bound, &exponent);
-  return std::ldexp(1.0F, std::max(exponent - kBoundExponent, kMinScaleExponent));
+  return std::ldexp(1.0F, std::max(exponent - kBoundExponent, int{kMinScaleExponent}));
 }
 
 // A matrix to read: element (i, j) is `scale * data[i * row_stride + j * col_stride]`. One of the

@@ -58,10 +58,11 @@ FunnelDistances distances_between(const FunnelLevel& queries, const FunnelLevel&
   // Token `first` is at the same place in every level, so query i is `step * (i - first)` keys past
   // it, and key j is `j - first`.
   const int64_t largest = origin - (step - 1) * first;
+  const at::TensorOptions exact = keys.x.options().dtype(at::kDouble);
   const at::Tensor distances =
-      (largest - at::arange(origin + keys.packing.max_length(), at::kDouble)) * keys.spacing;
+      (largest - at::arange(origin + keys.packing.max_length(), exact)) * keys.spacing;
   const int64_t half = config.d_model / 2;
-  const at::Tensor angles = distances.outer(at::pow(1e4, -at::arange(half, at::kDouble) / half));
+  const at::Tensor angles = distances.outer(at::pow(1e4, -at::arange(half, exact) / half));
   return {at::cat({angles.sin(), angles.cos()}, 1).to(keys.x.options()), {origin, step, first}};
 }
 

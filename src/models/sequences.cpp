@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "core/describe.h"
+#include "core/device.h"
 #include "core/fail.h"
 
 namespace mezzo {
@@ -71,7 +72,7 @@ void check_rows(at::IntArrayRef rows, const Packing& packing) {
 }
 
 at::Tensor rows_at(const at::Tensor& x, at::IntArrayRef rows) {
-  return x.index_select(0, at::tensor(rows, at::kLong).to(x.device()));
+  return x.index_select(0, to_device(at::tensor(rows, at::kLong), x.device()));
 }
 
 at::Tensor rows_or_zeros_at(const at::Tensor& x, std::vector<int64_t> rows) {
@@ -97,10 +98,10 @@ at::Tensor first_tokens(const at::Tensor& x, const Packing& packing) {
 at::Tensor mean_of_tokens(const at::Tensor& x, const Packing& packing) {
   const at::IntArrayRef offsets(packing.offsets().data(), packing.offsets().size());
   const at::Tensor lengths = at::tensor(offsets, at::kLong).diff();
-  const at::Tensor sequence_of_token = at::repeat_interleave(lengths).to(x.device());
+  const at::Tensor sequence_of_token = to_device(at::repeat_interleave(lengths), x.device());
   const at::Tensor sums =
       x.new_zeros({packing.sequences(), x.size(1)}).index_add(0, sequence_of_token, x);
-  return sums / lengths.unsqueeze(1).to(x.options());
+  return sums / to_device(lengths.unsqueeze(1).to(x.scalar_type()), x.device());
 }
 
 }  // namespace mezzo

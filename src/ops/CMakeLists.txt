@@ -18,3 +18,9 @@ mezzo_add_component(
           reference/attention.cpp
           reference/primitives.cpp
   USES core)
+
+target_compile_definitions(mezzo_ops PRIVATE MEZZO_WITH_CUDA=$<BOOL:${MEZZO_USE_CUDA}>)
+if(MEZZO_USE_CUDA)
+  target_sources(mezzo_ops PRIVATE ${MEZZO_CUDA_OPS} cuda/platform.cpp)
+  target_link_libraries(mezzo_ops PUBLIC mezzo_cuda_kernels)
+endif()

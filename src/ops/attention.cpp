@@ -7,6 +7,7 @@
 
 #include "core/compute_scope.h"
 #include "core/describe.h"
+#include "core/device.h"
 #include "core/fail.h"
 #include "ops/arguments.h"
 #include "ops/autograd.h"
@@ -66,7 +67,7 @@ at::Tensor checked_keep(const at::Tensor& keep, const AttentionLayout& layout,
                         const at::Tensor& like) {
   if (!keep.defined()) return keep;
   check_score_term("mask", keep, layout);
-  return keep.to(like.device()).contiguous();
+  return to_device(keep, like.device()).contiguous();
 }
 
 at::Tensor checked_bias(const at::Tensor& bias, const AttentionLayout& layout,
@@ -97,7 +98,7 @@ RelativeTerms checked_terms(const RelativeTerms& terms, const AttentionLayout& l
     if (!ids.defined() || ids.dim() != 1 || ids.size(0) != packing.tokens()) {
       fail("attention: token types must be [{}]; got {}", packing.tokens(), describe(ids));
     }
-    return ids.to(q.device(), at::kInt).contiguous();
+    return to_device(ids.to(at::kInt), q.device()).contiguous();
   };
   return {conform("attention: relative queries", terms.queries, q.sizes(), q),
           conform("attention: positions", terms.positions, {distances, q.size(1)}, q),

@@ -2,12 +2,15 @@
 
 #include <atomic>
 
+#include "ops/accelerator.h"
+#include "ops/cuda/platform.h"
 #include "ops/primitives.h"
 
 namespace mezzo::ops {
 namespace {
 
 std::atomic<int> reference_requests = 0;
+std::atomic<const Accelerator*> replaced_accelerator = nullptr;
 
 }  // namespace
 
@@ -15,8 +18,36 @@ bool uses_cpu_kernels(const at::Tensor& tensor) {
   return tensor.is_cpu() && tensor.scalar_type() != at::kDouble && reference_requests == 0;
 }
 
+const Accelerator* accelerator() {
+  if (const Accelerator* replaced = replaced_accelerator) return replaced;
+#if MEZZO_WITH_CUDA
+  static const std::unique_ptr<Accelerator> own = cuda::make_accelerator(cuda::find_platform());
+  return own.get();
+#else
+  return nullptr;
+#endif
+}
+
+const Accelerator* accelerator_for(const at::Tensor& tensor) {
+  if (tensor.is_cpu() || tensor.scalar_type() == at::kDouble || reference_requests > 0) {
+    return nullptr;
+  }
+  const Accelerator* found = accelerator();
+  const bool takes = found != nullptr && !found->gpus().empty() &&
+                     found->gpus().front().device.type() == tensor.device().type();
+  return takes ? found : nullptr;
+}
+
 const Primitives& primitives_for(const at::Tensor& tensor) {
+  if (const Accelerator* found = accelerator_for(tensor)) return *found;
   return uses_cpu_kernels(tensor) ? cpu_primitives() : reference_primitives();
+}
+
+UseAccelerator::UseAccelerator(const Accelerator& replacement)
+    : outer_(replaced_accelerator.exchange(&replacement)) {}
+
+UseAccelerator::~UseAccelerator() {
+  replaced_accelerator = outer_;
 }
 
 ForceReference::ForceReference() {

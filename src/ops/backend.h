@@ -5,7 +5,7 @@
 namespace mezzo::ops {
 
 // Whether the tuned CPU kernels take `tensor`: it is on the CPU, is not fp64, and the reference is
-// not forced. Everything else takes the ATen reference.
+// not forced.
 bool uses_cpu_kernels(const at::Tensor& tensor);
 
 // Sends every op in the process to its reference while it is alive.

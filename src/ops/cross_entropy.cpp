@@ -1,6 +1,7 @@
 #include "ops/cross_entropy.h"
 
 #include <ATen/ops/cross_entropy_loss.h>
+#include <ATen/ops/mul.h>
 #include <ATen/ops/scalar_tensor.h>
 
 #include <algorithm>
@@ -8,6 +9,7 @@
 #include "core/buffer_pool.h"
 #include "core/compute_scope.h"
 #include "core/describe.h"
+#include "core/device.h"
 #include "core/fail.h"
 #include "core/layer_watch.h"
 #include "kernels/operand.h"
@@ -45,14 +47,22 @@ Scaled allocate_errors(const Scaled& x, int64_t classes) {
               : at::Tensor()};
 }
 
+// On a GPU, `x * factor` would first round a 0-dim factor to x's type, perhaps to 0.
+at::Tensor times(const at::Tensor& x, const at::Tensor& factor) {
+  if (x.is_cpu()) return x * factor;
+  at::Tensor out = x.new_empty(x.sizes());
+  return at::mul_out(out, x, factor.view({1}));
+}
+
 // Saved: x, the weight, the errors.
 void linear_cross_entropy_backward(const Primitives& backend, Format format, BackwardPass& pass) {
   const Scaled& errors = pass.saved[2];
   const at::Tensor& upstream = pass.output_grads[0];
   const at::Tensor factor = errors.scale.defined() ? upstream * errors.scale : upstream;
   // A product folds in any scale, power of two or not, which spares a pass over the errors.
-  const Scaled grad =
-      format.range_scaled ? Scaled{errors.data, factor} : Scaled{errors.data * factor};
+  // Plain fp16 is to see the loss scale.
+  const bool is_plain = format.dtype == at::kHalf && !format.range_scaled;
+  const Scaled grad = is_plain ? Scaled{times(errors.data, factor)} : Scaled{errors.data, factor};
   add_weight_gradient(backend, pass, 0, grad, pass.saved[0]);
   add_input_gradient(backend, pass, grad, pass.saved[1]);
   if (pass.wants(AffineInputs::bias_index(0))) {
@@ -90,7 +100,8 @@ at::Tensor summed_losses(const at::Tensor& rows, const Affine& layer, const at::
 Loss cross_entropy(const at::Tensor& logits, const at::Tensor& labels) {
   const int64_t count = counted_labels(labels, logits.size(0), logits.size(1)).numel();
   return {at::cross_entropy_loss(logits.to(wide_type(logits.scalar_type())),
-                                 labels.to(logits.device()), {}, at::Reduction::Sum, kIgnoredLabel),
+                                 to_device(labels, logits.device()), {}, at::Reduction::Sum,
+                                 kIgnoredLabel),
           count};
 }
 
@@ -99,8 +110,8 @@ Loss linear_cross_entropy(const at::Tensor& x, const Affine& layer, const at::Te
   const at::Tensor rows =
       counted.numel() == x.size(0)
           ? x
-          : x.index_select(0, labels.ne(kIgnoredLabel).nonzero().squeeze(1).to(x.device()));
-  return {summed_losses(rows, layer, counted.to(x.device())), counted.numel()};
+          : x.index_select(0, to_device(labels.ne(kIgnoredLabel).nonzero().squeeze(1), x.device()));
+  return {summed_losses(rows, layer, to_device(counted, x.device())), counted.numel()};
 }
 
 }  // namespace mezzo::ops

@@ -1,6 +1,7 @@
 #include "ops/embedding.h"
 
 #include "core/describe.h"
+#include "core/device.h"
 #include "core/fail.h"
 #include "core/layer_watch.h"
 #include "ops/autograd.h"
@@ -20,7 +21,7 @@ at::Tensor embedding(std::string_view what, const at::Tensor& table, const at::T
         "belongs to the model",
         what, bad[0].item<int64_t>(), entries - 1);
   }
-  const at::Tensor index = ids.to(table.device());
+  const at::Tensor index = to_device(ids, table.device());
 
   const Recording recording({table});
   const at::Tensor rows = table.index_select(0, index).to(wide_type(table.scalar_type()));

@@ -22,7 +22,9 @@ constexpr size_t kLinear = 2;
 constexpr size_t kLayers = 3;
 
 // The wide values exist in fp32 for this many rows at a time, enough to pay for packing a weight.
+// A GPU needs more to pay for its launches.
 constexpr int64_t kMaxSliceRows = 2048;
+constexpr int64_t kMaxGpuSliceRows = 16384;
 
 // Each saves its x, its hidden values and their two inputs, after the weights.
 struct RowSlice {
@@ -37,8 +39,10 @@ struct RowSlice {
   Nonlinearity function;
 };
 
-std::vector<RowSlice> equal_slices(int64_t rows, const FeedForward& layers) {
-  const int64_t count = std::max<int64_t>((rows + kMaxSliceRows - 1) / kMaxSliceRows, 1);
+std::vector<RowSlice> equal_slices(const at::Tensor& x, const FeedForward& layers) {
+  const int64_t rows = x.size(0);
+  const int64_t most = x.is_cpu() ? kMaxSliceRows : kMaxGpuSliceRows;
+  const int64_t count = std::max<int64_t>((rows + most - 1) / most, 1);
   std::vector<RowSlice> slices;
   slices.reserve(count);
   for (int64_t i = 0; i < count; ++i) {
@@ -80,7 +84,7 @@ at::Tensor feed_rows_forward(const AffineInputs& inputs, const FeedForward& laye
   const at::Tensor& input = inputs.x();
   const Primitives& backend = primitives_for(input);
   const Format format = compute_format(input);
-  const std::vector<RowSlice> slices = equal_slices(input.size(0), layers);
+  const std::vector<RowSlice> slices = equal_slices(input, layers);
 
   const Recording recording(inputs.tensors());
   std::vector<Scaled> saved(kLayers);

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "core/compute_scope.h"
+#include "core/device.h"
 #include "kernels/operand.h"
 #include "ops/autograd.h"
 #include "ops/primitives.h"
@@ -66,7 +67,7 @@ void select_sequences(KeysAndValues& cache, std::span<const int64_t> sequences) 
     rows.resize(rows.size() + lengths.back());
     std::iota(rows.end() - lengths.back(), rows.end(), cache.packing.offsets()[sequence]);
   }
-  const at::Tensor index = at::tensor(rows, at::kLong).to(cache.k.data.device());
+  const at::Tensor index = to_device(at::tensor(rows, at::kLong), cache.k.data.device());
   cache.k.data = cache.k.data.index_select(0, index);
   cache.v.data = cache.v.data.index_select(0, index);
   cache.packing = Packing::from_lengths(lengths);

@@ -8,8 +8,6 @@ target_compile_options(mezzo_train_support PRIVATE ${MEZZO_GLUE_OPTIONS})
 
 mezzo_add_component(
   train TORCH
-  SOURCES commands.cpp inference.cpp machine.cpp trainer.cpp
+  SOURCES commands.cpp device_choice.cpp inference.cpp machine.cpp trainer.cpp
   USES train_support tasks amp)
-set_source_files_properties(machine.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
-set_source_files_properties(commands.cpp PROPERTIES COMPILE_DEFINITIONS
-                                                    MEZZO_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(mezzo_train PRIVATE MEZZO_VERSION="${PROJECT_VERSION}")

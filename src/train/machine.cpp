@@ -12,6 +12,7 @@
 #include <string_view>
 #include <thread>
 
+#include "core/fail.h"
 #include "kernels/cpu/isa.h"
 #include "kernels/cpu/matmul.h"
 #include "kernels/cpu/threads.h"
@@ -29,20 +30,41 @@ void check_environment() {
   }
 }
 
-}  // namespace
-
-Precision choose_precision(const RunOptions& options) {
-  check_environment();
-  if (options.precision) return *options.precision;
-  return options.declined.contains(fastest_precision()) ? Precision::fp32 : fastest_precision();
+std::string describe_gpu(const ops::Gpu& gpu) {
+  return std::format("{} ({}, sm_{})", gpu.device.str(), gpu.name, gpu.architecture);
 }
 
-std::string describe_run(Precision precision, const RunOptions& options) {
+std::string describe_devices() {
+  const ops::Accelerator* accelerator = ops::accelerator();
+  if (accelerator == nullptr) return "cpu (built without CUDA)";
+  if (accelerator->gpus().empty()) return "cpu (built with CUDA, but no GPU is visible)";
+  std::string text = "cpu";
+  for (const ops::Gpu& gpu : accelerator->gpus()) text += ", " + describe_gpu(gpu);
+  return text;
+}
+
+}  // namespace
+
+Precision choose_precision(const RunOptions& options, const std::optional<ops::Gpu>& gpu) {
+  check_environment();
+  if (gpu && !gpu->has_bf16() && options.precision == Precision::bf16) {
+    fail("--bf16: {} has no bf16. Pass --fp16, which range scaling makes as safe",
+         describe_gpu(*gpu));
+  }
+  if (options.precision) return *options.precision;
+  Precision fastest = fastest_precision();
+  if (gpu) fastest = gpu->has_bf16() ? Precision::bf16 : Precision::fp16;
+  return options.declined.contains(fastest) ? Precision::fp32 : fastest;
+}
+
+std::string describe_run(Precision precision, const RunOptions& options,
+                         const std::optional<ops::Gpu>& gpu) {
   std::string text(to_string(precision));
   if (precision == Precision::fp16) {
     text += options.range_scaling ? " with range scaling" : " without range scaling";
   }
   if (!options.precision && precision != Precision::fp32) text += ", this processor's fastest,";
+  if (gpu) return std::format("{} on {}", text, describe_gpu(*gpu));
   const int threads = kernels::thread_count();
   return std::format("{} on {} thread{} ({}; {})", text, threads, threads == 1 ? "" : "s",
                      kernels::to_string(kernels::active_isa()),
@@ -56,9 +78,9 @@ std::string describe_machine() {
     supported.append(supported.empty() ? "" : ", ").append(kernels::to_string(isa));
   }
   std::string text = std::format(
-      "kernel libraries: {}\ndevices: cpu\nthreads: {}\ninstruction set: {} (supported: {})\n"
+      "kernel libraries: {}\ndevices: {}\nthreads: {}\ninstruction set: {} (supported: {})\n"
       "default precision: {}\n",
-      kernels::library_versions(), kernels::thread_count(),
+      kernels::library_versions(), describe_devices(), kernels::thread_count(),
       kernels::to_string(kernels::active_isa()), supported, to_string(fastest_precision()));
   for (const Precision precision : {Precision::fp32, Precision::fp16, Precision::bf16}) {
     text += std::format("{} matrix products: {}\n", to_string(precision),

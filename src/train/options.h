@@ -13,8 +13,17 @@
 // The defaults are those of Transformers' TrainingArguments.
 namespace mezzo::train {
 
+// `any` is a GPU if there is one.
+enum class DeviceKind : std::uint8_t { any, cpu, cuda };
+
+struct DeviceOptions {
+  DeviceKind kind = DeviceKind::any;
+  std::optional<int> index;
+};
+
 // For everything that runs a model.
 struct RunOptions {
+  DeviceOptions device;
   std::optional<Precision> precision;
   std::set<Precision> declined;  // With no `precision`, fp32 stands in for any of these.
   bool range_scaling = true;

@@ -241,10 +241,22 @@ TEST(CommandLine, ChecksRanges) {
   }
 }
 
+TEST(CommandLine, ReadsTheDevice) {
+  using train::DeviceKind;
+  EXPECT_EQ(parse_train("").run.device.kind, DeviceKind::any);
+  EXPECT_EQ(parse_train("--use_cpu False").run.device.kind, DeviceKind::any);
+  for (const char* flags : {"--device cpu", "--use_cpu", "--no_cuda"}) {
+    EXPECT_EQ(parse_train(flags).run.device.kind, DeviceKind::cpu) << flags;
+  }
+  EXPECT_EQ(parse_train("--device cuda").run.device.index, std::nullopt);
+  EXPECT_EQ(parse_train("--device cuda:3").run.device.index, 3);
+  expect_refusals(parse_train, {{"--device tpu", "--device needs cpu, cuda or cuda:N"},
+                                {"--device cuda:x", "--device needs a GPU's number"}});
+}
+
 TEST(CommandLine, RefusesWhatThisVersionLacks) {
-  for (const std::string flags :
-       {"--optim lion", "--device cuda", "--data_seed 5", "--resume_from_checkpoint True",
-        "--resume_from_checkpoint out/checkpoint-5"}) {
+  for (const std::string flags : {"--optim lion", "--data_seed 5", "--resume_from_checkpoint True",
+                                  "--resume_from_checkpoint out/checkpoint-5"}) {
     EXPECT_THAT([&] { parse_train(flags); },
                 ThrowsMessage<InputError>(AllOf(HasSubstr(flags.substr(0, flags.find(' '))),
                                                 HasSubstr("does not have"))));

@@ -94,8 +94,8 @@ class Subject {
       const std::string& name = parameter.key();
       const double factor = factors_.contains(name) ? factors_.at(name) : 1;
       const at::Tensor grad = parameter->grad().defined()
-                                  ? parameter->grad().to(at::kDouble) * (factor / weight)
-                                  : at::zeros_like(*parameter);
+                                  ? parameter->grad().to(at::kCPU, at::kDouble) * (factor / weight)
+                                  : at::zeros(parameter->sizes());
       const at::Tensor exact = expected_gradient(name, grad);
       const auto size = expected_gradient(yardstick(name), grad).norm().item<double>();
       const auto error = (grad - exact).norm().item<double>();

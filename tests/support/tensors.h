@@ -36,8 +36,8 @@ inline double tolerance(Precision precision, int64_t roundings) {
 // |actual - expected| / |expected| in the 2-norm. NaN if either has one.
 inline double relative_error(const at::Tensor& actual, const at::Tensor& expected) {
   EXPECT_EQ(actual.sizes(), expected.sizes());
-  const at::Tensor exact = expected.to(at::kDouble);
-  return ((actual.to(at::kDouble) - exact).norm() / exact.norm()).item<double>();
+  const at::Tensor exact = expected.to(at::kCPU, at::kDouble);
+  return ((actual.to(at::kCPU, at::kDouble) - exact).norm() / exact.norm()).item<double>();
 }
 
 // Matches a callable that throws an InputError whose message has every one of the parts.

@@ -6,22 +6,9 @@
 #include "kernels/cpu/relative_terms.h"
 #include "kernels/dropout_mask.h"
 #include "kernels/operand.h"
+#include "kernels/score_strides.h"
 
 namespace mezzo::kernels {
-
-// Locates a term of the scores, [sequences, heads, queries, keys], in memory. Keys are contiguous,
-// and a stride of 0 shares the term along that axis. A query stride of -1 makes the term a function
-// of key minus query.
-struct ScoreStrides {
-  int64_t sequence = 0;
-  int64_t head = 0;
-  int64_t query = 0;
-  int64_t origin = 0;
-
-  int64_t offset(int64_t s, int64_t h, int64_t q) const {
-    return origin + s * sequence + h * head + q * query;
-  }
-};
 
 // softmax((q k^T + relative terms) * scale + bias) v for each sequence and head. All operands share
 // a dtype.

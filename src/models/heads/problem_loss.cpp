@@ -6,6 +6,7 @@
 #include <set>
 
 #include "core/describe.h"
+#include "core/device.h"
 #include "core/fail.h"
 #include "ops/cross_entropy.h"
 
@@ -18,9 +19,9 @@ Loss squared_error(const at::Tensor& outputs, const at::Tensor& labels) {
       (labels.sizes() != outputs.sizes() && labels.sizes() != at::IntArrayRef(records))) {
     fail("regression labels must have the shape [{}]; got {}", records, describe(labels));
   }
-  const at::Tensor targets = labels.to(outputs.options()).reshape_as(outputs);
+  const at::Tensor targets = labels.to(outputs.scalar_type()).reshape(outputs.sizes());
   if (!targets.isfinite().all().item<bool>()) fail("regression labels must be finite");
-  return {(outputs - targets).square().sum(), records};
+  return {(outputs - to_device(targets, outputs.device())).square().sum(), records};
 }
 
 Loss loss_of_each_class(const at::Tensor& logits, const at::Tensor& labels) {
@@ -28,11 +29,12 @@ Loss loss_of_each_class(const at::Tensor& logits, const at::Tensor& labels) {
     fail("multi-label labels must have the shape {}, as multi_hot gives them; got {}",
          describe(logits.sizes()), describe(labels));
   }
-  const at::Tensor targets = labels.to(logits.options());
+  const at::Tensor targets = labels.to(logits.scalar_type());
   if (!(targets.ge(0) & targets.le(1)).all().item<bool>()) {
     fail("multi-label labels must lie from 0 to 1");
   }
-  return {at::binary_cross_entropy_with_logits(logits, targets, {}, {}, at::Reduction::Sum),
+  return {at::binary_cross_entropy_with_logits(logits, to_device(targets, logits.device()), {}, {},
+                                               at::Reduction::Sum),
           logits.numel()};
 }
 

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "core/describe.h"
+#include "core/device.h"
 #include "core/fail.h"
 #include "core/processes.h"
 #include "mezzo/core/autocast.h"
@@ -152,14 +153,14 @@ Loss Retriever::loss(const RetrievalBatch& batch, const at::Tensor& queries,
   // bf16 cannot tell a cosine of 0.999 from 1, and a temperature of 0.01 makes that matter.
   const Autocast wide(Precision::fp32);
   at::Tensor scores = queries.mm(passages.t()) / temperature_;  // [queries, passages]
-  const at::Tensor positives = batch.positives.to(scores.device());
   if (batch.relevant.defined()) {
+    const at::Tensor positives = to_device(batch.positives, scores.device());
     const at::Tensor others =
         at::arange(passages.size(0), positives.options()).ne(positives.unsqueeze(1));
-    scores = scores.masked_fill(batch.relevant.to(scores.device()).logical_and(others),
+    scores = scores.masked_fill(to_device(batch.relevant, scores.device()).logical_and(others),
                                 -std::numeric_limits<double>::infinity());
   }
-  return ops::cross_entropy(scores, positives);
+  return ops::cross_entropy(scores, batch.positives);
 }
 
 }  // namespace mezzo

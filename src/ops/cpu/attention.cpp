@@ -10,18 +10,6 @@
 namespace mezzo::ops::cpu {
 namespace {
 
-// Of [sequences, heads, queries, keys], or of [sequences, heads, distances].
-kernels::ScoreStrides score_strides(const at::Tensor& term) {
-  const auto stride = [&](int axis) { return term.size(axis) == 1 ? 0 : term.stride(axis); };
-  if (term.dim() == 3) return {stride(0), stride(1), -1, term.size(2) / 2};
-  return {stride(0), stride(1), stride(2)};
-}
-
-// With an axis for the sequences.
-at::Tensor batched(const at::Tensor& bias) {
-  return bias.dim() == 2 ? bias.unsqueeze(0) : bias;
-}
-
 kernels::Attention attention_arguments(const AttentionOperands& operands,
                                        const AttentionLayout& layout, Format format) {
   kernels::Attention args{.q = operand(operands.q),

@@ -5,22 +5,10 @@
 #include "core/buffer_pool.h"
 #include "core/scaled.h"
 #include "kernels/operand.h"
+#include "ops/pointers.h"
 
 // Tensors as the kernels take them. An undefined one becomes null.
 namespace mezzo::ops::cpu {
-
-inline kernels::Dtype kernel_dtype(at::ScalarType type) {
-  if (type == at::kHalf) return kernels::Dtype::fp16;
-  return type == at::kBFloat16 ? kernels::Dtype::bf16 : kernels::Dtype::fp32;
-}
-
-inline const float* read(const at::Tensor& x) {
-  return x.defined() ? x.const_data_ptr<float>() : nullptr;
-}
-
-inline float* write(const at::Tensor& x) {
-  return x.defined() ? x.mutable_data_ptr<float>() : nullptr;
-}
 
 inline float scale_of(const Scaled& x) {
   return x.scale.defined() ? *x.scale.const_data_ptr<float>() : 1;

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+#include <ATen/ops/empty.h>
+
+namespace mezzo {
+
+// x on `device`. Unlike Tensor::to, a copy from the host does not wait for a GPU's earlier work.
+inline at::Tensor to_device(const at::Tensor& x, at::Device device) {
+  if (!x.is_cpu() || device.is_cpu()) return x.to(device);
+  // LibTorch reuses pinned memory only once the copy from it is done.
+  const at::Tensor staged =
+      at::empty(x.sizes(), x.options().pinned_memory(device.is_cuda())).copy_(x);
+  return staged.to(device, x.scalar_type(), /*non_blocking=*/true);
+}
+
+}  // namespace mezzo

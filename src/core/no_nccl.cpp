@@ -1,0 +1,12 @@
+#include "mezzo/core/nccl_communicator.h"
+
+#include "core/fail.h"
+
+namespace mezzo {
+
+std::shared_ptr<Communicator> with_nccl(const std::shared_ptr<Communicator>& /*host*/,
+                                        at::Device /*gpu*/) {
+  fail("with_nccl: this build of Mezzo has no CUDA. Configure it with -DMEZZO_USE_CUDA=ON");
+}
+
+}  // namespace mezzo

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <span>
+
+#include "kernels/cuda/queue.h"
+#include "kernels/dropout_mask.h"
+#include "kernels/score_strides.h"
+
+namespace mezzo::kernels::cuda {
+
+// Funnel's terms. Query i and key j, unless one lies before `first`, get
+//   queries[i] . positions[origin + j - step * i]  +  type_scores[i][whether their types match]
+struct RelativeTerms {
+  Source queries;  // Like q; null if there are no such terms.
+  Source positions;
+  int64_t distances = 0;  // The rows of `positions`.
+  Source type_scores;     // [query tokens, heads * 2]
+  const int32_t* query_types = nullptr;
+  const int32_t* key_types = nullptr;  // A negative type matches every type.
+  int64_t origin = 0;
+  int64_t step = 1;
+  int64_t first = 0;
+};
+
+// softmax((q k^T + relative terms) * scale + bias) v for each sequence and head. All operands share
+// a dtype.
+struct Attention {
+  Source q;  // [query tokens, heads * head_dim]
+  Source k;  // [key tokens, heads * head_dim]
+  Source v;
+  std::span<const int64_t> query_offsets;  // [sequences + 1], on the host.
+  std::span<const int64_t> key_offsets;
+  int64_t heads;
+  int64_t head_dim;
+  float scale;
+  bool range_scaled;    // For the operands that the kernel makes itself.
+  DropoutMask dropout;  // Its row is `query token * heads + head`.
+  bool causal;          // The queries are then the last positions of their sequence.
+
+  const bool* keep = nullptr;
+  ScoreStrides keep_strides;
+  Source bias;
+  ScoreStrides bias_strides;
+  RelativeTerms relative;
+};
+
+// Each is shaped like its operand. All but k and v must be zeros: blocks add to them, in no fixed
+// order.
+struct AttentionGradients {
+  float* q;
+  float* k;
+  float* v;
+  float* bias;  // May be null.
+  float* relative_queries;
+  float* positions;
+  float* type_scores;
+};
+
+// Writes out, like q. Scores exist a tile at a time, and never in global memory.
+void attention(Queue& queue, const Attention& args, float* out);
+
+// Nothing is kept from the forward pass.
+void attention_backward(Queue& queue, const Attention& args, Source grad_out,
+                        const AttentionGradients& grads);
+
+}  // namespace mezzo::kernels::cuda

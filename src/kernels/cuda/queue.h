@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include "kernels/operand.h"
+
+struct CUstream_st;
+struct cublasContext;  // NOLINT(readability-identifier-naming)
+
+// The kernels for NVIDIA GPUs. Every pointer is to device memory, and no call waits for the device.
+// These headers are plain C++.
+namespace mezzo::kernels::cuda {
+
+// Where work is launched. Its device is the current one.
+class Queue {
+ public:
+  virtual ~Queue() = default;
+
+  virtual CUstream_st* stream() const = 0;
+  virtual cublasContext* blas() const = 0;  // Set to that stream.
+
+  // Device memory that lasts for the work launched while this queue is alive.
+  virtual void* scratch(size_t bytes) = 0;
+  virtual const void* upload_bytes(std::span<const std::byte> host) = 0;
+
+  template <class T>
+  const T* upload(std::span<const T> host) {
+    return static_cast<const T*>(upload_bytes(std::as_bytes(host)));
+  }
+};
+
+// Dense values that stand for `data * *scale`. A null scale is 1.
+struct Source {
+  const void* data = nullptr;
+  Dtype dtype = Dtype::fp32;
+  const float* scale = nullptr;
+};
+
+// Room for the same. Unless `scale` is null, the kernel chooses a range scale and writes it there.
+struct Target {
+  void* data = nullptr;
+  Dtype dtype = Dtype::fp32;
+  float* scale = nullptr;
+};
+
+struct Shape {
+  int64_t rows = 0;
+  int64_t cols = 0;
+};
+
+}  // namespace mezzo::kernels::cuda

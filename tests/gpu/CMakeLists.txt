@@ -1,0 +1,31 @@
+add_test(NAME without_gpu COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/without_gpu.sh $<TARGET_FILE:mezzo_cli>)
+
+# The same tests run on a GPU in a build with CUDA, and on an emulator of one in any other.
+set(sources kernels_test.cpp models_test.cpp jobs_test.cpp)
+if(MEZZO_USE_CUDA)
+  mezzo_add_test(gpu TORCH SOURCES ${sources} LIBRARIES mezzo_train mezzo_flags)
+  return()
+endif()
+if(NOT LINUX)
+  return()
+endif()
+
+# The kernels' own sources, against the headers in emulator/include.
+add_library(mezzo_emulated_kernels STATIC ${MEZZO_CUDA_KERNELS} emulator/launcher.cpp
+                                          emulator/memory.cpp)
+mezzo_configure(mezzo_emulated_kernels)
+set_source_files_properties(${MEZZO_CUDA_KERNELS} PROPERTIES LANGUAGE CXX)
+target_include_directories(mezzo_emulated_kernels SYSTEM PUBLIC emulator/include
+                           PRIVATE ${TORCH_INCLUDE_DIRS})
+target_include_directories(mezzo_emulated_kernels PRIVATE ..)
+target_link_libraries(mezzo_emulated_kernels PUBLIC mezzo_kernels)
+# A fortified longjmp refuses to change stacks.
+target_compile_options(mezzo_emulated_kernels PRIVATE -O2 -fno-strict-aliasing -U_FORTIFY_SOURCE
+                                                      -Wno-unknown-pragmas -Wno-pass-failed)
+
+mezzo_add_test(
+  gpu TORCH
+  SOURCES ${MEZZO_CUDA_OPS} emulator/device.cpp emulator/flash_attention.cpp emulated_test.cpp
+          ${sources}
+  LIBRARIES mezzo_emulated_kernels mezzo_train mezzo_flags)
+set_tests_properties(gpu PROPERTIES COST 50 ENVIRONMENT OMP_NUM_THREADS=1)

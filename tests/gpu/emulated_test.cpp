@@ -1,0 +1,127 @@
+// Puts the emulator in the GPU's place, and tests what only it can show.
+
+#include <cublas_v2.h>
+
+#include <memory>
+#include <optional>
+#include <stdexcept>
+
+#include "gpu/emulator/device.h"
+#include "gpu/emulator/launcher.h"
+#include "gpu/jobs.h"
+#include "gpu/on_gpu.h"
+#include "mezzo/amp/mixed_precision.h"
+#include "models/subject.h"
+#include "models/variants.h"
+#include "ops/linear.h"
+
+namespace mezzo::test {
+namespace {
+
+using testing::HasSubstr;
+
+// In force while it is alive.
+struct EmulatedCard {
+  explicit EmulatedCard(ops::cuda::Platform platform)
+      : accelerator(ops::cuda::make_accelerator(std::move(platform))), in_use(*accelerator) {}
+
+  std::unique_ptr<ops::Accelerator> accelerator;
+  ops::UseAccelerator in_use;
+};
+
+class Emulation : public testing::Environment {
+ public:
+  void SetUp() override { card_.emplace(emulator::platform()); }
+  void TearDown() override { card_.reset(); }
+
+ private:
+  std::optional<EmulatedCard> card_;
+};
+
+const auto* const kEmulation = testing::AddGlobalTestEnvironment(new Emulation);
+
+class Waits : public OnGpu, public testing::WithParamInterface<Job> {};
+
+// The difference between a longer and a shorter run leaves out loading, saving and the first step.
+TEST_P(Waits, ComeOnceAStep) {
+  const JobFolder folder(GetParam());
+  const auto waits_in = [&](int steps) {
+    const int64_t before = emulator::host_waits();
+    folder.train(std::format("--fp16 --gradient_accumulation_steps 2 --max_steps {}", steps),
+                 false);
+    return emulator::host_waits() - before;
+  };
+  waits_in(1);  // The kernels check themselves.
+  EXPECT_EQ(waits_in(2) - waits_in(1), 1);
+}
+
+INSTANTIATE_TEST_SUITE_P(, Waits, testing::ValuesIn(jobs()), testing::PrintToStringParamName());
+
+TEST_F(OnGpu, ACardWithoutBf16SuggestsFp16AndDefaultsToIt) {
+  const EmulatedCard old(emulator::platform(75));
+  const JobFolder folder(jobs().front());
+  EXPECT_THAT([&] { folder.train("--bf16"); }, rejects("--bf16", "sm_75", "Pass --fp16"));
+  EXPECT_THAT([&] { folder.train("--device cuda:1"); }, rejects("last visible GPU is cuda:0"));
+  folder.train("--max_steps 1", false);
+  EXPECT_THAT(log.text(), HasSubstr("running in fp16"));
+
+  const Autocast autocast(Precision::bf16);
+  const at::Tensor x = moved(torch::ones({2, 2}));
+  EXPECT_THAT([&] { ops::linear(x, {{x}}); }, rejects("has no bf16", "fp16"));
+}
+
+TEST_F(OnGpu, WithoutACardTheCpuIsTheDefaultAndCudaAnError) {
+  const EmulatedCard none({});
+  const JobFolder folder(jobs().front());
+  EXPECT_THAT([&] { folder.train("--device cuda"); }, rejects("no GPU is visible", "--device cpu"));
+  folder.train("--max_steps 1 --threads 1", false);
+  EXPECT_THAT(log.text(), HasSubstr("on 1 thread"));
+}
+
+void expect_fallback(const std::string& warning) {
+  const LogCapture log;
+  const Subject subject("bert_gelu");
+  const Autocast autocast(Precision::fp16);
+  subject.module->to(OnGpu::device());
+  EXPECT_LT(worst(subject.gradient_errors()), kBertGelu.gradient_limit(Precision::fp16));
+  EXPECT_THAT(log.text(), HasSubstr(warning));
+  EXPECT_EQ(log.text().find(warning), log.text().rfind(warning));
+}
+
+TEST_F(OnGpu, AKernelThatFailsFallsBackWithOneWarning) {
+  ops::cuda::Platform platform = emulator::platform();
+  platform.stream = []() -> CUstream_st* { throw std::runtime_error("no kernel image"); };
+  const EmulatedCard broken(platform);
+  expect_fallback("fp16 attention kernel failed its self-check");
+
+  const LogCapture optimizer_log;
+  torch::nn::Module module;
+  const at::Tensor weight = module.register_parameter("weight", moved(torch::zeros({3})));
+  MixedPrecision amp(module, {.precision = Precision::fp16, .optimizer = AdamW{.lr = 0.5}});
+  amp.backward([&] { return weight.sum(); });
+  EXPECT_TRUE(amp.step().applied);
+  EXPECT_TRUE(weight.cpu().allclose(torch::full({3}, -0.5)));
+  EXPECT_THAT(optimizer_log.text(), HasSubstr("optimizer kernel failed its self-check"));
+}
+
+TEST_F(OnGpu, AKernelThatIsWrongFallsBackWithOneWarning) {
+  ops::cuda::Platform platform = emulator::platform();
+  platform.blas = [] {
+    static cublasContext miscounting{.error = 1.01F};
+    return &miscounting;
+  };
+  const EmulatedCard broken(platform);
+  expect_fallback("fp16 matrix product kernel failed its self-check");
+}
+
+TEST(Launcher, RefusesThreadsThatPartWays) {
+  for (const unsigned some : {1U, 32U}) {
+    const auto kernel = [some] {
+      if (emulator::place.thread.x < some) emulator::wait_for_block();
+    };
+    EXPECT_THROW(emulator::run_grid(1, 64, kernel), std::logic_error);
+  }
+}
+
+}  // namespace
+}  // namespace mezzo::test
