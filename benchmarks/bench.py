@@ -22,7 +22,7 @@ from pathlib import Path
 
 from growth import measure_growth
 from results import Measurement, Result, chart, tables
-from rows import ROWS, Row, Side, Work
+from rows import ON_GPU, ROWS, Row, Side, Work
 from worker import HERE, Json, Worker, environment
 
 ROOT = HERE.parent
@@ -34,8 +34,10 @@ SETTLE_SECONDS = 0.3  # OpenMP's threads spin for 0.2 s after their last task.
 
 
 @cache
-def make_workload(work: Work, file: Path | None, runs: int) -> Json:
-    request = json.dumps({**asdict(work), "file": file and str(file), "runs": runs})
+def make_workload(work: Work, file: Path | None, runs: int, shapes: str | None) -> Json:
+    request = json.dumps(
+        {**asdict(work), "file": file and str(file), "runs": runs, "shapes": shapes}
+    )
     command = [sys.executable, str(HERE / "make_batches.py")]
     reply = subprocess.run(command, input=request, stdout=subprocess.PIPE, text=True, check=True)
     return dict(json.loads(reply.stdout))
@@ -64,7 +66,9 @@ def product_ceiling(side: Side, args: argparse.Namespace) -> float:
 def measure(row: Row, args: argparse.Namespace) -> Result:
     sides = [row.subject, *row.baselines]
     runs = 1 if row.activations_only else 1 + args.runs
-    workloads = [make_workload(side.work, file_of(side.work, args), runs) for side in sides]
+    workloads = [
+        make_workload(side.work, file_of(side.work, args), runs, args.shapes) for side in sides
+    ]
     with ExitStack() as stack:
         workers = []
         for side, workload in zip(sides, workloads, strict=True):
@@ -86,7 +90,10 @@ def measure(row: Row, args: argparse.Namespace) -> Result:
                 time.sleep(SETTLE_SECONDS)
                 own.append(worker.run())
                 print(f"  {worker.side}: {own[-1]['seconds']:.2f} s", file=sys.stderr)
-        peaks = [worker.memory("VmHWM") for worker in workers]
+        peaks = [
+            own[-1].get("gpu_bytes") or worker.memory("VmHWM")
+            for worker, own in zip(workers, replies, strict=True)
+        ]
 
     measurements = [
         Measurement(
@@ -101,7 +108,7 @@ def measure(row: Row, args: argparse.Namespace) -> Result:
         )
     ]
     share = None
-    if not row.activations_only:
+    if not row.activations_only and row.subject.device == "cpu":
         flops_per_token = replies[0][0]["flops"] / workloads[0]["real_tokens"][0]
         rate = flops_per_token * measurements[0].tokens_per_second
         share = (rate, product_ceiling(row.subject, args))
@@ -138,8 +145,10 @@ def parse_arguments() -> argparse.Namespace:
     )
     add = parser.add_argument
     names = [*ROWS, GROWTH]
-    listed = f"all unless given: {', '.join(names)}"
-    add("--rows", nargs="*", choices=names, default=names, metavar="ROW", help=listed)
+    listed = f"all of the device's unless given: {', '.join(names)}"
+    add("--rows", nargs="*", choices=names, metavar="ROW", help=listed)
+    add("--gpu", action="store_true", help="the GPU's rows; scripts/gpu-check builds for them")
+    add("--shapes", help="a folder of configs and tokenizers to use with random weights, offline")
     data = ROOT.parent / "shared/data"
     add("--data", type=Path, default=data, help="has sst2/train.tsv and asset/train.json")
     add("--runs", type=int, default=3, help="timed runs of each side (default 3)")
@@ -150,7 +159,9 @@ def parse_arguments() -> argparse.Namespace:
     args = parser.parse_args()
     if min(args.runs, args.threads) < 1:
         parser.error("--runs and --threads must be positive")
-    for program in ("train_step", "bench_matmul", "mezzo"):
+    if args.rows is None:
+        args.rows = [name for name in names if (name in ON_GPU) == args.gpu]
+    for program in ("train_step",) if args.gpu else ("train_step", "bench_matmul", "mezzo"):
         if not (args.bin / program).is_file():
             parser.error(f"{args.bin / program} does not exist; scripts/bench builds it")
     return args

@@ -1,13 +1,12 @@
 """Makes the batches that both sides train on, new ones for each run.
 
-bench.py sends a `Work`, its file and the number of runs, and reads the reply.
+bench.py sends a `Work`, its file, any folder of shapes and the number of runs, and reads the reply.
 """
 
 import json
 import random
 import sys
 from dataclasses import dataclass
-from itertools import batched
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -28,6 +27,10 @@ class Example:
 
 
 Batch = tuple[Example, ...]
+
+
+def in_groups[T](items: list[T], size: int) -> list[tuple[T, ...]]:
+    return [tuple(items[start : start + size]) for start in range(0, len(items), size)]
 
 
 def real_tokens(batch: Batch) -> int:
@@ -91,7 +94,7 @@ def to_json(batch: Batch) -> dict[str, Any]:
 def make_workload(work: dict[str, Any]) -> dict[str, Any]:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    model, caveats = locate(work["model"])
+    model, caveats = locate(work["model"], work["shapes"])
     tokenizer = transformers.AutoTokenizer.from_pretrained(model)
     random.seed(SEED)
     steps = work["runs"] * work["steps"]
@@ -106,8 +109,8 @@ def make_workload(work: dict[str, Any]) -> dict[str, Any]:
         random.shuffle(examples)
     if work["data"] == "sst2-sorted":
         examples.sort(key=lambda example: len(example.ids))
-    batches = most_typical(list(batched(examples, work["sequences"], strict=False)), steps)
-    runs = list(batched(batches, work["steps"], strict=True))
+    batches = most_typical(in_groups(examples, work["sequences"]), steps)
+    runs = in_groups(batches, work["steps"])
     return {
         "model": model,
         "caveats": caveats,

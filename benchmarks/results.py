@@ -5,7 +5,7 @@ from html import escape
 from statistics import median
 from typing import Any
 
-from rows import AGAINST_TRANSFORMERS, ROWS, Row
+from rows import AGAINST_ITSELF, AGAINST_TRANSFORMERS, ROWS, Row
 
 
 @dataclass(frozen=True)
@@ -56,15 +56,18 @@ def cells(row: Row, result: Result) -> dict[str, str]:
         ),
         "Memory (target)": ratio(result.gigabytes(), row.memory, more_is_better=False),
     }
-    if result.flops is None:
+    if row.activations_only:
         return {"Work": row.title, **memory}
-    rate, ceiling = result.flops
+    share = ""
+    if result.flops:
+        rate, ceiling = result.flops
+        share = f"{rate / ceiling:.0%} of {ceiling / 1e9:.0f}"
     return {
         "Work": row.title,
         "Tokens/s": "{:.1f} / {:.1f}".format(*result.speeds()),
         "Speed (target)": ratio(result.speeds(), row.speed, more_is_better=True),
         **memory,
-        "Share of ceiling": f"{rate / ceiling:.0%} of {ceiling / 1e9:.0f}",
+        "Share of ceiling": share,
     }
 
 
@@ -76,7 +79,7 @@ def tables(results: dict[str, Result]) -> str:
     groups: dict[str, list[dict[str, str]]] = {}
     for name, row in ROWS.items():
         if name in results:
-            other = "Transformers" if name in AGAINST_TRANSFORMERS else "itself"
+            other = "itself" if name in AGAINST_ITSELF else "Transformers"
             title = "Activation memory" if row.activations_only else f"Mezzo over {other}"
             groups.setdefault(title, []).append(cells(row, results[name]))
     lines = []

@@ -33,6 +33,7 @@ class Side:
     checkpointing: bool = False
     avx2: bool = False
     threads: int | None = None
+    device: Literal["cpu", "cuda"] = "cpu"
 
     def __str__(self) -> str:
         traits = {
@@ -148,4 +149,20 @@ AGAINST_ITSELF = {
     "length-t5": at_greater_length("Flan-T5-small's encoder", FLAN_T5, 2048),
 }
 
-ROWS = AGAINST_TRANSFORMERS | AGAINST_ITSELF
+
+def on_gpu(title: str, work: Work, precision: Literal["fp16", "bf16"]) -> Row:
+    own = Side("Mezzo", replace(work, steps=20), precision, device="cuda")
+    return Row(f"{title}, {precision}, on a GPU", own, (replace(own, library="Transformers"),))
+
+
+# Transformers' T5 is not finite in fp16, and would skip its updates.
+ON_GPU = {
+    "gpu-128": on_gpu("BERT-base, 16 x 128", FULL_128, "fp16"),
+    "gpu-512": on_gpu("BERT-base, 16 x 512", FULL_512, "fp16"),
+    "gpu-512-bf16": on_gpu("BERT-base, 16 x 512", FULL_512, "bf16"),
+    "gpu-sst2": on_gpu("BERT-base, SST-2", SST2_FP16.work, "fp16"),
+    "gpu-funnel": on_gpu("Funnel-small, 16 x 128", replace(FULL_128, model=FUNNEL), "fp16"),
+    "gpu-t5": on_gpu("Flan-T5-small, 16 x 128", Work(FLAN_T5, "full", 16, 128, "seq2seq"), "bf16"),
+}
+
+ROWS = AGAINST_TRANSFORMERS | AGAINST_ITSELF | ON_GPU

@@ -11,21 +11,35 @@ from rows import BERT, FUNNEL, MOBILEBERT
 CONFIGS = {MOBILEBERT: "MobileBertConfig", FUNNEL: "FunnelConfig"}
 
 
-def locate(model: str) -> tuple[str, list[str]]:
-    """Returns the name or folder to load, and any caveats."""
-    try:
-        transformers.AutoConfig.from_pretrained(model)
-    except OSError:
-        if model not in CONFIGS:
-            raise
-    else:
-        return model, []
+def locate(model: str, shapes: str | None) -> tuple[str, list[str]]:
+    """Returns the name or folder to load, and any caveats.
+
+    `shapes` is a folder with a config and a tokenizer under the name of each other checkpoint.
+    """
+    if not shapes:
+        try:
+            transformers.AutoConfig.from_pretrained(model)
+        except OSError:
+            if model not in CONFIGS:
+                raise
+        else:
+            return model, []
 
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     folder = cache / "mezzo/stand-ins" / model
     if not (folder / "tokenizer_config.json").exists():
+        source = str(Path(shapes or "", BERT if model in CONFIGS else model))
+        if model in CONFIGS:
+            config = getattr(transformers, CONFIGS[model])()
+        else:
+            config = transformers.AutoConfig.from_pretrained(source)
+        if config.is_encoder_decoder:
+            head = transformers.AutoModelForSeq2SeqLM
+        elif model == BERT:
+            head = transformers.AutoModelForPreTraining
+        else:
+            head = transformers.AutoModelForSequenceClassification
         torch.manual_seed(0)
-        config = getattr(transformers, CONFIGS[model])()
-        transformers.AutoModelForSequenceClassification.from_config(config).save_pretrained(folder)
-        transformers.AutoTokenizer.from_pretrained(BERT).save_pretrained(folder)
+        head.from_config(config).save_pretrained(folder)
+        transformers.AutoTokenizer.from_pretrained(source).save_pretrained(folder)
     return str(folder), [f"{model} could not be downloaded, so its shapes ran on random weights"]

@@ -2,6 +2,7 @@
 
 #include <ATen/Context.h>
 #include <ATen/Parallel.h>
+#include <torch/cuda.h>
 
 #include <chrono>
 #include <cstddef>
@@ -15,6 +16,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "kernels/trace.h"
@@ -24,6 +26,7 @@
 #include "mezzo/models/masked_language_model.h"
 #include "mezzo/models/seq2seq.h"
 #include "mezzo/models/sequence_classifier.h"
+#include "ops/accelerator.h"
 
 namespace {
 
@@ -71,6 +74,8 @@ void serve(const Json& job) {
   at::set_num_threads(job.at("threads"));
   at::manual_seed(0);
   const Model model = load(job.at("model"), job.at("task"));
+  const at::Device device = job.at("device") == "cuda" ? at::Device(at::kCUDA, 0) : at::kCPU;
+  model.module->to(device);
   model.module->train();
   mezzo::set_gradient_checkpointing(*model.module, job.at("checkpointing"));
   // The scale is the peer's, which skips no step.
@@ -82,15 +87,20 @@ void serve(const Json& job) {
                              .loss_scaler = {.initial_scale = 256},
                              .range_scaling = job.at("range_scaling")});
 
-  const auto timed_step = [&](const Json& batch) {
-    const Batch inputs = pack(batch.at("input_ids"));
-    const Batch labels = pack(batch.at("labels"));
+  const auto timed_steps = [&](const Json& batches) {
+    std::vector<std::pair<Batch, Batch>> packed;
+    for (const Json& batch : batches) {
+      packed.emplace_back(pack(batch.at("input_ids")), pack(batch.at("labels")));
+    }
     const auto start = std::chrono::steady_clock::now();
-    amp.backward([&] { return model.loss(inputs, labels); });
-    amp.step();
+    for (const auto& batch : packed) {
+      amp.backward([&] { return model.loss(batch.first, batch.second); });
+      amp.step();
+    }
+    if (device.is_cuda()) torch::cuda::synchronize();
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   };
-  timed_step(job.at("primer"));
+  timed_steps(Json::array({job.at("primer")}));
   if (job.at("with_gradients")) {
     const Json& primer = job.at("primer");
     amp.backward(
@@ -101,9 +111,8 @@ void serve(const Json& job) {
   std::optional<mezzo::kernels::Trace> first_run(std::in_place);
   size_t run = 0;
   for (std::string line; std::getline(std::cin, line); first_run.reset()) {
-    double seconds = 0;
-    for (const Json& batch : job.at("runs").at(run++)) seconds += timed_step(batch);
-    Json reply{{"seconds", seconds}, {"caveats", Json::array()}};
+    Json reply{{"seconds", timed_steps(job.at("runs").at(run++))}, {"caveats", Json::array()}};
+    if (device.is_cuda()) reply["gpu_bytes"] = mezzo::ops::accelerator()->peak_memory(device);
     if (first_run) reply["flops"] = 2 * first_run->multiply_adds();
     if (amp.skipped_steps() > 0) {
       reply["caveats"].push_back("Mezzo skipped updates, which flatters its speed");

@@ -61,22 +61,22 @@ def serve(job: dict[str, Any]) -> None:
     torch.set_num_threads(job["threads"])
     torch.manual_seed(0)
     model, eager = load(job["model"], job["task"])
-    model.train()
+    device = job["device"]
+    model.to(device).train()
     optimizer = torch.optim.AdamW(
         model.parameters(), lr=job["learning_rate"], weight_decay=job["weight_decay"], fused=True
     )
     precision, caveats = job["precision"], []
     # PyTorch's emulation is up to 20 times slower than its fp32, which would make a weak peer.
-    if precision == "bf16" and not torch.cpu._is_avx512_bf16_supported():
+    if precision == "bf16" and device == "cpu" and not torch.cpu._is_avx512_bf16_supported():
         precision = "fp32"
         caveats.append("this processor has no bf16 instructions, so Transformers runs in fp32")
     # Low enough that no step is skipped, which would spare it the update.
-    scaler = torch.amp.GradScaler("cpu", init_scale=256, enabled=precision == "fp16")
+    scaler = torch.amp.GradScaler(device, init_scale=256, enabled=precision == "fp16")
 
-    def timed_step(loss_of: LossFunction, batch: dict[str, Any]) -> float:
-        inputs = collate(batch, job["task"])
-        start = time.perf_counter()
-        with torch.autocast("cpu", dtype=DTYPES[precision], enabled=precision != "fp32"):
+    def step(loss_of: LossFunction, batch: Tensors) -> None:
+        inputs = {name: value.to(device, non_blocking=True) for name, value in batch.items()}
+        with torch.autocast(device, dtype=DTYPES[precision], enabled=precision != "fp32"):
             loss = loss_of(inputs)
         scaler.scale(loss).backward()
         scaler.unscale_(optimizer)
@@ -84,14 +84,24 @@ def serve(job: dict[str, Any]) -> None:
         scaler.step(optimizer)
         scaler.update()
         optimizer.zero_grad()
+
+    def timed_steps(loss_of: LossFunction, batches: list[dict[str, Any]]) -> float:
+        collated = [collate(batch, job["task"]) for batch in batches]
+        start = time.perf_counter()
+        for batch in collated:
+            step(loss_of, batch)
+        if device == "cuda":
+            torch.cuda.synchronize()
         return time.perf_counter() - start
 
-    timed_step(eager, job["primer"])
+    timed_steps(eager, [job["primer"]])
     print("{}", flush=True)
     loss_of = torch.compile(eager) if job["compiled"] else eager
     for batches, _ in zip(job["runs"], sys.stdin, strict=False):
-        seconds = sum(timed_step(loss_of, batch) for batch in batches)
-        print(json.dumps({"seconds": seconds, "caveats": caveats}), flush=True)
+        reply = {"seconds": timed_steps(loss_of, batches), "caveats": caveats}
+        if device == "cuda":
+            reply["gpu_bytes"] = torch.cuda.max_memory_allocated()
+        print(json.dumps(reply), flush=True)
     sys.stdin.read()  # Stays, so that its memory can be read.
 
 

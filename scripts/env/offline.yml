@@ -1,0 +1,14 @@
+# What scripts/gpu-check takes along to a machine that has PyTorch, CUDA and a compiler.
+channels: [conda-forge, nodefaults]
+dependencies:
+  - libhwy=1.*
+  - eigen
+  - nlohmann_json
+  - cli11
+  - libutf8proc
+  - libsentencepiece
+  - libzip
+  - libcurl
+  - gtest
+  - gmock
+  - benchmark
