@@ -7,6 +7,7 @@ import json
 import random
 import sys
 from dataclasses import dataclass
+from itertools import batched
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -27,10 +28,6 @@ class Example:
 
 
 Batch = tuple[Example, ...]
-
-
-def in_groups[T](items: list[T], size: int) -> list[tuple[T, ...]]:
-    return [tuple(items[start : start + size]) for start in range(0, len(items), size)]
 
 
 def real_tokens(batch: Batch) -> int:
@@ -109,8 +106,8 @@ def make_workload(work: dict[str, Any]) -> dict[str, Any]:
         random.shuffle(examples)
     if work["data"] == "sst2-sorted":
         examples.sort(key=lambda example: len(example.ids))
-    batches = most_typical(in_groups(examples, work["sequences"]), steps)
-    runs = in_groups(batches, work["steps"])
+    batches = most_typical(list(batched(examples, work["sequences"])), steps)
+    runs = list(batched(batches, work["steps"]))
     return {
         "model": model,
         "caveats": caveats,

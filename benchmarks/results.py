@@ -49,7 +49,18 @@ def ratio(pair: tuple[float, float], target: float | None, more_is_better: bool)
     return f"{value:.2f} ({target:g}{'' if met else ', missed'})"
 
 
-def cells(row: Row, result: Result) -> dict[str, str]:
+def ceiling_for(row: Row, results: dict[str, Result]) -> float:
+    """The highest measured beside any row with the same products: noise only lowers one."""
+    return max(
+        result.flops[1]
+        for name, result in results.items()
+        if result.flops
+        and (ROWS[name].subject.precision, ROWS[name].subject.avx2)
+        == (row.subject.precision, row.subject.avx2)
+    )
+
+
+def cells(row: Row, result: Result, results: dict[str, Result]) -> dict[str, str]:
     memory = {
         "Activation GB" if row.activations_only else "Peak GB": "{:.2f} / {:.2f}".format(
             *result.gigabytes()
@@ -60,7 +71,7 @@ def cells(row: Row, result: Result) -> dict[str, str]:
         return {"Work": row.title, **memory}
     share = ""
     if result.flops:
-        rate, ceiling = result.flops
+        rate, ceiling = result.flops[0], ceiling_for(row, results)
         share = f"{rate / ceiling:.0%} of {ceiling / 1e9:.0f}"
     return {
         "Work": row.title,
@@ -81,7 +92,7 @@ def tables(results: dict[str, Result]) -> str:
         if name in results:
             other = "itself" if name in AGAINST_ITSELF else "Transformers"
             title = "Activation memory" if row.activations_only else f"Mezzo over {other}"
-            groups.setdefault(title, []).append(cells(row, results[name]))
+            groups.setdefault(title, []).append(cells(row, results[name], results))
     lines = []
     for title, rows in groups.items():
         lines += ["", title, "", f"| {' | '.join(rows[0])} |", "|" + "---|" * len(rows[0])]
@@ -107,7 +118,7 @@ def chart(results: dict[str, Result]) -> str:
 
     for index, (title, _) in enumerate(rows):
         text(320, top + pitch * index + 13, title, ' text-anchor="end"')
-    panels = [("Speed over Transformers", 330, 270), ("Peak memory over Transformers", 650, 150)]
+    panels = [("Speed over Transformers", 330, 270), ("Peak memory over theirs", 650, 150)]
     for panel, (heading, left, width) in enumerate(panels):
         bars = [(own / other, aim or 0) for (own, other), aim in (bars[panel] for _, bars in rows)]
         unit = width / max([1.0, *map(max, bars)])
@@ -115,9 +126,9 @@ def chart(results: dict[str, Result]) -> str:
         for index, (value, target) in enumerate(bars):
             y = top + pitch * index
             size = f'width="{value * unit:.0f}" height="16"'
-            shapes.append(f'<rect x="{left}" y="{y}" {size} fill="#6a9fd4"/>')
+            shapes.append(f'<rect x="{left}" y="{y}" {size} fill="#9cc3e8"/>')
             shapes.append(f'<path d="M{left + target * unit:.0f} {y - 3}v22" stroke="black"/>')
-            text(left + max(value, target) * unit + 6, y + 13, f"{value:.2f}")
+            text(left + 4, y + 12, f"{value:.2f}")
     for index, footnote in enumerate(footnotes, start=1):
         text(20, bottom + 16 * index, footnote, ' fill="#555"')
     size = f'viewBox="0 0 860 {height}" font-family="sans-serif" font-size="12"'

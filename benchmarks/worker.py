@@ -1,12 +1,12 @@
 """Drives one side of a comparison: train_step.cpp for Mezzo, or train_step.py for Transformers.
 
-Both read a job as one line of JSON: the fields of a `Side`, with model, task, threads,
-the optimizer's settings, primer and runs. They load the model, take a step on the tiny primer,
-which allocates the optimizer's state, and reply. For each further line they take a step on each
-batch of the next run, and reply with the seconds, any caveats and, on a GPU, the most that tensors
-have taken there. Mezzo's first such reply also counts the floating-point operations of its products.
-Given with_gradients, Mezzo holds the primer's gradients as the first run starts, so that what the run
-adds is its activations.
+Both read a job as one line of JSON: the fields of a `Side`, with model, task, threads, the
+optimizer's settings, primer and runs. They load the model, take a step on the tiny primer, which
+allocates the optimizer's state, and reply. For each further line they take a step on each batch of
+the next run, and reply with the seconds, any caveats and, on a GPU, the most that tensors have
+taken there. Mezzo's first such reply also counts the floating-point operations of its products.
+Given with_gradients, Mezzo holds the primer's gradients as the first run starts, so that what the
+run adds is its activations.
 """
 
 import json

@@ -32,7 +32,7 @@ struct Scaled {
 
   at::Tensor widen() const {
     const at::Tensor wide = data.to(wide_type(data.scalar_type()));
-    return scale.defined() ? wide * scale : wide;
+    return scale.defined() ? wide.mul(scale) : wide;
   }
 };
 

@@ -81,7 +81,9 @@ TEST(CommandLine, EachFlagSetsItsOption) {
   EXPECT_EQ(job.max_eval_samples, 11);
   EXPECT_THAT(job.given, ElementsAre("--label_column_name", "--max_seq_length",
                                      "--text_column_name", "--text_pair_column_name"));
-  EXPECT_THAT(command.run, testing::FieldsAre(Precision::bf16, IsEmpty(), true, 8, 5));
+  EXPECT_THAT(command.run,
+              testing::FieldsAre(testing::FieldsAre(train::DeviceKind::cpu, std::nullopt),
+                                 Precision::bf16, IsEmpty(), true, 8, 5));
   EXPECT_THAT(std::get<AdamW>(command.training.optimizer),
               testing::FieldsAre(0.5, 0.1, 0.2, 0.3, 0.25));
   EXPECT_THAT(command.training, testing::FieldsAre("d", true, testing::_, 0, 128, Decay::cosine, 4,
