@@ -17,11 +17,11 @@ using Texts = Records<std::vector<std::string>>;
 template <class Label>
 constexpr auto readers_of() {
   if constexpr (std::is_same_v<Label, std::string>) {
-    return std::pair(read_labelled_texts, read_labelled_documents);
+    return std::pair(&read_labelled_texts, &read_labelled_documents);
   } else if constexpr (std::is_same_v<Label, double>) {
-    return std::pair(read_scored_texts, read_scored_documents);
+    return std::pair(&read_scored_texts, &read_scored_documents);
   } else {
-    return std::pair(read_multi_labelled_texts, read_multi_labelled_documents);
+    return std::pair(&read_multi_labelled_texts, &read_multi_labelled_documents);
   }
 }
 
