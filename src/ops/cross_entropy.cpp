@@ -60,9 +60,8 @@ void linear_cross_entropy_backward(const Primitives& backend, Format format, Bac
   const at::Tensor& upstream = pass.output_grads[0];
   const at::Tensor factor = errors.scale.defined() ? upstream * errors.scale : upstream;
   // A product folds in any scale, power of two or not, which spares a pass over the errors.
-  // Plain fp16 is to see the loss scale.
-  const bool is_plain = format.dtype == at::kHalf && !format.range_scaled;
-  const Scaled grad = is_plain ? Scaled{times(errors.data, factor)} : Scaled{errors.data, factor};
+  const Scaled grad =
+      format.range_scaled ? Scaled{errors.data, factor} : Scaled{times(errors.data, factor)};
   add_weight_gradient(backend, pass, 0, grad, pass.saved[0]);
   add_input_gradient(backend, pass, grad, pass.saved[1]);
   if (pass.wants(AffineInputs::bias_index(0))) {

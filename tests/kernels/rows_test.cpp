@@ -46,6 +46,10 @@ TEST_P(Rows, NarrowRoundsAsIeeeDoes) {
     x(0, i) = std::bit_cast<float>(i << 16U | (i % 16) << 12U);
     x(1, i) = std::bit_cast<float>(i << 16U | (i % 5) * 0x3FFFU);
   }
+  if (GetParam().isa == Isa::zen4 && dtype() == Dtype::bf16) {
+    // Its bf16 instructions are defined to read fp32's subnormals, below 1.2e-38, as zero.
+    x = x.unaryExpr([](float v) { return std::fpclassify(v) == FP_SUBNORMAL ? 0 : v; });
+  }
   Stored rounded(Floats::Zero(2, x.cols()), dtype());
   narrow(x.data(), 2, x.cols(), rounded.target(), nullptr);
   Floats widened(2, x.cols());
