@@ -57,6 +57,41 @@ TEST_P(Waits, ComeOnceAStep) {
 
 INSTANTIATE_TEST_SUITE_P(, Waits, testing::ValuesIn(jobs()), testing::PrintToStringParamName());
 
+// Rank 0 of two, where the other has no data and so adds zeros.
+struct WithIdlePartner final : Communicator {
+  struct Done final : Pending {
+    bool poll() override { return true; }
+    void wait() override {}
+  };
+
+  int rank() const override { return 0; }
+  int size() const override { return 2; }
+  std::unique_ptr<Pending> start_sum(const at::Tensor& values) override {
+    if (!values.is_cpu()) summed_on_gpu += values.numel();
+    return std::make_unique<Done>();
+  }
+  void broadcast(const at::Tensor& /*values*/, int /*root*/) override {}
+
+  int64_t summed_on_gpu = 0;
+};
+
+TEST_F(OnGpu, ProcessesSumGradientsAndLossOnTheGpuAndStillWaitOnce) {
+  const Subject subject("bert_gelu");
+  subject.module->to(device());
+  const auto processes = std::make_shared<WithIdlePartner>();
+  MixedPrecision amp(*subject.module, {.precision = Precision::fp16, .communicator = processes});
+  int64_t waits = 0;
+  for (int step = 0; step < 2; ++step) {
+    waits = emulator::host_waits();
+    amp.backward([&] { return subject.loss(); }, {.last = true});
+    EXPECT_TRUE(amp.step().applied);
+  }
+  EXPECT_EQ(emulator::host_waits() - waits, 1);
+  int64_t weights = 0;
+  for (const at::Tensor& parameter : subject.module->parameters()) weights += parameter.numel();
+  EXPECT_EQ(processes->summed_on_gpu, 2 * (weights + 1));
+}
+
 TEST_F(OnGpu, ACardWithoutBf16SuggestsFp16AndDefaultsToIt) {
   const EmulatedCard old(emulator::platform(75));
   const JobFolder folder(jobs().front());
