@@ -60,8 +60,8 @@ ensure_env() (
   rm -rf "$stamp" "$prefix"
   mapfile -t packages < <(packages_of "$name")
   # CUDA's packages install on a machine without a driver too.
-  CONDA_OVERRIDE_CUDA=${CONDA_OVERRIDE_CUDA:-12.9} package_manager create --yes --quiet --prefix "$prefix" --override-channels \
-    --channel conda-forge "${packages[@]}" >&2
+  CONDA_OVERRIDE_CUDA=${CONDA_OVERRIDE_CUDA:-12.9} package_manager create --yes --quiet \
+    --prefix "$prefix" --override-channels --channel conda-forge "${packages[@]}" >&2
   packages_of "$name" >"$stamp"
 )
 
@@ -113,8 +113,8 @@ configure() {
   echo "$recipe" >"$dir/recipe"
 }
 
-# build TARGET... builds into $build_dir. Every script uses this one configuration, so that none of them
-# undoes another's work.
+# build TARGET... builds into $build_dir. Every script uses this one configuration, so that none of
+# them undoes another's work.
 build() {
   use_build_env
   # With paths relative to the checkout, another checkout hits the same cache.
