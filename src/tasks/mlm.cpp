@@ -62,6 +62,10 @@ class Mlm final : public Task {
     return std::ranges::count_if(sequences_.at(Split::train), &Encoding::truncated);
   }
 
+  int64_t length(int64_t row) const override {
+    return std::ssize(sequences_.at(Split::train)[row].ids);
+  }
+
   int64_t backward(Rows rows, const Training& training) override {
     const Batch batch = masked(Split::train, rows, training.seed, training.epoch);
     training.amp.backward([&] { return model_->loss(batch); }, training.micro_batch);

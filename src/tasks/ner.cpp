@@ -114,6 +114,13 @@ class Ner final : public Task {
     return std::ranges::count_if(sentences_.at(Split::train), has_cut_word);
   }
 
+  int64_t length(int64_t row) const override {
+    const Windows& sentence = sentences_.at(Split::train)[row];
+    int64_t tokens = 0;
+    for (const WordWindow& window : sentence) tokens += std::ssize(window.text.ids);
+    return tokens;
+  }
+
   int64_t backward(Rows rows, const Training& training) override {
     int64_t tokens = 0;
     const std::vector<Windows> batches = batches_of(Split::train, rows);

@@ -194,6 +194,7 @@ class Retrieval final : public Task {
   }
 
   int64_t truncated() const override { return sets_.at(Split::train).truncated(); }
+  int64_t length(int64_t row) const override { return sets_.at(Split::train).length(row); }
 
   int64_t backward(Rows rows, const Training& training) override {
     const uint64_t epoch_seed = random_for_row(training.seed, training.epoch, 0)();

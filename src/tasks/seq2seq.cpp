@@ -100,6 +100,11 @@ class TextToText final : public Task {
     return count;
   }
 
+  int64_t length(int64_t row) const override {
+    const ParallelTexts& file = files_.at(Split::train);
+    return std::ssize(file.sources[row].ids) + std::ssize(file.targets[row].ids);
+  }
+
   int64_t backward(Rows rows, const Training& training) override {
     const ParallelTexts& file = files_.at(Split::train);
     const Batch sources = Batch::pack(pick(file.sources, rows));

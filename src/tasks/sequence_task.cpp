@@ -113,6 +113,13 @@ int64_t SequenceTask::truncated() const {
   return std::ranges::count_if(records_.at(Split::train), &Document::truncated);
 }
 
+int64_t SequenceTask::length(int64_t row) const {
+  const Document& record = records_.at(Split::train)[row];
+  int64_t tokens = 0;
+  for (const Encoding& paragraph : record.paragraphs) tokens += std::ssize(paragraph.ids);
+  return tokens;
+}
+
 int64_t SequenceTask::backward(Rows rows, const Training& training) {
   const DocumentBatch batch =
       DocumentBatch::pack(pick(records_.at(Split::train), rows), training_labels(rows));

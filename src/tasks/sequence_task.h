@@ -31,6 +31,7 @@ class SequenceTask : public Task {
   torch::nn::Module& model() override;
   int64_t size(Split split) const override { return std::ssize(records_.at(split)); }
   int64_t truncated() const override;
+  int64_t length(int64_t row) const override;
   int64_t backward(Rows rows, const Training& training) override;
   std::vector<std::string> predict(Rows rows) override;
   void save(const std::filesystem::path& folder) const override;

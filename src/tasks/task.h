@@ -71,6 +71,9 @@ class Task {
   // How many training records lost tokens to a length limit.
   virtual int64_t truncated() const = 0;
 
+  // About how many tokens this training record brings to a batch.
+  virtual int64_t length(int64_t row) const = 0;
+
   // Adds the gradient of these training records to the next step, with one or more calls of
   // amp.backward. Returns their number of tokens.
   virtual int64_t backward(Rows rows, const Training& training) = 0;

@@ -39,6 +39,9 @@ class RetrievalSet {
   /// with the id or the text of any positive of a query is marked as relevant to it.
   RetrievalBatch batch(std::span<const int64_t> records, std::optional<uint64_t> seed = {}) const;
 
+  /// The tokens that a record brings to a batch without a seed: its query's and its group's.
+  int64_t length(int64_t record) const;
+
   /// One for each record.
   const std::vector<Encoding>& queries() const { return queries_; }
 

@@ -50,6 +50,10 @@ class PassageNumbers {
   int64_t size_ = 0;
 };
 
+void check_record(int64_t record, int64_t size) {
+  if (record < 0 || record >= size) fail("there is no record {} in a set of {}", record, size);
+}
+
 }  // namespace
 
 std::string full_text(const Passage& passage) {
@@ -121,9 +125,7 @@ RetrievalBatch RetrievalSet::batch(std::span<const int64_t> records,
   std::vector<Key> keys;
   std::vector<int64_t> positives;
   for (const int64_t record : records) {
-    if (record < 0 || record >= std::ssize(records_)) {
-      fail("there is no record {} in a set of {}", record, records_.size());
-    }
+    check_record(record, std::ssize(records_));
     queries.push_back(queries_[record]);
     positives.push_back(std::ssize(keys));
     for (const Key& key : group(record, seed)) {
@@ -139,6 +141,13 @@ RetrievalBatch RetrievalSet::batch(std::span<const int64_t> records,
     for (const Key& key : keys) *cell++ = texts.contains(key.text) || ids.contains(key.id);
   }
   return {Batch::pack(queries), Batch::pack(passages), at::tensor(positives, at::kLong), relevant};
+}
+
+int64_t RetrievalSet::length(int64_t record) const {
+  check_record(record, std::ssize(records_));
+  int64_t tokens = std::ssize(queries_[record].ids);
+  for (const Key& key : group(record, std::nullopt)) tokens += std::ssize(passages_[key.text].ids);
+  return tokens;
 }
 
 std::vector<Passage> distinct_passages(std::span<const Query> records) {
