@@ -65,4 +65,11 @@ function(mezzo_add_library)
                                           $<INSTALL_INTERFACE:include>)
   set_target_properties(mezzo PROPERTIES VERSION ${PROJECT_VERSION}
                                          SOVERSION ${PROJECT_VERSION_MAJOR})
+
+  # A project may find GoogleTest in its tests' folder alone, out of this target's sight. Its tests
+  # then get GoogleTest through the GTest::gtest_main that they link.
+  add_library(mezzo_testing INTERFACE)
+  add_library(mezzo::testing ALIAS mezzo_testing)
+  target_link_libraries(mezzo_testing INTERFACE mezzo::mezzo $<TARGET_NAME_IF_EXISTS:GTest::gtest>)
+  set_target_properties(mezzo_testing PROPERTIES EXPORT_NAME testing)
 endfunction()

@@ -14,7 +14,7 @@ set_property(TARGET mezzo_cli APPEND PROPERTY INSTALL_RPATH ${origin}/${bin_to_l
 set_target_properties(mezzo mezzo_cli PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON
                                                  BUILD_WITH_INSTALL_RPATH ON)
 
-install(TARGETS mezzo EXPORT mezzo_targets)
+install(TARGETS mezzo mezzo_testing EXPORT mezzo_targets)
 install(TARGETS mezzo_cli)
 install(DIRECTORY include/mezzo TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
