@@ -1,7 +1,16 @@
 cmake_minimum_required(VERSION 3.25)
 project(consumer LANGUAGES CXX)
 
-find_package(mezzo 0.1 REQUIRED)
+set(MEZZO_REPOSITORY "" CACHE STRING "The git URL to build Mezzo from, if it is not installed")
+set(MEZZO_TAG main CACHE STRING "The branch, tag or commit to build")
+
+if(MEZZO_REPOSITORY)
+  include(FetchContent)
+  FetchContent_Declare(mezzo GIT_REPOSITORY ${MEZZO_REPOSITORY} GIT_TAG ${MEZZO_TAG})
+  FetchContent_MakeAvailable(mezzo)
+else()
+  find_package(mezzo 0.1 REQUIRED)
+endif()
 
 add_executable(consumer main.cpp)
 target_link_libraries(consumer PRIVATE mezzo::mezzo)

@@ -1,4 +1,4 @@
-// Fails unless an installed Mezzo can lower a loss in fp16.
+// Fails unless a separate project can lower a loss in fp16.
 
 #include <ATen/ops/ones.h>
 
