@@ -25,3 +25,7 @@ configure_package_config_file(cmake/mezzoConfig.cmake.in package/mezzoConfig.cma
                               INSTALL_DESTINATION ${package_dir} NO_SET_AND_CHECK_MACRO)
 write_basic_package_version_file(package/mezzoConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/package/ DESTINATION ${package_dir})
+
+if(PROJECT_IS_TOP_LEVEL AND LINUX)
+  include(cmake/Archive.cmake)
+endif()

@@ -1,4 +1,4 @@
-# Installs Mezzo, moves the prefix, then runs the command and builds a separate project against it.
+# Installs Mezzo, moves the prefix, then trains with the command and with a separate project.
 
 function(run)
   execute_process(COMMAND ${ARGV} COMMAND_ERROR_IS_FATAL ANY)
@@ -18,7 +18,16 @@ foreach(library IN LISTS libraries)
     message(FATAL_ERROR "The installed command loads ${library}")
   endif()
 endforeach()
-run(${prefix}/bin/mezzo info)
+
+set(fixtures ${SOURCE_DIR}/tests/fixtures)
+run(${prefix}/bin/mezzo train --task classification --model_name_or_path ${fixtures}/funnel_base
+    --train_file ${fixtures}/examples/texts.csv --validation_file ${fixtures}/examples/texts.csv
+    --fp16 --max_steps 60 --learning_rate 5e-3 --output_dir ${SCRATCH}/trained)
+file(READ ${SCRATCH}/trained/eval_results.json results)
+string(JSON accuracy GET "${results}" eval_accuracy)
+if(NOT accuracy EQUAL 1)
+  message(FATAL_ERROR "The installed command did not learn six texts: ${results}")
+endif()
 
 run(${CMAKE_CTEST_COMMAND} --build-and-test ${CMAKE_CURRENT_LIST_DIR}/consumer ${SCRATCH}/consumer
     --build-generator ${GENERATOR} --build-makeprogram ${MAKE_PROGRAM}
