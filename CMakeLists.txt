@@ -35,7 +35,7 @@ include(cmake/Cuda.cmake)
 include(cmake/Components.cmake)
 
 # Each folder uses only those before it, and links only what it declares.
-foreach(folder kernels core ops amp nn io metrics models tasks train)
+foreach(folder kernels core ops amp nn io metrics models tasks report train)
   add_subdirectory(src/${folder})
 endforeach()
 mezzo_add_library()
