@@ -82,7 +82,7 @@ Axis Axis::powers_of_ten(Extent extent) {
 }
 
 Axis Axis::powers_of_two(Extent extent) {
-  return powers(2, extent, power_of_two);
+  return powers(2, extent, [](int exponent) { return number(std::ldexp(1.0, exponent), 3); });
 }
 
 Axis Axis::powers(double base, Extent extent, Label label) {

@@ -5,6 +5,7 @@
 #include <format>
 #include <limits>
 #include <optional>
+#include <ranges>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -130,10 +131,11 @@ Html cells(const std::optional<Bar>& bar, const Axis& axis) {
   Html picture;
   if (bar->has_values()) {
     const std::string median = length(axis.position(bar->median));
-    picture = Html::of(R"(<svg><title>1st percentile {}, median {}, largest {}</title>)"
-                       R"(<line class="{}" x1="{}" x2="{}"/><circle cx="{}" r="2"/></svg>)",
-                       number(bar->low, 3), number(bar->median, 3), largest, style_of(*bar),
-                       length(axis.position(bar->low)), length(axis.position(bar->largest)), median);
+    picture =
+        Html::of(R"(<svg><title>1st percentile {}, median {}, largest {}</title>)"
+                 R"(<line class="{}" x1="{}" x2="{}"/><circle cx="{}" r="2"/></svg>)",
+                 number(bar->low, 3), number(bar->median, 3), largest, style_of(*bar),
+                 length(axis.position(bar->low)), length(axis.position(bar->largest)), median);
   }
   Html figures = bar->overflows() ? Html::of(R"(<b class="bad">▲ {}</b>)", largest) : Html(largest);
   if (bar->underflows()) figures.add(R"( <b class="warn">▼ {}</b>)", share_lost(*bar));
@@ -148,8 +150,8 @@ Html table_of(const std::vector<Row>& rows, std::string_view gradient_title, con
   }
   const std::string smallest = length(axis.position(kFp16Smallest));
   const std::string largest = length(axis.position(kFp16Largest));
-  const Html limits = Html::of(
-      R"(<svg><text x="{}">6e-8</text><text x="{}">65,504</text></svg>)", smallest, largest);
+  const Html limits = Html::of(R"(<svg><text x="{}">6e-8</text><text x="{}">65,504</text></svg>)",
+                               smallest, largest);
   return Html::of(R"(<table class="layers" style="--smallest:{};--normal:{};--largest:{}">
 <thead><tr><th>Layer</th><td>Outputs{}</td><td>largest</td><td>{}{}</td><td>largest</td></tr></thead>
 <tbody>{}</tbody></table>
@@ -158,13 +160,28 @@ Html table_of(const std::vector<Row>& rows, std::string_view gradient_title, con
                   gradient_title, limits, body);
 }
 
+// Such values spread forwards through the outputs and backwards through the gradients.
+Html origin_of_non_finite(const std::vector<Row>& rows) {
+  for (const Row& row : rows) {
+    if (!row.output || std::isfinite(row.output->largest)) continue;
+    return Html::of(R"(<b class="bad">The first output that is not finite: {}</b>)", row.name);
+  }
+  for (const Row& row : rows | std::views::reverse) {
+    if (!row.gradient || std::isfinite(row.gradient->largest)) continue;
+    return Html::of(R"(<b class="bad">The first gradient that is not finite: {}</b>)", row.name);
+  }
+  return {};
+}
+
 Html verdict(const std::vector<Row>& rows) {
   const int64_t above = std::ranges::count_if(rows, &Row::overflows);
   const int64_t below = std::ranges::count_if(rows, &Row::underflows);
   if (above + below == 0) return Html::of("Every layer is within fp16’s range.");
   const std::string all = count_of(std::ssize(rows), "layer");
-  Html text;
-  if (above > 0) text.add(R"(<b class="bad">▲ Too large for fp16: {} of {}.</b> )", integer(above), all);
+  Html text = origin_of_non_finite(rows);
+  if (above > 0) {
+    text.add(R"(<b class="bad">▲ Too large for fp16: {} of {}.</b>)", integer(above), all);
+  }
   if (below > 0) {
     text.add(R"(<b class="warn">▼ 1% or more of the values round to 0: {} of {}.</b>)",
              integer(below), all);
@@ -174,29 +191,33 @@ Html verdict(const std::vector<Row>& rows) {
 
 // The first few that overflow and then the first few that underflow, since faults spread forwards.
 std::vector<Row> first_faults(std::vector<Row> rows) {
-  constexpr std::size_t kShown = 10;
+  constexpr std::size_t kShown = 8;
   std::erase_if(rows, [](const Row& row) { return !row.overflows() && !row.underflows(); });
   std::ranges::stable_partition(rows, &Row::overflows);
   if (rows.size() > kShown) rows.erase(rows.begin() + kShown, rows.end());
   return rows;
 }
 
-Html survey_section(const Survey& survey, const Axis& axis, bool latest) {
-  constexpr std::size_t kMostRowsUnfolded = 100;
+std::string heading_of(const Survey& survey, bool first) {
+  if (survey.step > 0) return "After step " + integer(survey.step);
+  return first ? "Before the first step" : "At the end, with no step applied";
+}
+
+Html survey_section(const Survey& survey, std::string_view heading, const Axis& axis, bool latest) {
+  constexpr std::size_t kMostRowsUnfolded = 40;
   const std::vector<Row> rows = rows_of(survey);
-  const std::string heading =
-      survey.step == 0 ? "Before the first step" : "After step " + integer(survey.step);
   const std::string gradients =
       survey.loss_scale == 1 ? "Gradients" : "Gradients × " + number(survey.loss_scale);
-  Html section = Html::of(R"(<h3>{}</h3><p class="verdict">{}</p><div class="charts wide">{}{}</div>)",
-                          heading, verdict(rows), overview(rows, &Row::output, "Outputs", axis),
-                          overview(rows, &Row::gradient, gradients, axis));
+  Html section =
+      Html::of(R"(<h3>{}</h3><p class="verdict">{}</p><div class="charts wide">{}{}</div>)",
+               heading, verdict(rows), overview(rows, &Row::output, "Outputs", axis),
+               overview(rows, &Row::gradient, gradients, axis));
   const bool unfolded = latest && rows.size() <= kMostRowsUnfolded;
   if (const std::vector<Row> faults = first_faults(rows); !unfolded && !faults.empty()) {
-    section += table_of(faults, gradients, axis);
+    section.add("<h4>The first layers outside the range</h4>{}", table_of(faults, gradients, axis));
   }
-  section.add("<details{}><summary>Every layer ({})</summary>{}</details>\n", unfolded ? " open" : "",
-              integer(std::ssize(rows)), table_of(rows, gradients, axis));
+  section.add("<details{}><summary>Every layer ({})</summary>{}</details>\n",
+              unfolded ? " open" : "", integer(std::ssize(rows)), table_of(rows, gradients, axis));
   return section;
 }
 
@@ -218,12 +239,13 @@ Html layer_picture(const Run& run) {
   Html surveys;
   for (const Survey& survey : run.surveys) {
     if (survey.layers.empty()) continue;
-    surveys += survey_section(survey, axis, &survey == &run.surveys.back());
+    surveys += survey_section(survey, heading_of(survey, surveys.empty()), axis,
+                              &survey == &run.surveys.back());
   }
   if (surveys.empty()) return {};
   return Html::of(
       R"(<p>Each bar spans a layer’s non-zero magnitudes, from the 1st percentile to the largest, and
-is marked at the median. {}</p><p class="legend">{}{}{}{}</p>{})",
+is marked at the median. Gradients are shown times the loss scale. {}</p><p class="legend">{}{}{}{}</p>{})",
       consequence(run), area_key("normal keyed", "fp16’s normal range"),
       area_key("subnormal keyed", "subnormal, with fewer bits"),
       shape_key(Shape::up, "bad", "too large"),

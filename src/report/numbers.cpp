@@ -1,6 +1,5 @@
 #include "report/numbers.h"
 
-#include <array>
 #include <cmath>
 #include <format>
 
@@ -40,17 +39,6 @@ std::string duration(double seconds) {
   const int64_t whole = std::llround(seconds);
   if (whole < 3600) return std::format("{} min {} s", whole / 60, whole % 60);
   return std::format("{} h {} min", whole / 3600, whole % 3600 / 60);
-}
-
-std::string power_of_two(int exponent) {
-  constexpr auto kRaised =
-      std::to_array<std::string_view>({"⁰", "¹", "²", "³", "⁴", "⁵", "⁶", "⁷", "⁸", "⁹"});
-  if (exponent == 0) return "1";
-  std::string text = "2";
-  for (const char digit : std::to_string(exponent)) {
-    text += digit == '-' ? "⁻" : kRaised.at(digit - '0');
-  }
-  return text;
 }
 
 }  // namespace mezzo::report

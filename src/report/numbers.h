@@ -23,7 +23,4 @@ std::string percent(double share);
 // "4.2 s", "3 min 7 s", "26 h 5 min"
 std::string duration(double seconds);
 
-// "2¹⁶"
-std::string power_of_two(int exponent);
-
 }  // namespace mezzo::report

@@ -12,9 +12,9 @@ namespace {
 constexpr int kSide = 10000;
 
 std::string_view outline_of(Shape shape) {
-  constexpr auto kOutlines = std::to_array<std::string_view>(
-      {"M-3 0a3 3 0 0 0 6 0a3 3 0 0 0-6 0", "M0-4l4 4-4 4-4-4z", "M-3-3l6 6m0-6l-6 6",
-       "M0-5l4 7h-8z", "M0 5l4-7h-8z"});
+  constexpr auto kOutlines =
+      std::to_array<std::string_view>({"M-3 0a3 3 0 0 0 6 0a3 3 0 0 0-6 0", "M0-4l4 4-4 4-4-4z",
+                                       "M-3-3l6 6m0-6l-6 6", "M0-5l4 7h-8z", "M0 5l4-7h-8z"});
   return kOutlines.at(static_cast<std::size_t>(shape));
 }
 

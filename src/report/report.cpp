@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <format>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -60,6 +61,15 @@ Html page_header(const Run& run, const std::filesystem::path& folder) {
                   outcome.style, outcome.sign, outcome.words, message, facts);
 }
 
+Html damage_notice(const Run& run) {
+  if (run.damage.empty()) return {};
+  Html faults;
+  for (const std::string& fault : run.damage) faults.add("<pre>{}</pre>", fault);
+  return Html::of(
+      R"(<aside class="warn"><p>This page leaves out what could not be read.</p>{}</aside>)",
+      faults);
+}
+
 Html key_figures(const Run& run) {
   Html figures;
   const auto add = [&](std::string_view name, std::string_view value, std::string_view detail) {
@@ -109,7 +119,8 @@ Html skip_table(const History& history) {
   std::vector<const decltype(history.skips)::value_type*> entries;
   entries.reserve(history.skips.size());
   for (const auto& entry : history.skips) entries.push_back(&entry);
-  std::ranges::stable_sort(entries, std::greater(), [](auto* entry) { return entry->second.count; });
+  std::ranges::stable_sort(entries, std::greater(),
+                           [](auto* entry) { return entry->second.count; });
 
   Html rows;
   for (const auto* entry : entries) {
@@ -117,32 +128,41 @@ Html skip_table(const History& history) {
     const Skips& skips = entry->second;
     std::string when = integer(skips.first_after);
     if (skips.last_after != skips.first_after) when += " to " + integer(skips.last_after);
-    rows.add(R"(<tr><th>{}</th><td class="name">{}</td><td>{}</td><td>{}</td></tr>)",
+    rows.add(R"(<tr><th>{}<div class="name">{}</div></th><td>{}</td><td>{}</td></tr>)",
              explain(cause), parameter, integer(skips.count), when);
   }
-  return Html::of(R"(<table class="list"><thead><tr><th>Cause</th><th>Parameter</th><td>Steps</td>
+  return Html::of(R"(<table class="list"><thead><tr><th>Cause</th><td>Steps</td>
 <td>{} step</td></tr></thead><tbody>{}</tbody></table>)",
                   history.every_step ? "After" : "Logged at", rows);
 }
 
 Html metric_table(const Run& run) {
   if (run.metrics.empty()) return {};
-  const bool followed = std::ranges::any_of(
-      run.metrics, [](const auto& entry) { return !entry.second.during_training.empty(); });
+  bool saved = false;
+  bool followed = false;
+  for (const auto& [name, metric] : run.metrics) {
+    saved = saved || metric.saved_model;
+    followed = followed || !metric.during_training.empty();
+  }
   Html rows;
   for (const auto& [name, metric] : run.metrics) {
-    rows.add(R"(<tr><th class="name">{}</th><td>{}</td>)", name, number(metric.saved_model));
+    const Series& series = metric.during_training;
+    const std::optional<double> last =
+        series.empty() ? std::nullopt : std::optional(series.whole().last);
+    rows.add("<tr><th>{}</th><td>{}</td>", name, number(saved ? metric.saved_model : last));
     if (followed) {
-      const Bucket& whole = metric.during_training.whole();
-      rows.add("<td>{}</td><td>{}</td>", number(whole.values.least), number(whole.values.most));
+      const Extent& values = series.whole().values;
+      rows.add("<td>{}</td><td>{}</td>", number(values.least), number(values.most));
     }
     rows.add("</tr>");
   }
   Html table = Html::of(
-      R"(<table class="list"><thead><tr><th>Metric</th><td>Saved model</td>{}</tr></thead>
-<tbody>{}</tbody></table>)",
-      followed ? Html::of("<td>Lowest in training</td><td>Highest in training</td>") : Html(), rows);
-  if (run.best_step) table.add("<p>The best evaluation was at step {}.</p>", integer(*run.best_step));
+      R"(<div class="scroll"><table class="list"><thead><tr><th>Metric</th><td>{}</td>{}</tr></thead>
+<tbody>{}</tbody></table></div>)",
+      saved ? "Saved model" : "Last",
+      followed ? Html::of("<td>Lowest</td><td>Highest</td>") : Html(), rows);
+  if (run.best_step)
+    table.add("<p>The best evaluation was at step {}.</p>", integer(*run.best_step));
   return table;
 }
 
@@ -164,6 +184,7 @@ Html label_list(const Run& run) {
 
 Html page(const Run& run, const std::filesystem::path& folder) {
   Html body = page_header(run, folder);
+  body += damage_notice(run);
   body += key_figures(run);
   const auto add = [&](std::string_view heading, const Html& content) {
     if (!content.empty()) body.add("<section><h2>{}</h2>\n{}</section>\n", heading, content);

@@ -15,6 +15,7 @@
 #include "io/files/file.h"
 #include "io/files/json_file.h"
 #include "io/text/string_utils.h"
+#include "mezzo/core/errors.h"
 
 namespace mezzo::report {
 namespace {
@@ -60,7 +61,7 @@ class Fields {
 
   bool flag(std::string_view key) const {
     const json* value = find(key, &json::is_boolean, "true or false");
-    return value && value->get<bool>();
+    return value != nullptr && value->get<bool>();
   }
 
   std::optional<Fields> object(std::string_view key) const {
@@ -113,17 +114,24 @@ void read_object(const fs::path& path, const Reader& read) {
   if (present(path)) read({parse(io::read_file(path), path.string()), path.string()});
 }
 
+// Reads every sound line, and only then throws for the first damaged one.
 void read_lines(const fs::path& path, const Reader& read) {
   if (!present(path)) return;
   std::ifstream file(path);
   std::string line;
+  std::string first_fault;
   for (int64_t line_number = 1; std::getline(file, line); ++line_number) {
     const bool cut_short = file.eof() && !json::accept(line);
     if (cut_short || trim(line).empty()) continue;
     const std::string origin = std::format("{}, line {}", path.string(), line_number);
-    read({parse(line, origin), origin});
+    try {
+      read({parse(line, origin), origin});
+    } catch (const InputError& error) {
+      if (first_fault.empty()) first_fault = error.what();
+    }
   }
   if (!file.eof()) fail("cannot read {}", path.string());
+  if (!first_fault.empty()) throw InputError(first_fault);
 }
 
 std::string as_text(const json& value) {
@@ -182,8 +190,7 @@ void add_values(History& history, const Fields& line, bool applied, bool after_s
   if (tokens && elapsed > 0) history.tokens_per_second.add(tried, *tokens / elapsed, elapsed);
 }
 
-History read_steps(const fs::path& path) {
-  History history;
+void read_steps(const fs::path& path, History& history) {
   read_lines(path, [&](const Fields& line) {
     const std::string cause = line.text("skipped");
     const bool applied = cause.empty();
@@ -193,11 +200,10 @@ History read_steps(const fs::path& path) {
     if (!applied) add_skips(history, 1, cause, line.text("overflow_in"));
     add_values(history, line, applied, !applied, timed ? line.number("tokens") : std::nullopt);
   });
-  return history;
 }
 
-History read_logged_steps(const fs::path& path) {
-  History history{.every_step = false};
+void read_logged_steps(const fs::path& path, History& history) {
+  history.every_step = false;
   double tokens = 0;
   read_lines(path, [&](const Fields& line) {
     history.applied = line.step();
@@ -206,7 +212,6 @@ History read_logged_steps(const fs::path& path) {
     const double total = line.number("tokens").value_or(tokens);
     add_values(history, line, true, skips > 0, total - std::exchange(tokens, total));
   });
-  return history;
 }
 
 bool is_metric(const std::string& key) {
@@ -225,20 +230,23 @@ std::string choose_main_metric(const Run& run) {
   return run.metrics.contains("eval_loss") ? "eval_loss" : "";
 }
 
-void read_metrics(const fs::path& folder, Run& run) {
-  read_lines(folder / "eval_metrics.jsonl", [&](const Fields& line) {
-    for (const auto& item : line.items()) {
-      if (!is_metric(item.key())) continue;
-      run.metrics[item.key()].during_training.add(line.step(), line.number(item.key()));
-    }
-  });
-  read_object(folder / "eval_results.json", [&](const Fields& results) {
-    run.eval_samples = results.count("eval_samples");
-    for (const auto& item : results.items()) {
-      if (is_metric(item.key())) run.metrics[item.key()].saved_model = results.number(item.key());
-    }
-  });
-  run.main_metric = choose_main_metric(run);
+void read_evaluation(const Fields& line, Run& run) {
+  for (const auto& item : line.items()) {
+    if (!is_metric(item.key())) continue;
+    run.metrics[item.key()].during_training.add(line.step(), line.number(item.key()));
+  }
+}
+
+void read_eval_results(const Fields& results, Run& run) {
+  run.eval_samples = results.count("eval_samples");
+  for (const auto& item : results.items()) {
+    if (is_metric(item.key())) run.metrics[item.key()].saved_model = results.number(item.key());
+  }
+}
+
+void read_train_results(const Fields& results, Run& run) {
+  run.best_step = results.count("best_step");
+  run.peak_memory_bytes = results.number("peak_memory_bytes");
 }
 
 Range read_range(const Fields& fields) {
@@ -299,17 +307,32 @@ Run read_run(const fs::path& folder) {
   }
   Run run;
   read_object(folder / kRunFile, [&](const Fields& fields) { read_description(fields, run); });
-  run.history = present(folder / kStepsFile) ? read_steps(folder / kStepsFile)
-                                             : read_logged_steps(folder / kMetricsFile);
-  read_object(folder / "train_results.json", [&](const Fields& results) {
-    if (run.status == Status::unknown) run.status = Status::finished;
-    if (run.precision.empty()) run.precision = results.text("precision");
-    run.best_step = results.count("best_step");
-    run.peak_memory_bytes = results.number("peak_memory_bytes");
-  });
-  read_metrics(folder, run);
-  run.surveys = read_surveys(folder / "layers.json");
-  read_object(folder / "config.json", [&](const Fields& config) { read_labels(config, run); });
+
+  // A run that went wrong is the likeliest to leave a damaged file, and needs its report most.
+  const auto salvage = [&](const std::function<void()>& read) {
+    try {
+      read();
+    } catch (const InputError& error) {
+      run.damage.emplace_back(error.what());
+    }
+  };
+  const auto into_run = [&](void (*read)(const Fields&, Run&)) -> Reader {
+    return [&run, read](const Fields& fields) { read(fields, run); };
+  };
+  if (present(folder / kStepsFile)) {
+    salvage([&] { read_steps(folder / kStepsFile, run.history); });
+  } else {
+    salvage([&] { read_logged_steps(folder / kMetricsFile, run.history); });
+  }
+  salvage([&] { read_lines(folder / "eval_metrics.jsonl", into_run(read_evaluation)); });
+  // Until a run finishes, these may be an earlier one's.
+  if (run.status == Status::finished) {
+    salvage([&] { read_object(folder / "train_results.json", into_run(read_train_results)); });
+    salvage([&] { read_object(folder / "eval_results.json", into_run(read_eval_results)); });
+  }
+  salvage([&] { run.surveys = read_surveys(folder / "layers.json"); });
+  salvage([&] { read_object(folder / "config.json", into_run(read_labels)); });
+  run.main_metric = choose_main_metric(run);
   return run;
 }
 

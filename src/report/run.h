@@ -84,6 +84,8 @@ struct Run {
   std::optional<double> peak_memory_bytes;
   std::vector<Survey> surveys;
   std::map<int64_t, std::string> labels;
+  // The first fault in each file that could not be read whole.
+  std::vector<std::string> damage;
 
   // Empty if it is not recorded.
   std::string setting(const std::string& flag) const {
@@ -92,7 +94,7 @@ struct Run {
   }
 };
 
-// Throws InputError if the folder holds no run or one of its files is damaged.
+// Throws InputError if the folder holds no run or its run.json is damaged.
 Run read_run(const std::filesystem::path& folder);
 
 }  // namespace mezzo::report

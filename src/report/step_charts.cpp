@@ -62,7 +62,7 @@ std::string span_of(const Series& series) {
   const Bucket& whole = series.whole();
   if (series.empty()) return "";
   if (whole.values.least == whole.values.most) return number(whole.last);
-  return std::format("last {}, from {} to {}", number(whole.last), number(whole.values.least),
+  return std::format("last {}, min {}, max {}", number(whole.last), number(whole.values.least),
                      number(whole.values.most));
 }
 
@@ -106,7 +106,7 @@ Html loss_chart(const Run& run) {
   if (!validation.empty()) {
     if (legend.empty()) legend = line_key("train", "training");
     draw(plot, validation, "eval", Shape::diamond);
-    legend += line_key("eval", "validation");
+    legend += shape_key(Shape::diamond, "eval", "validation");
   }
   legend += frame.note();
   return plot.figure("Loss", span_of(training), kAppliedSteps, legend);
@@ -118,6 +118,7 @@ Html metric_chart(const Run& run) {
   const Frame frame({&metric}, steps_of(run.history.loss));
   Plot plot = frame.plot();
   Html legend = draw(plot, metric, "eval", Shape::diamond);
+  if (metric.whole().weight == 1) legend.add("<span>evaluated once</span>");
   legend += frame.note();
   return plot.figure(run.main_metric, span_of(metric), kAppliedSteps, legend);
 }

@@ -32,12 +32,15 @@ main { max-width: 70rem; margin: auto; padding: 1.5rem 1rem 2rem; overflow-wrap:
 h1 { margin: 0 0 .5rem; font-size: 1.6rem; color: var(--tone) }
 h2 { margin: 2.2rem 0 .8rem; padding-bottom: .3rem; font-size: 1.2rem; border-bottom: 1px solid var(--rule) }
 h3 { margin: 1.6rem 0 0; font-size: 1rem }
-h2, h3, summary, .verdict { break-after: avoid }
+h4 { margin: 1rem 0 .2rem; font-size: .9rem }
+aside { margin-top: 1rem }
+h2, h3, h4, summary, .verdict { break-after: avoid }
 figure, tr, header, dl > div { break-inside: avoid }
 p { margin: .5rem 0 }
 dl, dd, figure { margin: 0 }
 i { font-style: normal }
 b.warn, b.bad { color: var(--tone) }
+.verdict b { display: block }
 dt, i, thead, footer, figcaption span, .legend { color: var(--faint) }
 pre, .name, .settings, .layers tbody th { font: .82rem/1.45 ui-monospace, monospace }
 footer { margin-top: 2rem; font-size: .82rem }
@@ -52,8 +55,10 @@ pre { margin: 0 0 .8rem; padding: .7rem .9rem; white-space: pre-wrap; background
 .figures b { display: block; font-size: 1.4rem; color: var(--ink) }
 
 .charts { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(100%, max(20rem, 40%)), 1fr)); gap: 1rem 2rem }
-figcaption span { margin-left: .4rem; font-size: .82rem }
+figcaption b { margin-right: .4rem }
+figcaption span { display: inline-block; font-size: .82rem }
 .plot { height: 14rem; padding: .8rem 1rem 2.4rem 3.4rem }
+.wide { grid-template-columns: repeat(auto-fit, minmax(min(100%, max(20rem, 40%)), 1fr)) }
 .wide .plot { height: 17rem; padding-inline: 2.8rem }
 svg { overflow: visible }
 .plot > svg { display: block; width: 100%; height: 100% }
@@ -65,7 +70,7 @@ path { vector-effect: non-scaling-stroke; stroke-linejoin: round }
 .line { fill: none; stroke: var(--tone); stroke-width: 1.6 }
 .line.eval { stroke-dasharray: 5 3 }
 .line.limit { stroke: var(--faint); stroke-width: 1; stroke-dasharray: 3 3 }
-.band { fill: var(--tone); fill-opacity: .16; stroke: var(--tone); stroke-opacity: .45; stroke-width: .7 }
+.band { fill: var(--tone); fill-opacity: .16; stroke: var(--tone); stroke-opacity: .6; stroke-width: .7 }
 .shape { fill: var(--tone); stroke: var(--tone); stroke-width: 1.4 }
 .bar { fill: var(--tone); fill-opacity: .75 }
 .median { stroke: var(--ink); stroke-width: 1.5 }
@@ -82,16 +87,17 @@ td { text-align: right }
 .list { min-width: min(100%, 34rem); font-size: .9rem }
 .list th, .list td { padding: .25rem 0 .25rem 1.5rem; border-bottom: 1px solid var(--rule); overflow-wrap: normal }
 .list th:first-child { padding-left: 0 }
-.list .name { text-align: left; overflow-wrap: anywhere }
+.list .name { overflow-wrap: anywhere }
+.scroll { overflow-x: auto }
 
 .layers, .layers thead, .layers tbody { display: block; font-size: .75rem }
 .layers thead { position: sticky; top: 0; background: var(--paper); border-bottom: 1px solid var(--rule) }
 .layers tr { display: grid; grid-template-columns: 2.1fr 1fr 6.5rem 1fr 6.5rem; column-gap: .5rem }
 .layers tbody tr:hover { background: var(--panel) }
-.layers tbody th { font-size: .75rem }
-.layers i { display: inline-block; min-width: 3ch; text-align: right }
+.layers tbody th { display: flex; gap: 1ch; font-size: .75rem }
+.layers i { flex: none; min-width: 3ch; text-align: right }
 .layers td { text-align: left }
-.layers thead td:nth-child(even) { text-align: center }
+.layers thead td:nth-child(even) { align-self: end; text-align: center }
 .layers b { white-space: nowrap }
 .layers svg { display: block; width: 100%; height: 1.1rem }
 .layers svg > * { transform: translateY(50%) }
@@ -104,6 +110,7 @@ td { text-align: right }
 
 .settings { columns: 26rem; column-gap: 2rem }
 .settings div { display: flex; justify-content: space-between; gap: 1rem; padding: .15rem 0; border-bottom: 1px solid var(--rule) }
+.settings dd { text-align: right }
 .settings dt { flex: none; max-width: 75% }
 .labels { display: flex; flex-wrap: wrap; gap: .4rem; margin: 0; padding: 0; list-style: none }
 .labels li { padding: .1rem .6rem; white-space: pre-wrap; border: 1px solid var(--rule) }
@@ -111,6 +118,8 @@ td { text-align: right }
 @media (max-width: 52rem) {
   .layers tr { grid-template-columns: 1fr 4.6rem 1fr 4.6rem; column-gap: .3rem }
   .layers th { grid-column: 1 / -1 }
+  .layers thead th { display: none }
+  .layers tbody th { margin-top: .4rem; font-size: .68rem }
   .list th, .list td { padding-left: .6rem }
 }
 )css";

@@ -24,6 +24,7 @@ using testing::AllOf;
 using testing::ContainsRegex;
 using testing::ElementsAre;
 using testing::HasSubstr;
+using testing::IsEmpty;
 using testing::Not;
 using testing::ThrowsMessage;
 
@@ -98,7 +99,6 @@ TEST(Numbers, AreShortAndNeverNanOrInfinite) {
   EXPECT_EQ(number(std::numeric_limits<double>::quiet_NaN()), "–");
   EXPECT_EQ(duration(187), "3 min 7 s");
   EXPECT_EQ(duration(93900), "26 h 5 min");
-  EXPECT_EQ(power_of_two(-16), "2⁻¹⁶");
 }
 
 TEST(Axis, HasRoundTicks) {
@@ -107,7 +107,8 @@ TEST(Axis, HasRoundTicks) {
   EXPECT_THAT(labels_of(Axis::counting({0, 1.2e6})), ElementsAre("0", "500k", "1M"));
   EXPECT_THAT(labels_of(Axis::powers_of_ten({0.02, 1000})),
               ElementsAre("0.01", "0.1", "1", "10", "100", "1,000"));
-  EXPECT_THAT(labels_of(Axis::powers_of_two({65536, 65536})), ElementsAre("2¹⁵", "2¹⁶", "2¹⁷"));
+  EXPECT_THAT(labels_of(Axis::powers_of_two({65536, 65536})),
+              ElementsAre("32,768", "65,536", "131,072"));
 }
 
 TEST(Axis, PlacesValuesAndKeepsThemWithinItsEnds) {
@@ -169,10 +170,11 @@ TEST(Report, ShowsAFailureWithOnlySkippedSteps) {
                                   skipped_step(0, "overflow", "head.weight") +
                                   skipped_step(0, "overflow", "head.weight"));
   const std::string page = page_of(folder);
-  EXPECT_THAT(page, AllOf(HasSubstr("Failed</h1><pre>3 steps failed.\nUse bf16</pre>"),
-                          HasSubstr("No step was applied"), Not(HasSubstr("<b>Loss</b>")),
-                          ContainsRegex("head.weight</td><td>2</td>.*The loss was not finite"),
-                          has_no_nan_or_infinity()));
+  EXPECT_THAT(page,
+              AllOf(HasSubstr("Failed</h1><pre>3 steps failed.\nUse bf16</pre>"),
+                    HasSubstr("No step was applied"), Not(HasSubstr("<b>Loss</b>")),
+                    ContainsRegex("head.weight</div></th><td>2</td>.*The loss was not finite"),
+                    has_no_nan_or_infinity()));
   EXPECT_EQ(occurrences(page, "shape bad"), 3 + 1);  // one is the legend's
 }
 
@@ -185,13 +187,26 @@ TEST(Report, NeedsOnlyTheDescriptionOfARun) {
   }
 }
 
+TEST(Report, IgnoresTheResultsOfAnEarlierRun) {
+  for (const char* status : {"running", "failed", "interrupted"}) {
+    const test::TempDir folder;
+    folder.write("run.json", std::format(R"({{"status":"{}"}})", status));
+    folder.write("eval_metrics.jsonl", R"({"step":7,"eval_f1":0.25})");
+    folder.write("eval_results.json", R"({"eval_f1":0.987})");
+    folder.write("train_results.json", R"({"best_step":3,"peak_memory_bytes":1e9})");
+    EXPECT_THAT(page_of(folder),
+                AllOf(HasSubstr("<b>0.25</b> at step 7"),
+                      Not(ContainsRegex("0\\.987|Saved model|Peak memory|best evaluation"))));
+  }
+}
+
 TEST(Report, KeepsEveryStringFromAFileAsText) {
   const std::string text = "<x y=\\\"'&\xFF>";
   const test::TempDir parent;
   const auto write = [&](const std::string& name, const std::string& content) {
     return parent.write("<x y=\"'&\xFF>/" + name, content).parent_path();
   };
-  write("run.json", std::format(R"({{"status":"failed","message":"{0}","mezzo":"{0}",
+  write("run.json", std::format(R"({{"status":"finished","message":"{0}","mezzo":"{0}",
       "running_in":"{0}","resumed_from":"{0}","settings":{{"{0}":"{0}"}}}})",
                                 text));
   write("steps.jsonl", skipped_step(0, text, text));
@@ -206,9 +221,15 @@ TEST(Report, KeepsEveryStringFromAFileAsText) {
 }
 
 TEST(Report, DrawsAnyFiniteValues) {
-  const std::vector<std::vector<double>> cases = {
-      {0.5}, {0, 0}, {2, 2, 2}, {0, 1e-3, 1e3}, {1, 1 + 1e-15}, {5e-324, 1.7e308},
-      {-1.7e308, 1.7e308}, {1.7e308}, {5e-324}};
+  const std::vector<std::vector<double>> cases = {{0.5},
+                                                  {0, 0},
+                                                  {2, 2, 2},
+                                                  {0, 1e-3, 1e3},
+                                                  {1, 1 + 1e-15},
+                                                  {5e-324, 1.7e308},
+                                                  {-1.7e308, 1.7e308},
+                                                  {1.7e308},
+                                                  {5e-324}};
   for (const std::vector<double>& values : cases) {
     const test::TempDir folder;
     std::string lines;
@@ -254,6 +275,41 @@ TEST(Report, FlagsLayersOutsideFp16) {
   EXPECT_THAT(verdict(survey(range("1"), range("2"), 65536)), HasSubstr("▲ 131,072"));
 }
 
+TEST(Report, NamesTheLayerWhereNonFiniteValuesBegin) {
+  const auto page = [](std::string_view output, std::string_view gradient) {
+    const test::TempDir folder;
+    folder.write("run.json", R"({"status":"failed"})");
+    folder.write("layers.json", std::format(R"([{{"step":0,"layers":[
+        {{"name":"large","activation":{0},"gradient":{0}}},
+        {{"name":"early","activation":{1},"gradient":{2}}},
+        {{"name":"late","activation":{1},"gradient":{2}}}]}}])",
+                                            range("1e9"), range(output), range(gradient)));
+    return page_of(folder);
+  };
+  EXPECT_THAT(page("null", "null"), HasSubstr("output that is not finite: early"));
+  EXPECT_THAT(page("1", "null"), HasSubstr("gradient that is not finite: late"));
+  EXPECT_THAT(page("1", "1"), Not(HasSubstr("not finite")));
+}
+
+TEST(Report, NamesTheFirstFaultsAmongHundredsOfLayers) {
+  std::string layers;
+  for (int i = 1; i <= 400; ++i) {
+    layers += std::format(R"({}{{"name":"block{}","activation":{}}})", i == 1 ? "" : ",", i,
+                          range(i > 300 ? "1e5" : "1", i == 5 ? 1e-9 : 1e-3));
+  }
+  const test::TempDir folder;
+  folder.write("run.json", R"({"status":"failed"})");
+  folder.write("layers.json",
+               std::format(R"([{{"step":0,"layers":[{0}]}},{{"step":0,"layers":[{0}]}}])", layers));
+  const std::string page = page_of(folder);
+  EXPECT_THAT(page, AllOf(HasSubstr("Too large for fp16: 100 of 400 layers"),
+                          HasSubstr("round to 0: 1 of 400 layers"),
+                          HasSubstr("Before the first step"), HasSubstr("with no step applied")));
+  // Each survey lists every layer, and the first that overflow once more.
+  EXPECT_EQ(occurrences(page, "block301<"), 4);
+  EXPECT_EQ(occurrences(page, "block400<"), 2);
+}
+
 TEST(RunFiles, FallBackToTheLoggedSteps) {
   const test::TempDir folder;
   folder.write("metrics.jsonl",
@@ -278,7 +334,16 @@ TEST(RunFiles, DoNotTimeTheFirstStepOfAResumedRun) {
 TEST(RunFiles, MayEndInTheMiddleOfALine) {
   const test::TempDir folder;
   folder.write("steps.jsonl", applied_step(1, 0.5) + R"({"step":2,"lo)");
-  EXPECT_EQ(read_run(folder.path()).history.applied, 1);
+  const report::Run run = read_run(folder.path());
+  EXPECT_EQ(run.history.applied, 1);
+  EXPECT_THAT(run.damage, IsEmpty());
+}
+
+TEST(RunFiles, AreReadPastADamagedLine) {
+  const test::TempDir folder;
+  folder.write("steps.jsonl", applied_step(1, 3) + "{\"st\n<b>\n" + applied_step(2, 1));
+  EXPECT_THAT(page_of(folder), AllOf(HasSubstr("<b>1</b> mean 2"), Not(HasSubstr("line 3")),
+                                     HasSubstr("steps.jsonl, line 2 is not valid JSON")));
 }
 
 TEST(RunFiles, NameTheirDamage) {
@@ -286,21 +351,29 @@ TEST(RunFiles, NameTheirDamage) {
     std::string file, content, message;
   };
   const std::vector<Case> cases = {
-      {"steps.jsonl", applied_step(1, 1) + "{\"st\n", "steps.jsonl, line 2 is not valid JSON"},
       {"steps.jsonl", R"({"step":1,"loss":"low"})", R"(line 1: "loss" must be a number)"},
       {"steps.jsonl", R"({"step":-1})", R"(line 1: "step" must be a count)"},
       {"eval_metrics.jsonl", "[]\n", "eval_metrics.jsonl, line 1: expected a JSON object"},
-      {"run.json", "{\n\"status\"", "run.json is not valid JSON: parse error at line 2"},
-      {"run.json", R"({"status":"fine"})", R"(run.json: "status" must be running)"},
-      {"run.json", R"({"format_version":2})", R"("format_version" must be 1)"},
+      {"eval_results.json", "{", "eval_results.json is not valid JSON"},
       {"layers.json", R"([{"step":0,"layers":[{}]}])", R"(survey 1, layer 1: "activation")"},
       {"config.json", R"({"id2label":{"a":"b"}})", R"(config.json: "id2label" must be)"}};
   for (const Case& damage : cases) {
     const test::TempDir folder;
-    folder.write("metrics.jsonl", "");
+    folder.write("run.json", R"({"status":"finished"})");
     folder.write(damage.file, damage.content);
+    EXPECT_THAT(read_run(folder.path()).damage, ElementsAre(HasSubstr(damage.message)));
+  }
+}
+
+TEST(RunFiles, NeedASoundDescription) {
+  for (const auto& [content, message] :
+       {std::pair{"{\n\"status\"", "run.json is not valid JSON: parse error at line 2"},
+        {R"({"status":"fine"})", R"(run.json: "status" must be running)"},
+        {R"({"format_version":2})", R"("format_version" must be 1)"}}) {
+    const test::TempDir folder;
+    folder.write("run.json", content);
     EXPECT_THAT([&] { write_report(folder.path()); },
-                ThrowsMessage<InputError>(HasSubstr(damage.message)));
+                ThrowsMessage<InputError>(HasSubstr(message)));
   }
 }
 
