@@ -49,17 +49,37 @@ fs::path folder_of(const fs::path& path) {
 
 }  // namespace
 
-std::string read_file(const fs::path& path) {
+void read_chunks(const fs::path& path, const std::function<void(std::string_view)>& take) {
   const Descriptor file = open_to_read(path);
-  std::string content;
   std::array<char, 65536> buffer;
+  std::size_t filled = 0;
   while (true) {
+    const std::span space = std::span(buffer).subspan(filled);
     const ssize_t count =
-        uninterrupted([&] { return read(file.get(), buffer.data(), buffer.size()); });
+        uninterrupted([&] { return read(file.get(), space.data(), space.size()); });
     if (count < 0) fail_to("read", path);
-    if (count == 0) return content;
-    content.append(buffer.data(), count);
+    if (count == 0) break;
+    filled += count;
+    if (filled == buffer.size()) take({buffer.data(), std::exchange(filled, 0)});
   }
+  if (filled > 0) take({buffer.data(), filled});
+}
+
+std::string read_file(const fs::path& path) {
+  std::string content;
+  read_chunks(path, [&](std::string_view chunk) { content += chunk; });
+  return content;
+}
+
+std::string read_file(const fs::path& path, const limits::Limit& bytes) {
+  std::error_code unknown;
+  if (const auto size = fs::file_size(path, unknown); !unknown) bytes.check(size, path.native());
+  std::string content;
+  read_chunks(path, [&](std::string_view chunk) {
+    bytes.check(content.size() + chunk.size(), path.native());
+    content += chunk;
+  });
+  return content;
 }
 
 void write_file(const fs::path& path, std::string_view content) {
@@ -111,12 +131,14 @@ std::string InputFile::head(std::uint64_t count) const {
   return bytes;
 }
 
-void reject_git_lfs_pointer(const InputFile& file) {
-  constexpr std::string_view kStart = "version https://git-lfs";
-  if (file.head(kStart.size()) == kStart) {
-    fail("{} is a Git LFS pointer, not the weights: run `git lfs pull` in its folder",
-         file.path().string());
+void reject_git_lfs_pointer(std::string_view content, std::string_view file) {
+  if (content.starts_with(kGitLfsStart)) {
+    fail("{} is only a Git LFS pointer: run `git lfs pull` in its folder", file);
   }
+}
+
+void reject_git_lfs_pointer(const InputFile& file) {
+  reject_git_lfs_pointer(file.head(kGitLfsStart.size()), file.path().native());
 }
 
 // Not mkstemp, whose files only their owner may read.

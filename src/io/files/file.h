@@ -3,16 +3,26 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
+
+#include "io/limits.h"
 
 // A path that cannot be read or created is an InputError. A write that fails, as on a full disk,
 // is a std::system_error. Both name the file.
 namespace mezzo::io {
 
-// Also reads pipes.
+// Hands on the content in pieces of 64 KiB, and then the rest. Also reads pipes.
+void read_chunks(const std::filesystem::path& path,
+                 const std::function<void(std::string_view chunk)>& take);
+
+// Of any size.
 std::string read_file(const std::filesystem::path& path);
+
+// For a file that someone else wrote: stops at the limit, or before reading if the size is known.
+std::string read_file(const std::filesystem::path& path, const limits::Limit& bytes);
 
 // Replaces the file atomically. Its folder must exist.
 void write_file(const std::filesystem::path& path, std::string_view content);
@@ -54,7 +64,11 @@ class InputFile {
   std::uint64_t size_ = 0;
 };
 
-// Throws if the file is what a clone without Git LFS holds in place of a large one.
+// How the file begins that a clone without Git LFS holds in place of a large one.
+inline constexpr std::string_view kGitLfsStart = "version https://git-lfs";
+
+// Throws if the file is such a pointer.
+void reject_git_lfs_pointer(std::string_view content, std::string_view file);
 void reject_git_lfs_pointer(const InputFile& file);
 
 // A file that appears whole at commit(), or never. Until then `path` keeps what it held.

@@ -2,26 +2,32 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <string>
 
 #include <nlohmann/json.hpp>
 
 #include "core/fail.h"
 #include "io/files/file.h"
+#include "io/files/json_outline.h"
+#include "io/limits.h"
 
 namespace mezzo::io {
 namespace {
 
 using nlohmann::json;
 
-constexpr int kMaxDepth = 128;
-
-// Parsing and destroying a value use no recursion, so the depth can be checked afterwards.
-bool deeper_than(const json& value, int levels) {
-  if (!value.is_structured()) return false;
-  return levels == 0 || std::ranges::any_of(value, [&](const json& child) {
-           return deeper_than(child, levels - 1);
-         });
+// A value takes up to fifty times the memory of its text. Each follows a bracket or a comma.
+void check_limits(std::string_view text, std::string_view origin) {
+  using Mark = JsonOutline::Mark;
+  JsonOutline outline;
+  std::int64_t values = 0;
+  for (const char byte : text) {
+    const Mark mark = outline.next(byte);
+    if (mark != Mark::open && mark != Mark::comma) continue;
+    limits::kJsonDepth.check(outline.open().size(), origin);
+    limits::kJsonValues.check(++values, origin);
+  }
 }
 
 // Drops the exception's id, and its quotation of the input, which may be huge or binary.
@@ -35,26 +41,27 @@ std::string_view reason(const json::exception& error) {
 }  // namespace
 
 json parse_json(std::string_view text, std::string_view origin) {
-  json value;
+  check_limits(text, origin);
   try {
-    value = json::parse(text);
+    return json::parse(text);
   } catch (const json::exception& error) {
-    fail("{} is not valid JSON: {}", origin, reason(error));
+    // A number that overflows is quoted whole.
+    fail("{} is not valid JSON: {:.250}", origin, reason(error));
   }
-  if (deeper_than(value, kMaxDepth)) fail("{} is nested more than {} deep", origin, kMaxDepth);
+}
+
+json parse_json_object(std::string_view text, std::string_view origin) {
+  json value = parse_json(text, origin);
+  if (!value.is_object()) fail("{}: expected a JSON object, got {}", origin, value.type_name());
   return value;
 }
 
 json read_json(const std::filesystem::path& path) {
-  return parse_json(read_file(path), path.string());
+  return parse_json(read_file(path, limits::kModelFileBytes), path.native());
 }
 
 json read_json_object(const std::filesystem::path& path) {
-  json value = read_json(path);
-  if (!value.is_object()) {
-    fail("{}: expected a JSON object, got {}", path.string(), value.type_name());
-  }
-  return value;
+  return parse_json_object(read_file(path, limits::kModelFileBytes), path.native());
 }
 
 void write_json(const std::filesystem::path& path, const json& value) {

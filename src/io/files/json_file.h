@@ -8,12 +8,12 @@
 namespace mezzo::io {
 
 // Malformed text is an InputError that gives `origin` ("data.jsonl, line 3") and the position.
-// So is nesting deep enough to overflow the stack when the value is copied or printed.
+// So is text that is nested too deep or has too many values, and a file that is too large.
 nlohmann::json parse_json(std::string_view text, std::string_view origin);
-
 nlohmann::json read_json(const std::filesystem::path& path);
 
-// The same, for a file that must hold an object, such as config.json.
+// The same, for what must hold an object, such as config.json.
+nlohmann::json parse_json_object(std::string_view text, std::string_view origin);
 nlohmann::json read_json_object(const std::filesystem::path& path);
 
 // Atomic and indented. Bytes that are not UTF-8 become U+FFFD.

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "io/files/damage.h"
 #include "io/files/hub/names.h"
 #include "io/files/hub/repository.h"
 
@@ -26,7 +27,9 @@ ModelSource::ModelSource(std::string name_or_path) : name_(std::move(name_or_pat
 
 std::optional<fs::path> ModelSource::find(std::string_view filename) const {
   // A checkpoint can name further files, such as its shards.
-  if (!is_plain_path(filename)) fail("{}: \"{}\" cannot be a file of a model", name_, filename);
+  if (!is_plain_path(filename)) {
+    fail("{}: \"{}\" cannot be a file of a model", name_, printable(filename));
+  }
   if (hub_) return hub_->find(filename);
 
   // A broken link counts as present, so that reading it fails instead of a default taking over.

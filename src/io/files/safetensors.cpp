@@ -12,7 +12,9 @@
 #include <nlohmann/json.hpp>
 
 #include "core/fail.h"
+#include "io/files/damage.h"
 #include "io/files/json_file.h"
+#include "io/limits.h"
 
 namespace mezzo::io {
 namespace {
@@ -22,7 +24,6 @@ using nlohmann::json;
 static_assert(std::endian::native == std::endian::little, "tensors are copied as they are stored");
 
 constexpr std::uint64_t kLengthBytes = 8;
-constexpr std::uint64_t kMaxHeaderBytes = 100'000'000;  // as the format's own library has it
 constexpr std::string_view kMetadataKey = "__metadata__";
 
 std::string read_header(const InputFile& file) {
@@ -33,9 +34,7 @@ std::string read_header(const InputFile& file) {
   }
   std::uint64_t length = 0;
   file.read(0, std::as_writable_bytes(std::span(&length, 1)));
-  if (length > kMaxHeaderBytes) {
-    fail("{} is not a safetensors file: its header would have {} bytes", name, length);
-  }
+  limits::kSafetensorsHeaderBytes.check(length, name);
   if (length > file.size() - kLengthBytes) {
     fail("{} is cut short inside its header: copy or download it again", name);
   }
@@ -54,6 +53,7 @@ std::vector<std::int64_t> parse_sizes(const json& tensor, std::string_view key,
       !std::all_of(list->begin(), list->end(), is_size)) {
     fail("{} needs a list of non-negative integers as its {}", origin, key);
   }
+  limits::kTensorRank.check(list->size(), origin);
   return list->get<std::vector<std::int64_t>>();
 }
 
@@ -62,7 +62,7 @@ Dtype parse_dtype(const json& tensor, std::string_view origin) {
   if (name == tensor.end() || !name->is_string()) fail("{} has no dtype", origin);
   if (const std::optional<Dtype> dtype = dtype_named(name->get_ref<const std::string&>()))
     return *dtype;
-  fail("{} has the unsupported dtype {}", origin, name->dump());
+  fail("{} has the unsupported dtype {}", origin, printable(name->dump()));
 }
 
 TensorEntry parse_entry(const json& tensor, std::uint64_t data_start, std::string_view origin) {
@@ -93,13 +93,13 @@ void check_layout(const SafetensorsReader::Entries& entries, std::uint64_t data_
   for (const auto& [position, name] : by_position) {
     const auto [offset, bytes] = position;
     if (offset != end) {
-      fail("{}: tensor {} {} the data before it", path, name,
+      fail("{}: tensor {} {} the data before it", path, printable(name),
            offset < end ? "overlaps" : "leaves a gap after");
     }
     end += bytes;
     if (end > file.size()) {
       fail("{} is cut short: tensor {} ends at byte {} of {}. Copy or download it again", path,
-           name, end, file.size());
+           printable(name), end, file.size());
     }
   }
   if (end < file.size()) fail("{} has {} bytes after its last tensor", path, file.size() - end);
@@ -132,13 +132,15 @@ std::string make_header(std::span<const TensorView* const> tensors) {
 SafetensorsReader::SafetensorsReader(std::filesystem::path path) : file_(std::move(path)) {
   const std::string name = file_.path();
   const std::string text = read_header(file_);
-  const json header = parse_json(text, "the header of " + name);
-  if (!header.is_object()) fail("the header of {} is not a JSON object", name);
+  const json header = parse_json_object(text, "the header of " + name);
+  limits::kTensors.check(header.size() - header.count(kMetadataKey), name);
 
   const std::uint64_t data_start = kLengthBytes + text.size();
   for (const auto& [key, tensor] : header.items()) {
     if (key == kMetadataKey) continue;
-    entries_.emplace(key, parse_entry(tensor, data_start, std::format("{}: tensor {}", name, key)));
+    const std::string origin = std::format("{}: tensor {}", name, printable(key));
+    limits::kTensorNameBytes.check(key.size(), origin);
+    entries_.emplace(key, parse_entry(tensor, data_start, origin));
   }
   check_layout(entries_, data_start, file_);
 }

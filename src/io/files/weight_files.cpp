@@ -13,10 +13,12 @@
 #include <nlohmann/json.hpp>
 
 #include "core/fail.h"
+#include "io/files/damage.h"
 #include "io/files/hub/names.h"
 #include "io/files/json_file.h"
 #include "io/files/pytorch/bin_reader.h"
 #include "io/files/safetensors.h"
+#include "io/limits.h"
 
 namespace mezzo::io {
 namespace {
@@ -75,11 +77,12 @@ std::map<std::string, std::vector<std::string>> read_index(const fs::path& path)
   if (weight_map == index.end() || !weight_map->is_object() || weight_map->empty()) {
     fail("{} needs a weight_map from the tensors' names to their shards", path.string());
   }
+  limits::kTensors.check(weight_map->size(), path.native());
   std::map<std::string, std::vector<std::string>> shards;
   for (const auto& [tensor, shard] : weight_map->items()) {
     if (!shard.is_string() || !is_plain_path(shard.get<std::string>())) {
       fail("{} puts tensor {} in {}, which is not the name of a file inside the model's folder",
-           path.string(), tensor, shard.dump());
+           path.string(), printable(tensor), printable(shard.dump()));
     }
     shards[shard.get<std::string>()].push_back(tensor);
   }
@@ -144,11 +147,11 @@ void WeightFiles::add_shards(const ModelSource& source) {
     }
     const std::vector<std::string> held = add_file(*file);
     if (const auto name = first_absent(listed, held)) {
-      fail("{} lacks tensor {}, which {} puts there: {}", file->string(), *name,
+      fail("{} lacks tensor {}, which {} puts there: {}", file->string(), printable(*name),
            path_.filename().string(), kAdvice);
     }
     if (const auto name = first_absent(held, listed)) {
-      fail("{} holds tensor {}, which {} does not put there: {}", file->string(), *name,
+      fail("{} holds tensor {}, which {} does not put there: {}", file->string(), printable(*name),
            path_.filename().string(), kAdvice);
     }
   }

@@ -8,9 +8,11 @@ mezzo_add_component(
           conll.cpp
           conll_layout.cpp
           delimited_table.cpp
+          encoding.cpp
           json_table.cpp
           labelled_texts.cpp
           plain_texts.cpp
+          record_meter.cpp
           retrieval.cpp
           row_splitter.cpp
           scores.cpp
@@ -26,6 +28,7 @@ mezzo_add_component(
 # Only the loops over every byte gain from full optimization.
 set_source_files_properties(
   cell.cpp class_labels.cpp column_choice.cpp column_finder.cpp conll.cpp conll_layout.cpp
-  delimited_table.cpp json_table.cpp labelled_texts.cpp plain_texts.cpp retrieval.cpp scores.cpp
-  table.cpp table_layout.cpp tagged_sentences.cpp text_file.cpp translations.cpp written_list.cpp
+  delimited_table.cpp encoding.cpp json_table.cpp labelled_texts.cpp plain_texts.cpp retrieval.cpp
+  scores.cpp table.cpp table_layout.cpp tagged_sentences.cpp text_file.cpp translations.cpp
+  written_list.cpp
   PROPERTIES COMPILE_OPTIONS "${MEZZO_GLUE_OPTIONS}")

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "io/limits.h"
 #include "io/text/column_finder.h"
 #include "io/text/string_utils.h"
 #include "io/text/written_list.h"
@@ -12,6 +13,7 @@ namespace mezzo {
 
 bool Cell::parse_list() {
   if (std::optional<std::vector<std::string>> texts = parse_written_list(value_.text)) {
+    limits::kRecordValues.check(texts->size(), table_.file, line_);
     value_ = {.kind = Value::Kind::list, .line = value_.line};
     for (std::string& text : *texts) {
       value_.items.push_back({.kind = Value::Kind::text, .line = line_, .text = std::move(text)});
@@ -51,10 +53,17 @@ std::vector<std::string> Cell::take_names(std::string_view joiners) {
     joined = joined.substr(1, joined.size() - 2);
   }
   std::vector<std::string> names;
-  for (const std::string_view piece : split(joined, joiners)) {
+  for (const std::string_view piece : pieces(joined, joiners)) {
     if (!trim(piece).empty()) names.emplace_back(trim(piece));
   }
   return names;
+}
+
+std::vector<std::string_view> Cell::pieces(std::string_view text,
+                                           std::string_view separators) const {
+  std::vector<std::string_view> found = split(text, separators, limits::kRecordValues.most);
+  limits::kRecordValues.check(found.size(), table_.file, line_);
+  return found;
 }
 
 void Cell::refuse(std::string_view problem) const {

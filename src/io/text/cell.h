@@ -25,6 +25,9 @@ class Cell {
   // A list's texts, or the pieces of a text, in brackets or not, between any of `joiners`.
   std::vector<std::string> take_names(std::string_view joiners);
 
+  // The pieces of `text`, a part of this value, unless they are too many for a record.
+  std::vector<std::string_view> pieces(std::string_view text, std::string_view separators) const;
+
   // "file:line: column "name" <problem>".
   [[noreturn]] void refuse(std::string_view problem) const;
 

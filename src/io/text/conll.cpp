@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "io/limits.h"
 #include "io/text/column_finder.h"
 #include "io/text/label_column.h"
 #include "io/text/string_utils.h"
@@ -45,6 +46,7 @@ std::vector<WordRow> split_rows(const std::string& file, Lines lines, const Conl
   bool saw_comment = false;
   for (size_t i = first; i < lines.size(); ++i) {
     WordRow row{static_cast<int64_t>(i) + 1, after_break, layout.cells(lines[i])};
+    limits::kColumns.check(row.cells.size(), file, row.line);
     // "# O" is the word "#".
     const bool misfits = lines[i].starts_with("# ") && row.cells.size() != layout.width;
     if (after_break && (misfits || is_conll_comment(lines[i]))) {
@@ -191,6 +193,7 @@ Records<TaggedSentence> parse_conll(const std::string& file, Lines lines, const 
     }
     TaggedSentence& sentence = records.rows.back();
     sentence.words.push_back(std::move(row.cells[columns.word]));
+    limits::kRecordValues.check(sentence.words.size(), file, sentence.line);
     if (columns.tag) sentence.tags.push_back(canonical_label(row.cells[*columns.tag], true));
   }
   if (records.rows.size() == 1 && rows.size() > kTooLongForASentence) {

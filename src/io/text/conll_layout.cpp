@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/letter_case.h"
+#include "io/limits.h"
 #include "io/text/string_utils.h"
 #include "io/text/table.h"
 
@@ -47,7 +48,8 @@ bool is_quoted(Lines lines, char separator) {
   bool shows_quoting = false;
   for (const std::string_view line : lines) {
     if (!holds(line, "\"")) continue;
-    for (const std::string_view cell : split(line, separator == ' ' ? " \t" : "\t")) {
+    for (std::string_view rest = line; !rest.empty();) {
+      const std::string_view cell = pop_piece(rest, separator == ' ' ? " \t" : "\t");
       if (!holds(cell, "\"")) continue;
       if (cell.size() < 2 || !cell.starts_with('"') || !cell.ends_with('"')) return false;
       shows_quoting = shows_quoting || cell.find(R"("")", 1) < cell.size() - 2;
@@ -138,7 +140,7 @@ std::vector<std::string> ConllLayout::cells(std::string_view line) const {
     std::vector<Row> rows = RowSplitter(line, mark).read();
     if (!rows.empty()) cells = std::move(rows.front().cells);
   } else {
-    for (const std::string_view piece : split(line, {&mark, 1})) {
+    for (const std::string_view piece : split(line, {&mark, 1}, limits::kColumns.most)) {
       if (mark != ' ' || !trim(piece).empty()) cells.emplace_back(trim(piece));
     }
   }

@@ -8,6 +8,7 @@
 
 #include "core/fail.h"
 #include "core/letter_case.h"
+#include "io/limits.h"
 #include "io/text/row_splitter.h"
 #include "io/text/string_utils.h"
 #include "io/text/table_layout.h"
@@ -100,6 +101,10 @@ Table parse_delimited_table(const std::filesystem::path& path, std::string_view 
   const TableLayout layout = detect_layout(content, hints);
   std::vector<Row> rows = split_rows(path, content, layout);
   Table table{.file = path.string()};
+  for (const Row& row : rows) {
+    limits::kRecordBytes.check(row.source.size(), table.file, row.line);
+    limits::kColumns.check(row.cells.size(), table.file, row.line);
+  }
   table.names = column_names(table.file, rows, layout);
   const size_t width = table.names.size();
 

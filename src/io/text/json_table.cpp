@@ -3,18 +3,17 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include <sstream>
+#include <unordered_map>
 #include <utility>
 
 #include "core/fail.h"
+#include "io/limits.h"
 #include "io/text/string_utils.h"
 
 namespace mezzo {
 namespace {
 
 using Kind = Value::Kind;
-
-constexpr size_t kMaxDepth = 64;
-constexpr size_t kMaxColumns = 1024;
 
 // Reads consecutive JSON documents. It takes the parser's events because a parsed nlohmann::json
 // has lost its line numbers and the spelling of its numbers.
@@ -61,7 +60,7 @@ class DocumentReader final : public nlohmann::json::json_sax_t {
     if (const size_t dash = cause.find(" - "); dash != std::string_view::npos) {
       cause.remove_prefix(dash + 3);
     }
-    fail("{}:{}: not valid JSON near {}: {}", file_, line_, excerpt(token), cause);
+    fail("{}:{}: not valid JSON near {}: {:.250}", file_, line_, excerpt(token), cause);
   }
 
  private:
@@ -85,9 +84,7 @@ class DocumentReader final : public nlohmann::json::json_sax_t {
 
   bool open(Kind kind) {
     count_lines();
-    if (open_.size() > kMaxDepth) {
-      fail("{}:{}: JSON is nested more than {} levels deep", file_, line_, kMaxDepth);
-    }
+    limits::kJsonDepth.check(open_.size(), file_, line_);
     open_.push_back({.kind = kind, .line = line_});
     return true;
   }
@@ -132,34 +129,51 @@ std::vector<Value> records_in(const std::string& file, Value document, const Tab
   return std::move(document.items[lists.front()].items);
 }
 
-Record named_record(Value object, Table& table) {
-  Record record{.line = object.line};
-  for (size_t i = 0; i < object.keys.size(); ++i) {
-    const size_t column = std::ranges::find(table.names, object.keys[i]) - table.names.begin();
-    if (column == kMaxColumns) {
-      fail("{}:{}: the records have more than {} different keys", table.file, record.line,
-           kMaxColumns);
+// The columns are counted first, since each record takes memory for all of them.
+Table named_table(const std::string& file, std::vector<Value> objects) {
+  Table table{.file = file, .has_lists = true};
+  std::unordered_map<std::string_view, size_t> columns;
+  size_t values = 0;
+  for (const Value& object : objects) {
+    values += std::max<size_t>(object.keys.size(), 1);
+    for (const std::string& key : object.keys) {
+      if (columns.try_emplace(key, columns.size()).second) table.names.push_back(key);
+      limits::kColumns.check(columns.size(), file, object.line);
     }
-    if (column == table.names.size()) table.names.push_back(object.keys[i]);
-    record.values.resize(table.names.size());
-    if (record.values[column].kind != Kind::null) {
-      fail("{}:{}: the key {} appears twice", table.file, record.line, excerpt(object.keys[i]));
-    }
-    record.values[column] = std::move(object.items[i]);
   }
-  return record;
+  if (const size_t cells = objects.size() * columns.size(); cells > limits::kSmallTableCells) {
+    limits::kKeysPerValue.check((cells - 1) / values + 1, file);
+  }
+  for (Value& object : objects) {
+    Record record{.line = object.line, .values = std::vector<Value>(columns.size())};
+    for (size_t i = 0; i < object.keys.size(); ++i) {
+      Value& value = record.values[columns.at(object.keys[i])];
+      if (value.kind != Kind::null) {
+        fail("{}:{}: the key {} appears twice", file, record.line, excerpt(object.keys[i]));
+      }
+      value = std::move(object.items[i]);
+    }
+    object.items = std::vector<Value>();
+    table.records.push_back(std::move(record));
+  }
+  return table;
 }
 
 // A list is a row without names, and a bare value is a row of one.
-Record positional_record(Value row, Table& table) {
-  Record record{.line = row.line};
-  record.values = row.kind == Kind::list ? std::move(row.items) : std::vector{std::move(row)};
-  if (table.records.empty()) table.names.resize(record.values.size());
-  if (record.values.size() != table.names.size()) {
-    fail("{}:{}: expected {} values, as in the first record, but found {}", table.file, record.line,
-         table.names.size(), record.values.size());
+Table positional_table(const std::string& file, std::vector<Value> rows) {
+  Table table{.file = file, .has_lists = true};
+  for (Value& row : rows) {
+    Record record{.line = row.line};
+    record.values = row.kind == Kind::list ? std::move(row.items) : std::vector{std::move(row)};
+    limits::kColumns.check(record.values.size(), file, record.line);
+    if (table.records.empty()) table.names.resize(record.values.size());
+    if (record.values.size() != table.names.size()) {
+      fail("{}:{}: expected {} values, as in the first record, but found {}", file, record.line,
+           table.names.size(), record.values.size());
+    }
+    table.records.push_back(std::move(record));
   }
-  return record;
+  return table;
 }
 
 }  // namespace
@@ -168,34 +182,28 @@ Table parse_json_table(const std::string& file, std::string content, const Table
   std::vector<Value> rows = DocumentReader(file, std::move(content)).read_all();
   if (rows.size() == 1) rows = records_in(file, std::move(rows.front()), hints);
 
-  Table table{.file = file, .has_lists = true};
   const bool named = !rows.empty() && rows.front().kind == Kind::object;
-  for (Value& row : rows) {
+  for (const Value& row : rows) {
     if ((row.kind == Kind::object) != named) {
       fail("{}:{}: this record is {} JSON object, unlike the first", file, row.line,
            named ? "not a" : "a");
     }
-    table.records.push_back(named ? named_record(std::move(row), table)
-                                  : positional_record(std::move(row), table));
   }
-  for (Record& record : table.records) record.values.resize(table.names.size());
-  return table;
+  return named ? named_table(file, std::move(rows)) : positional_table(file, std::move(rows));
 }
 
 Table nested_table(Table table, size_t column) {
   if (table.records.front().values[column].kind != Kind::object) return table;
-  Table nested{.file = table.file, .has_lists = true};
+  std::vector<Value> objects;
   for (Record& record : table.records) {
-    Value object = std::move(record.values[column]);
+    Value& object = objects.emplace_back(std::move(record.values[column]));
     if (object.kind != Kind::object) {
       fail("{}:{}: {} is not a JSON object, unlike in the first record", table.file, record.line,
            excerpt(table.names[column]));
     }
     object.line = record.line;
-    nested.records.push_back(named_record(std::move(object), nested));
   }
-  for (Record& record : nested.records) record.values.resize(nested.names.size());
-  return nested;
+  return named_table(table.file, std::move(objects));
 }
 
 }  // namespace mezzo

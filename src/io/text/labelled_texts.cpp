@@ -13,8 +13,9 @@ namespace mezzo {
 namespace {
 
 // A text with blank lines may wrap its paragraphs.
-std::vector<std::string> split_paragraphs(std::string_view text) {
-  const std::vector<std::string_view> lines = split_lines(trim(text));
+std::vector<std::string> take_paragraphs(Cell& cell) {
+  const std::string text = cell.take_text();
+  const std::vector<std::string_view> lines = cell.pieces(trim(text), "\n");
   const auto is_blank = [](std::string_view line) { return trim(line).empty(); };
   const bool wraps = std::ranges::any_of(lines, is_blank);
   std::vector<std::string> paragraphs;
@@ -53,7 +54,7 @@ void take_texts(Table& table, const ColumnChoice& columns,
     Cell cell(table, table.records[i], columns.text);
     const bool is_list = cell.parse_list();
     std::vector<std::string>& paragraphs = rows[i].paragraphs;
-    paragraphs = is_list ? cell.take_texts() : split_paragraphs(cell.take_text());
+    paragraphs = is_list ? cell.take_texts() : take_paragraphs(cell);
     if (paragraphs.empty()) paragraphs.emplace_back();
     has_parts = has_parts || is_list || paragraphs.size() > 1;
   }

@@ -3,6 +3,7 @@
 
 #include "core/fail.h"
 #include "core/letter_case.h"
+#include "io/limits.h"
 #include "io/text/cell.h"
 #include "io/text/column_choice.h"
 #include "io/text/row_splitter.h"
@@ -25,7 +26,7 @@ bool is_table(const std::filesystem::path& path, std::string_view content,
       is_json(path, content)) {
     return true;
   }
-  if (content.size() > kSampleBytes) {  // Prose may be one line of a gigabyte.
+  if (content.size() > kSampleBytes) {  // Prose may be one very long line.
     const size_t end = content.rfind('\n', kSampleBytes);
     if (end == std::string_view::npos) return false;
     content = content.substr(0, end);
@@ -79,7 +80,7 @@ Records<PlainText> read_plain_texts(const std::filesystem::path& path, const Tex
                                     const TextColumns& like) {
   const ColumnRequest request{chosen, Labels::ignored, like};
   const TableHints hints = text_table_hints(request);
-  std::string content = read_text_file(path);
+  std::string content = read_text_file(path, limits::kProseLineBytes);
   Records<PlainText> records = is_table(path, content, request, hints)
                                    ? texts_of(parse_table(path, std::move(content), hints), request)
                                    : lines_of(content);

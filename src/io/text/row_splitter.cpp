@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "io/limits.h"
 #include "io/text/string_utils.h"
 
 namespace mezzo {
@@ -21,15 +22,14 @@ size_t Row::filled_width() const {
 }
 
 bool Row::follows_gap(const Row& previous) const {
-  return line > previous.line + 1 + std::ranges::count(previous.source, '\n');
+  return line > previous.line + last_line(previous.source);
 }
 
 bool every_line_has_width(std::string_view lines, char separator, size_t width) {
   while (!lines.empty()) {
-    const std::string_view line = lines.substr(0, lines.find('\n'));
+    const std::string_view line = pop_piece(lines, "\n");
     const size_t cells = 1 + std::ranges::count(line, separator);
     if (cells != width && !trim(line).empty()) return false;
-    lines.remove_prefix(std::min(line.size() + 1, lines.size()));
   }
   return true;
 }
@@ -37,14 +37,15 @@ bool every_line_has_width(std::string_view lines, char separator, size_t width) 
 std::vector<Row> RowSplitter::read(size_t max_rows) {
   std::vector<Row> rows;
   while (!rest_.empty() && rows.size() < max_rows) {
-    Row row = split_row(rest_, true);
+    Row row = split_row(rest_, line_ > last_plain_line_);
     const bool quote_hid_something =
         row.cells.size() != line_width_ || row.source.find('\n') != std::string_view::npos;
     if (line_width_ && quote_hid_something &&
         every_line_has_width(row.source, separator_, *line_width_)) {
+      last_plain_line_ = std::max(last_plain_line_, line_ + last_line(row.source) - 1);
       row = split_row(rest_, false);
     }
-    line_ += 1 + std::ranges::count(row.source, '\n');
+    line_ += last_line(row.source);
     rest_.remove_prefix(std::min(row.source.size() + 1, rest_.size()));
     // "" alone on its line is how a one-column file spells an empty text.
     if (row.filled_width() > 0 || trim(row.source) == R"("")") rows.push_back(std::move(row));
@@ -56,10 +57,13 @@ Row RowSplitter::split_row(std::string_view text, bool quotes_hide_separators) c
   Row row{.line = line_};
   std::string_view rest = text;
   while (true) {
+    const bool is_excess = !limits::kColumns.allows(row.cells.size() + 1);
+    const char separator = is_excess ? kNoSeparator : separator_;
     const size_t plain_size =
-        std::ranges::find_if(rest, [&](char c) { return c == separator_ || c == '\n'; }) -
+        std::ranges::find_if(rest, [&](char c) { return c == separator || c == '\n'; }) -
         rest.begin();
-    if (auto cell = pop_quoted_cell(rest, quotes_hide_separators ? rest.size() : plain_size)) {
+    const size_t reach = quotes_hide_separators ? rest.size() : plain_size;
+    if (auto cell = pop_quoted_cell(rest, is_excess ? 0 : reach)) {
       row.cells.push_back(std::move(*cell));
     } else {
       row.cells.emplace_back(trim(rest.substr(0, plain_size)));

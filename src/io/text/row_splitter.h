@@ -22,6 +22,7 @@ struct Row {
 
 // Splits text into rows and cells as RFC 4180 does, but takes a quote that does not enclose a whole
 // cell as part of the text. Unquoted cells are trimmed, and empty rows are passed over.
+// Past the limit on columns, the rest of the line is one more cell.
 class RowSplitter {
  public:
   // As the separator, this makes each row one cell.
@@ -41,6 +42,8 @@ class RowSplitter {
   char separator_;
   std::optional<size_t> line_width_;
   int64_t line_ = 1;
+  // Up to here the lines are known to stay apart. Trying their quotes again would be quadratic.
+  int64_t last_plain_line_ = 0;
 };
 
 // Whether each line that is not blank has `width` cells when quotes are ignored.

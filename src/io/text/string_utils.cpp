@@ -8,6 +8,8 @@
 #include <cmath>
 #include <system_error>
 
+#include "io/limits.h"
+
 namespace mezzo {
 
 std::optional<char32_t> pop_code_point(std::string_view& text) {
@@ -18,27 +20,51 @@ std::optional<char32_t> pop_code_point(std::string_view& text) {
   return length > 0 ? std::optional<char32_t>(code_point) : std::nullopt;
 }
 
+bool is_utf8(std::string_view text) {
+  while (!text.empty()) {
+    if (!pop_code_point(text)) return false;
+  }
+  return true;
+}
+
 void append_utf8(char32_t code_point, std::string& text) {
+  if (code_point < 0x80) {
+    text.push_back(static_cast<char>(code_point));
+    return;
+  }
   std::array<utf8proc_uint8_t, 4> bytes{};
   const utf8proc_ssize_t length =
       utf8proc_encode_char(static_cast<utf8proc_int32_t>(code_point), bytes.data());
   text.append(bytes.begin(), bytes.begin() + length);
 }
 
-std::vector<std::string_view> split(std::string_view text, std::string_view separators) {
+std::string_view pop_piece(std::string_view& text, std::string_view separators) {
+  // find is memchr, and find_first_of a loop.
+  const std::string_view piece = text.substr(
+      0, separators.size() == 1 ? text.find(separators.front()) : text.find_first_of(separators));
+  text.remove_prefix(std::min(piece.size() + 1, text.size()));
+  return piece;
+}
+
+std::vector<std::string_view> split(std::string_view text, std::string_view separators,
+                                    size_t max_pieces) {
   std::vector<std::string_view> pieces;
-  while (true) {
-    const size_t end = text.find_first_of(separators);
-    pieces.push_back(text.substr(0, end));
-    if (end == std::string_view::npos) return pieces;
-    text.remove_prefix(end + 1);
+  while (pieces.size() < max_pieces) {
+    const size_t size = text.size();
+    if (pieces.emplace_back(pop_piece(text, separators)).size() == size) return pieces;
   }
+  pieces.push_back(text);
+  return pieces;
 }
 
 std::vector<std::string_view> split_lines(std::string_view text) {
   std::vector<std::string_view> lines = split(text, "\n");
   if (lines.back().empty()) lines.pop_back();
   return lines;
+}
+
+int64_t last_line(std::string_view text) {
+  return 1 + std::ranges::count(text, '\n');
 }
 
 std::string_view trim(std::string_view text) {
@@ -63,7 +89,7 @@ bool is_digits(std::string_view text) {
 bool is_numeric(std::string_view text) {
   if (text.find_first_not_of("0123456789.,+-eE ") != std::string_view::npos) return false;
   return std::ranges::all_of(
-             split(text, ".,"),
+             split(text, ".,", limits::kRecordValues.most),
              [&](std::string_view piece) { return parse_number(trim(piece)).has_value(); }) ||
          parse_number(text);
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,6 +14,8 @@ inline constexpr char32_t kReplacementCharacter = 0xFFFD;
 // Removes the first code point of a non-empty `text`. Bad UTF-8 removes one byte and gives nothing.
 std::optional<char32_t> pop_code_point(std::string_view& text);
 
+bool is_utf8(std::string_view text);
+
 void append_utf8(char32_t code_point, std::string& text);
 
 // The code point of a UTF-16 pair.
@@ -19,10 +23,17 @@ constexpr char32_t join_surrogates(char32_t high, char32_t low) {
   return 0x10000 + ((high - 0xD800) << 10) + (low - 0xDC00);
 }
 
-// The pieces between any of `separators`, empty ones included.
-std::vector<std::string_view> split(std::string_view text, std::string_view separators);
+// Removes the text up to the first of any `separators`, and that too.
+std::string_view pop_piece(std::string_view& text, std::string_view separators);
+
+// The pieces between any of `separators`, empty ones included. If there are more than `max_pieces`,
+// the rest of the text follows them as one.
+std::vector<std::string_view> split(std::string_view text, std::string_view separators,
+                                    size_t max_pieces = SIZE_MAX);
 // A final line break starts no further line.
 std::vector<std::string_view> split_lines(std::string_view text);
+// The number of the line on which `text` ends, counted from 1.
+int64_t last_line(std::string_view text);
 
 // Without ASCII white space at either end.
 std::string_view trim(std::string_view text);

@@ -14,22 +14,6 @@
 
 namespace mezzo {
 
-// Brackets must lead to a string, since a row of a table may start with "[deleted]".
-bool is_json(const std::filesystem::path& path, std::string_view content) {
-  const auto starts_with_any = [](std::string_view text, std::string_view characters) {
-    return trim(text).find_first_of(characters) == 0;
-  };
-  content = trim(content);
-  const std::string extension = ascii_lower(path.extension().string());
-  if (extension == ".json" || extension == ".jsonl") {
-    // A comment above the JSON is an error in it, and does not make the file a table.
-    return starts_with_any(content, "{[\"") || content.find("\n{") != std::string_view::npos;
-  }
-  if (content == "[]") return true;
-  return starts_with_any(content, "{[") &&
-         content.find_first_not_of("{[ \t\n") == content.find('"');
-}
-
 void warn_at(const std::string& file, int64_t line, std::string_view message) {
   log(LogLevel::warning, std::format("{}:{}: {}", file, line, message));
 }

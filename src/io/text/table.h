@@ -48,7 +48,6 @@ struct TableHints {
 Table read_table(const std::filesystem::path& path, const TableHints& hints);
 // The same for what read_text_file gave.
 Table parse_table(const std::filesystem::path& path, std::string content, const TableHints& hints);
-bool is_json(const std::filesystem::path& path, std::string_view content);
 
 // Logs the warning "file:line: message".
 void warn_at(const std::string& file, int64_t line, std::string_view message);

@@ -132,8 +132,9 @@ struct Candidate {
   // In "text;3,5" the comma is the number's, however many texts hold a stray semicolon.
   bool cuts_numbers() const {
     const auto cuts = [](const Row& row) {
-      return row.cells.size() > 1 && is_digits(row.cells.back()) &&
-             is_numeric(split(row.cells[row.cells.size() - 2], "\t|;").back());
+      if (row.cells.size() < 2 || !is_digits(row.cells.back())) return false;
+      const std::string_view before = row.cells[row.cells.size() - 2];
+      return is_numeric(before.substr(before.find_last_of("\t|;") + 1));
     };
     return layout.separator == ',' && 2 * std::ranges::count_if(rows, cuts) > std::ssize(rows);
   }

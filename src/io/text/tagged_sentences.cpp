@@ -56,7 +56,7 @@ std::vector<std::string> take_words(Cell cell) {
   if (cell.parse_list()) return cell.take_texts();
   const std::string sentence = cell.take_text();
   std::vector<std::string> words;
-  for (const std::string_view word : split(sentence, " \t\n")) {
+  for (const std::string_view word : cell.pieces(sentence, " \t\n")) {
     if (!word.empty()) words.emplace_back(word);
   }
   return words;

@@ -2,11 +2,19 @@
 
 #include <filesystem>
 #include <string>
+#include <string_view>
+
+#include "io/limits.h"
 
 namespace mezzo {
 
 // A text file's content as UTF-8 with "\n" line ends and no byte-order mark. The file may be UTF-8,
-// UTF-16 or, with a warning, Windows-1252.
-std::string read_text_file(const std::filesystem::path& path);
+// UTF-16 or, with a warning, Windows-1252. Reading stops at a line, or a record of JSON, that is
+// over its limit.
+std::string read_text_file(const std::filesystem::path& path,
+                           const limits::Limit& line_bytes = limits::kRecordBytes);
+
+// For what read_text_file gave, or its beginning.
+bool is_json(const std::filesystem::path& path, std::string_view content);
 
 }  // namespace mezzo

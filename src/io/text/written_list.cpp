@@ -5,6 +5,7 @@
 #include <memory>
 #include <utility>
 
+#include "io/limits.h"
 #include "io/text/string_utils.h"
 
 namespace mezzo {
@@ -66,7 +67,7 @@ std::optional<std::vector<std::string>> parse_written_list(std::string_view text
   if (!text.starts_with('[') || !text.ends_with(']')) return std::nullopt;
   text = trim(text.substr(1, text.size() - 2));
   std::vector<std::string> items;
-  while (!text.empty()) {
+  while (!text.empty() && limits::kRecordValues.allows(items.size())) {
     std::optional<std::string> item = pop_string(text);
     if (!item) return std::nullopt;
     items.push_back(std::move(*item));

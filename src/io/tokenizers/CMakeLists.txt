@@ -21,3 +21,5 @@ set_source_files_properties(
   declared_tokens.cpp json_document.cpp spiece_model.cpp tokenizer.cpp tokenizer_files.cpp
   unigram_loader.cpp wordpiece_loader.cpp
   PROPERTIES COMPILE_OPTIONS "${MEZZO_GLUE_OPTIONS}")
+# The assertions in SentencePiece's headers would need Protocol Buffers on the link line.
+set_source_files_properties(spiece_model.cpp PROPERTIES COMPILE_DEFINITIONS NDEBUG)

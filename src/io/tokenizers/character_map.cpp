@@ -3,6 +3,7 @@
 #include <utf8proc.h>
 
 #include "core/fail.h"
+#include "io/limits.h"
 #include "io/text/string_utils.h"
 
 namespace mezzo::tokenizers {
@@ -47,6 +48,8 @@ CharacterMap::CharacterMap(std::string_view bytes, std::string_view origin) {
   units_.resize(trie_bytes / kUnitBytes);
   for (uint32_t& unit : units_) unit = pop_little_endian(bytes);
   replacements_ = bytes;
+  while (!bytes.empty())
+    limits::kReplacementBytes.check(pop_piece(bytes, {"\0", 1}).size(), origin);
 }
 
 std::string CharacterMap::apply(std::string_view text) const {

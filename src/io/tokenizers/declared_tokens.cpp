@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "core/fail.h"
+#include "io/limits.h"
 #include "io/text/string_utils.h"
 #include "io/tokenizers/json_document.h"
 #include "io/tokenizers/tokenizer_files.h"
@@ -44,36 +45,45 @@ void assign(DeclaredTokens& declared, const std::string& role, const json& value
 }
 
 // The keys that tokenizer_config.json and special_tokens_map.json have in common.
-void read_special_tokens(const json& settings, const json& extra, DeclaredTokens& declared) {
+void read_special_tokens(const JsonDocument& file, const json& settings, const json& extra,
+                         DeclaredTokens& declared) {
+  const auto name = [&](const std::string& role, const json& value) {
+    assign(declared, role, value);
+    limits::kTokenRoles.check(declared.named.size(), file.origin());
+  };
   for (const auto& [key, value] : settings.items()) {
     const bool standard = std::ranges::find(kRoles, key) != kRoles.end();
-    if (standard || (key.ends_with("_token") && value.is_string())) assign(declared, key, value);
+    if (standard || (key.ends_with("_token") && value.is_string())) name(key, value);
   }
   if (extra.is_object()) {
-    for (const auto& [role, value] : extra.items()) assign(declared, role, value);
+    for (const auto& [role, value] : extra.items()) name(role, value);
   } else if (settings.contains(kExtra) || !extra.is_null()) {
     if (!declared.extra) declared.extra.emplace();
     append_tokens(extra, *declared.extra);
   }
 }
 
-bool is_special(const DeclaredTokens& declared, const std::string& content) {
-  const auto matches = [&](const AddedToken& token) { return token.content == content; };
-  return std::ranges::any_of(declared.named, [&](const auto& n) { return matches(n.second); }) ||
-         (declared.extra && std::ranges::any_of(*declared.extra, matches));
+std::set<std::string_view> special_contents(const DeclaredTokens& declared) {
+  std::set<std::string_view> contents;
+  for (const auto& [role, token] : declared.named) contents.insert(token.content);
+  if (!declared.extra) return contents;
+  for (const AddedToken& token : *declared.extra) contents.insert(token.content);
+  return contents;
 }
 
 // Without added_tokens_decoder, three more files have a say, each overriding the one before.
 void read_older_files(const TokenizerFiles& files, const JsonDocument& pipeline,
                       DeclaredTokens& declared) {
-  JsonDocument(files, kSpecialTokensMap).read([&](const json& settings) {
-    read_special_tokens(settings, member(settings, kExtra), declared);
+  const JsonDocument special_map(files, kSpecialTokensMap);
+  special_map.read([&](const json& settings) {
+    read_special_tokens(special_map, settings, member(settings, kExtra), declared);
     append_tokens(member(settings, kOlderExtra), declared.extra_by_default);
   });
   const JsonDocument added(files, kAddedTokensJson);
+  const std::set<std::string_view> specials = special_contents(declared);
   added.read([&](const json& ids) {
     for (const auto& [content, id] : ids.items()) {
-      const bool special = is_special(declared, content);
+      const bool special = specials.contains(content);
       declared.listed[added.to_id(id)] = {
           {.content = content, .special = special, .normalized = !special}, added.origin()};
     }
@@ -107,9 +117,10 @@ DeclaredTokens read_declared_tokens(const TokenizerFiles& files, const JsonDocum
     const char* extra_key = settings.contains(kExtra) ? kExtra : kOlderExtra;
     const json& extra = member(settings, extra_key);
     if (settings.contains(extra_key) && extra.is_null()) declared.extra.emplace();
-    read_special_tokens(settings, extra, declared);
+    read_special_tokens(config, settings, extra, declared);
     for (const auto& [id, token] : member(settings, "added_tokens_decoder").items()) {
-      declared.listed[config.to_id(json::parse(id))] = {to_token(token, false), config.origin()};
+      const json number = is_digits(id) ? json::parse(id) : json(id);
+      declared.listed[config.to_id(number)] = {to_token(token, false), config.origin()};
     }
   });
   if (!config.contains("added_tokens_decoder")) read_older_files(files, pipeline, declared);

@@ -1,8 +1,10 @@
 #include "io/tokenizers/json_document.h"
 
-#include <limits>
+#include <utility>
 
 #include "core/fail.h"
+#include "io/files/damage.h"
+#include "io/limits.h"
 #include "io/text/string_utils.h"
 
 namespace mezzo::tokenizers {
@@ -28,9 +30,9 @@ bool JsonDocument::flag(const char* key, bool fallback) const {
 }
 
 int32_t JsonDocument::to_id(const json& id) const {
-  constexpr uint64_t kMaxId = std::numeric_limits<int32_t>::max() / 2;
-  if (!id.is_number_unsigned() || id.get<uint64_t>() > kMaxId) {
-    damaged(excerpt(id.dump()) + " is not a token id");
+  if (!id.is_number_unsigned()) damaged(excerpt(id.dump()) + " is not a token id");
+  if (std::cmp_greater_equal(id.get<uint64_t>(), limits::kTokens.most)) {
+    limits::kTokens.refuse(origin_);
   }
   return id.get<int32_t>();
 }
@@ -44,7 +46,7 @@ void JsonDocument::expect(const std::string& path, const json& expected) const {
 
 void JsonDocument::refuse(std::string_view setting, const json& value) const {
   fail("{}: {} = {} is not implemented; Mezzo has the standard form of {}", origin_, setting,
-       value.dump(), class_);
+       io::printable(value.dump()), class_);
 }
 
 void JsonDocument::damaged(std::string_view problem) const {

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "io/files/damage.h"
 #include "io/tokenizers/tokenizer_files.h"
 
 namespace mezzo::tokenizers {
@@ -24,7 +25,7 @@ class JsonDocument {
     try {
       return reader(object_);
     } catch (const nlohmann::json::exception& error) {
-      damaged(error.what());
+      damaged(io::printable(error.what()));
     }
   }
 

@@ -4,24 +4,14 @@
 #include <sentencepiece_processor.h>
 
 #include "core/fail.h"
+#include "io/files/file.h"
 #include "io/text/string_utils.h"
+#include "io/tokenizers/token_meter.h"
 
 namespace mezzo::tokenizers {
-namespace {
-
-bool is_utf8(std::string_view text) {
-  while (!text.empty()) {
-    if (!pop_code_point(text)) return false;
-  }
-  return true;
-}
-
-}  // namespace
 
 SpieceModel parse_spiece_model(std::string_view bytes, std::string_view origin) {
-  if (bytes.starts_with("version https://git-lfs")) {
-    fail("{} is only a Git LFS pointer; run `git lfs pull` in its folder", origin);
-  }
+  io::reject_git_lfs_pointer(bytes, origin);
   sentencepiece::SentencePieceProcessor processor;
   if (!processor.LoadFromSerializedProto(bytes).ok()) {
     fail("{} is damaged: SentencePiece cannot load it; copy it again", origin);
@@ -36,8 +26,10 @@ SpieceModel parse_spiece_model(std::string_view bytes, std::string_view origin) 
 
   SpieceModel model{.character_map = proto.normalizer_spec().precompiled_charsmap(),
                     .unknown_id = processor.unk_id()};
+  TokenMeter meter{std::string(origin)};
   for (int32_t id = 0; id < processor.GetPieceSize(); ++id) {
     const std::string& text = processor.IdToPiece(id);
+    meter.add(text);
     if (!is_utf8(text)) fail("{} is damaged: piece {} is not UTF-8", origin, id);
     model.pieces.push_back({text, id, processor.GetScore(id)});
     const bool control = processor.IsControl(id);

@@ -8,6 +8,7 @@
 #include "io/tokenizers/added_tokens.h"
 #include "io/tokenizers/json_document.h"
 #include "io/tokenizers/spacing.h"
+#include "io/tokenizers/token_meter.h"
 #include "io/tokenizers/tokenizer_files.h"
 #include "io/tokenizers/unigram_loader.h"
 #include "io/tokenizers/wordpiece_loader.h"
@@ -83,12 +84,12 @@ Tokenizer::Impl::Impl(const std::string& name_or_path) : files(name_or_path) {
     texts[piece.id] = std::move(piece.text);
     vocab_size = std::max(vocab_size, int64_t{piece.id} + 1);
   }
+  tokenizers::TokenMeter meter("the added tokens of " + name_or_path);
   for (const tokenizers::AddedToken& token : spec.tokens.added) {
-    if (token.normalized) {
-      normalized_tokens.insert(model->normalize(token.content), token);
-    } else {
-      raw_tokens.insert(token.content, token);
-    }
+    limits::kTokenBytes.check(token.content.size(), meter.origin());
+    const std::string pattern = token.normalized ? model->normalize(token.content) : token.content;
+    meter.add(pattern);
+    (token.normalized ? normalized_tokens : raw_tokens).insert(pattern, token);
     if (token.special) {
       texts.erase(token.id);
     } else {

@@ -5,9 +5,11 @@
 #include <nlohmann/json.hpp>
 
 #include "core/fail.h"
+#include "io/files/damage.h"
 #include "io/files/file.h"
 #include "io/files/json_file.h"
 #include "io/files/model_source.h"
+#include "io/limits.h"
 
 namespace mezzo::tokenizers {
 namespace {
@@ -48,8 +50,8 @@ std::string class_from_model_config(const io::ModelSource& source) {
   if (type.empty()) return "";
   const auto* known = std::ranges::find(kClasses, type, &KnownClass::model_type);
   if (known == kClasses.end()) {
-    fail("{}: the tokenizer of model type \"{}\" is not implemented; {}", source.name(), type,
-         kImplemented);
+    fail("{}: the tokenizer of model type \"{}\" is not implemented; {}", source.name(),
+         io::printable(type), kImplemented);
   }
   return std::string(known->name);
 }
@@ -59,7 +61,8 @@ std::string class_from_model_config(const io::ModelSource& source) {
 TokenizerFiles::TokenizerFiles(const std::string& name_or_path) : source_(name_or_path) {
   const io::ModelSource source(name_or_path);
   for (const std::string_view name : kFileNames) {
-    if (const auto path = source.find(name)) contents_[name] = io::read_file(*path);
+    const auto& limit = name == kSpieceModel ? limits::kSpieceModelBytes : limits::kModelFileBytes;
+    if (const auto path = source.find(name)) contents_[name] = io::read_file(*path, limit);
   }
   json config = json_object(kTokenizerConfig);
   const std::string stated = string_or_empty(config, "tokenizer_class");
@@ -77,7 +80,8 @@ TokenizerFiles::TokenizerFiles(const std::string& name_or_path) : source_(name_o
   const auto* known = std::ranges::find(kClasses, class_, &KnownClass::name);
   if (known == kClasses.end()) {
     fail("{}: the tokenizer class \"{}\" is not implemented; {}",
-         origin(stated.empty() ? "config.json" : kTokenizerConfig), class_, kImplemented);
+         origin(stated.empty() ? "config.json" : kTokenizerConfig), io::printable(class_),
+         kImplemented);
   }
   kind_ = known->kind;
 }
@@ -99,10 +103,7 @@ std::string_view TokenizerFiles::vocabulary_file(std::string_view fallback) cons
 }
 
 json TokenizerFiles::json_object(std::string_view name) const {
-  if (!has(name)) return json::object();
-  json value = io::parse_json(content(name), origin(name));
-  if (!value.is_object()) fail("{} must hold a JSON object", origin(name));
-  return value;
+  return has(name) ? io::parse_json_object(content(name), origin(name)) : json::object();
 }
 
 std::string TokenizerFiles::origin(std::string_view name) const {

@@ -5,7 +5,9 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "io/limits.h"
 #include "io/tokenizers/spiece_model.h"
+#include "io/tokenizers/token_meter.h"
 #include "io/tokenizers/unigram.h"
 #include "mezzo/core/log.h"
 
@@ -60,9 +62,11 @@ SpieceModel read_tokenizer_json(const JsonDocument& pipeline) {
   return pipeline.read([&](const json& object) {
     SpieceModel model{.character_map = read_character_map(member(object, "normalizer"), pipeline),
                       .unknown_id = pipeline.to_id(object.at("model").at("unk_id"))};
+    TokenMeter meter(pipeline.origin());
     for (const json& entry : object["model"].at("vocab").get_ref<const json::array_t&>()) {
       const auto id = static_cast<int32_t>(model.pieces.size());
       model.pieces.push_back({entry.at(0).get<std::string>(), id, entry.at(1).get<double>()});
+      meter.add(model.pieces.back().text);
     }
     return model;
   });
@@ -70,10 +74,10 @@ SpieceModel read_tokenizer_json(const JsonDocument& pipeline) {
 
 int32_t read_sentinel_count(const JsonDocument& config) {
   constexpr int32_t kDefault = 100;
-  constexpr int32_t kMost = 1'000'000;
   return config.read([&](const json& settings) {
     const json count = settings.value("extra_ids", json(kDefault));
-    if (!count.is_number_integer() || count < 0 || count > kMost) config.refuse("extra_ids", count);
+    if (!count.is_number_integer() || count < 0) config.refuse("extra_ids", count);
+    limits::kSentinels.check(count.get<uint64_t>(), config.origin());
     return count.get<int32_t>();
   });
 }

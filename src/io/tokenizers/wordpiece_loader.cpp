@@ -8,6 +8,7 @@
 #include "core/fail.h"
 #include "io/text/string_utils.h"
 #include "io/tokenizers/characters.h"
+#include "io/tokenizers/token_meter.h"
 #include "io/tokenizers/wordpiece.h"
 #include "mezzo/core/log.h"
 
@@ -33,9 +34,10 @@ DefaultTokens default_tokens(TokenizerKind kind) {
 std::vector<Piece> read_vocab_txt(const TokenizerFiles& files) {
   std::unordered_map<std::string_view, int32_t> ids;
   std::string_view rest = files.content(kVocabTxt);
+  TokenMeter meter(files.origin(kVocabTxt));
   for (int32_t id = 0; !rest.empty(); ++id) {
-    const std::string_view line = rest.substr(0, rest.find('\n'));
-    rest.remove_prefix(std::min(line.size() + 1, rest.size()));
+    const std::string_view line = pop_piece(rest, "\n");
+    meter.add(line);
     size_t end = 0;  // Of the piece, which leaves out white space after it.
     for (std::string_view unread = line; !unread.empty();) {
       const std::optional<char32_t> c = pop_code_point(unread);
@@ -60,7 +62,9 @@ std::vector<Piece> read_tokenizer_json(const JsonDocument& pipeline) {
   pipeline.expect("/pre_tokenizer/type", "BertPreTokenizer");
   return pipeline.read([&](const json& object) {
     std::vector<Piece> pieces;
+    TokenMeter meter(pipeline.origin());
     for (const auto& [text, id] : object.at("model").at("vocab").get_ref<const json::object_t&>()) {
+      meter.add(text);
       pieces.push_back({text, pipeline.to_id(id)});
     }
     return pieces;

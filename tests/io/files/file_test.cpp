@@ -116,9 +116,9 @@ TEST(JsonFile, LimitsNesting) {
   const auto nested = [](std::size_t depth) {
     return std::string(depth, '[') + std::string(depth, ']');
   };
-  EXPECT_EQ(parse_json(nested(128), "text").dump(), nested(128));
-  EXPECT_THAT([&] { parse_json(nested(129), "text"); }, fails_with("text", "nested"));
-  EXPECT_THAT([&] { parse_json(nested(200'000), "text"); }, fails_with("text", "nested"));
+  EXPECT_EQ(parse_json(nested(64), "text").dump(), nested(64));
+  EXPECT_THAT([&] { parse_json(nested(65), "text"); }, fails_with("text: over the limit of 64"));
+  EXPECT_THAT([&] { parse_json(nested(200'000), "text"); }, fails_with("text", "nesting"));
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include "io/files/hub/repository.h"
 #include "io/files/mock_hub.h"
+#include "io/files/weight_files.h"
 
 namespace mezzo::io {
 namespace {
@@ -164,7 +165,7 @@ TEST_F(Hub, RedirectsStayWithinHttpAndEnd) {
 TEST_F(Hub, NamesFromTheServerCannotLeaveTheCache) {
   for (const char* header : {"X-Repo-Commit", "ETag", "X-Linked-Etag"}) {
     for (const std::string& value : {std::string("../../../out"), std::string(".."), std::string(),
-                                     (home.path() / "out").string()}) {
+                                     (home.path() / "out").string(), std::string(201, 'a')}) {
       alter = [&](const Request&, Reply& reply) { reply.headers[header] = value; };
       EXPECT_THAT([] { weights(); }, fails_with("HF_ENDPOINT")) << header << ": " << value;
     }
@@ -172,6 +173,36 @@ TEST_F(Hub, NamesFromTheServerCannotLeaveTheCache) {
   always_reply({404, {{"X-Error-Code", "EntryNotFound"}, {"X-Repo-Commit", "../../../out"}}});
   EXPECT_THROW(weights(), InputError);
   EXPECT_TRUE(fs::is_empty(home.path()));
+}
+
+TEST_F(Hub, AShardIndexFromTheServerCannotLeaveTheCache) {
+  alter = [](const Request&, Reply& reply) { reply.headers["ETag"] = "index"; };
+  for (const std::string& shard :
+       {std::string("../../../../out"), (home.path() / "out").string()}) {
+    commits[head]["model.safetensors.index.json"] = R"({"weight_map": {"w": ")" + shard + "\"}}";
+    commits[head][shard] = "offered";
+    EXPECT_THAT([] { return WeightFiles(ModelSource(kModel)); },
+                fails_with(shard, "inside the model's folder"));
+    EXPECT_EQ(downloads(), 1);
+    fs::remove_all(folder);
+    fs::remove_all(cache / ".locks");
+    EXPECT_THAT(files_below(home.path()), testing::IsEmpty());
+  }
+}
+
+TEST_F(Hub, TheServerDoesNotNameTheDownload) {
+  alter = [](const Request&, Reply& reply) {
+    reply.headers["Content-Disposition"] = R"(attachment; filename="../../../out")";
+  };
+  EXPECT_EQ(weights(), "old");
+  EXPECT_THAT(files_below(home.path()), Each(testing::Not(testing::EndsWith("out"))));
+}
+
+TEST_F(Hub, AFileThatIsTooLargeToReadIsNotDownloaded) {
+  alter = [](const Request&, Reply& reply) { reply.headers["X-Linked-Size"] = "128000001"; };
+  EXPECT_THAT([] { open().find("config.json"); },
+              fails_with("config.json: over the limit of 128,000,000 bytes"));
+  EXPECT_EQ(downloads(), 0);
 }
 
 TEST_F(Hub, RefusalsSayWhatToDo) {

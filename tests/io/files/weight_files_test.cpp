@@ -133,10 +133,6 @@ TEST_F(Weights, ShardsMustAgreeWithTheirIndex) {
   EXPECT_THAT(opening(), fails_with("00002.safetensors lacks tensor renamed", kIndex));
   folder.write(kIndex, replaced(index, "pooler.dense.bias", "pooler.dense.weight"));
   EXPECT_THAT(opening(), fails_with("holds tensor pooler.dense.bias", kIndex));
-  for (const std::string& outside : {"../" + shard, (folder.path() / shard).string()}) {
-    folder.write(kIndex, replaced(index, shard, outside));
-    EXPECT_THAT(opening(), fails_with(kIndex, outside, "inside the model's folder"));
-  }
   for (const char* empty : {"{}", R"({"weight_map": {}})", R"({"weight_map": ["a"]})"}) {
     folder.write(kIndex, empty);
     EXPECT_THAT(opening(), fails_with(kIndex, "needs a weight_map"));
@@ -144,6 +140,25 @@ TEST_F(Weights, ShardsMustAgreeWithTheirIndex) {
   folder.write(kIndex, index);
   fs::remove(folder.path() / shard);
   EXPECT_THAT(opening(), fails_with(kIndex, shard, "is missing"));
+}
+
+TEST_F(Weights, AShardsNameCannotLeaveTheFolder) {
+  const fs::path outside = folder.write("w.bin", with_view("I0\n))"));
+  folder.write("model/sub/w.bin", with_view("I1\n))"));
+  for (const char* index : {"pytorch_model.bin.index.json", "model.safetensors.index.json"}) {
+    const auto opening_shard = [&](const std::string& name) {
+      folder.write("model/"s + index, R"({"weight_map": {"w": ")" + name + "\"}}");
+      return [&] { return read_folder(folder.path() / "model"); };
+    };
+    EXPECT_EQ(opening_shard("sub/w.bin")(), (Contents{{"w", {Dtype::u8, {}, "b"}}}));
+    for (const std::string& name :
+         {"../w.bin"s, "sub/../../w.bin"s, outside.string(), R"(\u002e\u002e\/w.bin)"s,
+          R"(..\u0000/w.bin)"s, R"(..\\w.bin)"s, "~/w.bin"s, "%2e%2e/w.bin"s, "sub//w.bin"s, ".."s,
+          ""s, std::string(201, 'w'), std::string(150, 'w') + '/' + std::string(50, 'w')}) {
+      EXPECT_THAT(opening_shard(name), fails_with(index, "tensor w", "inside the model's folder"))
+          << name;
+    }
+  }
 }
 
 TEST_F(Weights, AFolderWithoutThemSaysWhatItHolds) {
@@ -197,9 +212,7 @@ TEST_F(Weights, AViewStaysInsideItsStorage) {
               fails_with("impossibly large"));
 }
 
-TEST_F(Weights, APicklesSizeAndDepthAreBounded) {
-  EXPECT_THAT(reading(older_form("X\xff\xff\xff\xff")), fails_with("too long"));
-  EXPECT_THAT(reading(older_form(std::string(2'000'001, '('))), fails_with("too many objects"));
+TEST_F(Weights, APicklesDepthAndCyclesDoNoHarm) {
   EXPECT_THAT(reading(older_form("N" + std::string(200'000, '\x85') + ".")), fails_with("no dict"));
   // A dict that holds itself, under a huge memo key.
   EXPECT_THAT(reading(older_form("}r\xff\xff\xff\xffU\x05modelj\xff\xff\xff\xffs.")),

@@ -179,7 +179,7 @@ TEST_F(Reader, NamesTheLineAndTheCauseOfAnError) {
       {record + R"({"text": ["b"], "label": 0})", "data:2: column \"text\" holds a list"},
       {record + R"({"text": "b", "text": "c"})", "data:2: the key \"text\" appears twice"},
       {record + "[1]", "data:2: this record is not a JSON object"},
-      {record + std::string(1'000'000, '['), "data:2: JSON is nested more than 64 levels"},
+      {record + std::string(1'000'000, '['), "data:2: over the limit of 64 levels of JSON"},
       {R"({"a": [{"text": "a"}], "b": [{"text": "b"}]})", R"(data: both "a" and "b" hold)"},
       {"text,label\n", "data has no records"},
       {"[]", "data has no records"},

@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <ranges>
 
+#include "io/limits.h"
+
 namespace mezzo::io {
 namespace {
 
@@ -26,11 +28,12 @@ bool is_id_segment(std::string_view text) {
 bool is_plain_name(std::string_view text) {
   constexpr std::string_view kAllowed =
       "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.";
-  return !text.empty() && text != "." && text != ".." && text.find_first_not_of(kAllowed) == kNone;
+  return !text.empty() && text.size() <= limits::kMaxFileNameBytes && text != "." && text != ".." &&
+         text.find_first_not_of(kAllowed) == kNone;
 }
 
 bool is_plain_path(std::string_view text) {
-  return all_segments(text, is_plain_name);
+  return text.size() <= limits::kMaxFileNameBytes && all_segments(text, is_plain_name);
 }
 
 bool is_hub_id(std::string_view text) {

@@ -5,10 +5,11 @@
 // Checks for text that becomes part of a URL or of a path in the cache.
 namespace mezzo::io {
 
-// Letters, digits, '-', '_' and '.', other than "." and "..".
+// Up to 200 letters, digits, '-', '_' and '.', other than "." and "..".
 bool is_plain_name(std::string_view text);
 
-// Plain names joined by '/'. It cannot leave the folder that it is appended to.
+// Plain names joined by '/', up to 200 bytes in all. It cannot leave the folder that it is appended
+// to.
 bool is_plain_path(std::string_view text);
 
 // "name" or "owner/name", by huggingface_hub's rules.

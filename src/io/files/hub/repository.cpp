@@ -9,6 +9,7 @@
 
 #include "core/fail.h"
 #include "io/files/status_line.h"
+#include "io/limits.h"
 #include "mezzo/core/log.h"
 
 namespace mezzo::io {
@@ -18,6 +19,10 @@ namespace fs = std::filesystem;
 
 constexpr int kRetries = 3;
 constexpr std::string_view kBranch = "main";
+
+bool is_read_whole(std::string_view filename) {
+  return filename.ends_with(".json") || filename.ends_with(".txt") || filename.ends_with(".model");
+}
 
 auto with_retries(std::string_view subject, std::chrono::milliseconds pause, auto attempt) {
   for (int retry = 0; retry < kRetries; ++retry, pause *= 2) {
@@ -98,6 +103,7 @@ std::optional<fs::path> HubRepository::fetch(std::string_view filename) {
   if (from_other_commit()) throw NetworkError("the server offers it from another commit only");
 
   if (file.exists) {
+    if (is_read_whole(filename)) limits::kModelFileBytes.check(file.size, file.url);
     return cache_.add(filename, file,
                       [&](AtomicFile& output) { download(filename, file, output); });
   }

@@ -16,7 +16,9 @@
 #include <vector>
 
 #include "core/fail.h"
+#include "io/files/damage.h"
 #include "io/files/pytorch/pickle.h"
+#include "io/limits.h"
 
 namespace mezzo::io {
 namespace {
@@ -43,9 +45,7 @@ std::string record_folder(const ZipArchive& zip, std::string_view file) {
 
 std::string read_record(const ZipArchive& zip, const ZipArchive::Member& member,
                         std::string_view file) {
-  if (member.size > Pickle::kMaxBytes) {
-    fail_damaged(file, printable(member.name) + " is too long for a state dict");
-  }
+  limits::kPickleBytes.check(member.size, file);
   std::string bytes(member.size, '\0');
   zip.read(member, 0, std::as_writable_bytes(std::span(bytes)));
   return bytes;
@@ -113,10 +113,10 @@ void BinReader::open_zip() {
 void BinReader::open_older_form() {
   const std::string file = file_.path();
   std::ifstream input(file, std::ios::binary);
-  const Pickle magic(input, file, no_global);
-  const Pickle version(input, file, no_global);
-  if (version.root().integer != kOlderVersion) fail_damaged(file, "its version is unknown");
-  const Pickle machine(input, file, no_global);
+  const auto next_integer = [&] { return Pickle(input, file, no_global).root().integer; };
+  next_integer();  // the magic number
+  if (next_integer() != kOlderVersion) fail_damaged(file, "its version is unknown");
+  next_integer();  // the machine
   state_ = read_state_dict(input, file);
   const Pickle keys(input, file, no_global);
 

@@ -1,7 +1,6 @@
 // A pickle is a program for a stack machine. Python's pickletools module documents the opcodes.
 #include "io/files/pytorch/pickle.h"
 
-#include <algorithm>
 #include <charconv>
 #include <cstddef>
 #include <format>
@@ -10,15 +9,14 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "io/files/damage.h"
+#include "io/limits.h"
 
 namespace mezzo::io {
 namespace {
 
 using Kind = Pickled::Kind;
 
-// A tensor takes about 40 steps.
-constexpr std::uint64_t kMaxSteps = 2'000'000;
-constexpr std::uint64_t kMaxTextBytes = 1 << 20;
 constexpr std::size_t kMaxLineBytes = 256;
 
 enum class Opcode : std::uint8_t {
@@ -241,13 +239,12 @@ class Machine {
 
   void spend_steps(std::uint64_t count) {
     steps_ += count;
-    if (steps_ > kMaxSteps) damaged("has too many objects for a state dict");
+    limits::kPickleSteps.check(steps_, file_);
   }
 
   std::string read(std::uint64_t count) {
     bytes_ += count;
-    if (count > kMaxTextBytes || bytes_ > Pickle::kMaxBytes)
-      damaged("is too long for a state dict");
+    limits::kPickleBytes.check(bytes_, file_);
     std::string bytes(count, '\0');
     if (!input_.read(bytes.data(), static_cast<std::streamsize>(count))) damaged("is cut short");
     return bytes;
@@ -386,16 +383,5 @@ class Machine {
 
 Pickle::Pickle(std::istream& input, std::string_view file, GlobalFilter is_allowed)
     : root_(Machine(input, file, is_allowed, objects_).run()) {}
-
-void fail_damaged(std::string_view file, std::string_view reason) {
-  fail("{} is damaged: {}. Copy or download it again", file, reason);
-}
-
-std::string printable(std::string_view text) {
-  constexpr std::size_t kMaxLength = 160;
-  std::string shown(text.substr(0, kMaxLength));
-  std::ranges::replace_if(shown, [](char c) { return c < ' ' || c > '~'; }, '?');
-  return text.size() > kMaxLength ? shown + "..." : shown;
-}
 
 }  // namespace mezzo::io

@@ -36,8 +36,6 @@ class Pickle {
  public:
   using GlobalFilter = bool (*)(std::string_view name);
 
-  static constexpr std::uint64_t kMaxBytes = 32 << 20;  // a tensor takes about 150
-
   // Leaves `input` just after the pickle. Damage, or a global that `is_allowed` rejects, is an
   // InputError that names `file`.
   Pickle(std::istream& input, std::string_view file, GlobalFilter is_allowed);
@@ -51,11 +49,5 @@ class Pickle {
   std::deque<Pickled> objects_;
   const Pickled* root_;
 };
-
-// The error for a file that contradicts its own format.
-[[noreturn]] void fail_damaged(std::string_view file, std::string_view reason);
-
-// Text from a file, made short and safe for a terminal.
-std::string printable(std::string_view text);
 
 }  // namespace mezzo::io

@@ -11,7 +11,9 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "io/files/damage.h"
 #include "io/files/pytorch/pickle.h"
+#include "io/limits.h"
 #include "mezzo/core/log.h"
 
 namespace mezzo::io {
@@ -19,12 +21,6 @@ namespace {
 
 using Kind = Pickled::Kind;
 using Items = std::span<const Pickled* const>;
-
-constexpr std::size_t kMaxTensors = 50'000;
-constexpr std::size_t kMaxRank = 16;
-constexpr std::size_t kMaxNameBytes = 512;
-// A stride of 0 lets a tensor be larger than its storage, as the position_ids buffer may be.
-constexpr std::uint64_t kMaxExpandedBytes = 1 << 20;
 
 constexpr std::string_view kTensorV1 = "torch._utils._rebuild_tensor";
 constexpr std::string_view kTensorV2 = "torch._utils._rebuild_tensor_v2";
@@ -95,7 +91,9 @@ class TensorParser {
   Storage storage(const Pickled& object) const {
     const Items id = tuple(*checked(object, Kind::persistent).items.front(), 5);
     const std::string& key = checked(*id[2], Kind::text).text;
-    if (id[0]->text != "storage" || key.size() > kMaxNameBytes) damaged("is malformed");
+    if (id[0]->text != "storage" || !limits::kTensorNameBytes.allows(key.size())) {
+      damaged("is malformed");
+    }
     if (id.size() > 5 && id[5]->kind != Kind::none) unsupported("is a view of another storage");
     const Dtype type = dtype(*id[1]);
     const std::int64_t elements = size(*id[4]);
@@ -158,7 +156,9 @@ class TensorParser {
   std::vector<std::int64_t> sizes(const Pickled& object) const {
     const bool is_size = object.kind == Kind::call && object.text == "torch.Size";
     const Items items = tuple(is_size ? *tuple(*object.items.front(), 1)[0] : object, 0);
-    if (items.size() > kMaxRank) damaged("has too many dimensions");
+    if (!limits::kTensorRank.allows(items.size())) {
+      limits::kTensorRank.refuse(std::format("{}: {}", file_, subject_));
+    }
     std::vector<std::int64_t> values;
     for (const Pickled* item : items) values.push_back(size(*item));
     return values;
@@ -203,7 +203,7 @@ class TensorParser {
       }
       last += steps * view.strides[i];
     }
-    if (total > std::max(storage_bytes, kMaxExpandedBytes)) {
+    if (total > std::max(storage_bytes, limits::kMaxExpandedBytes)) {
       unsupported("is expanded far beyond its storage");
     }
     view.offset = first * width;
@@ -247,7 +247,7 @@ std::map<std::string, StorageSize> storages_in(const Pickle& pickle, std::string
     if (storages.emplace(storage.key, storage.size).first->second.bytes != storage.size.bytes) {
       fail_damaged(file, std::format("storage {} has two sizes", printable(storage.key)));
     }
-    if (storages.size() > kMaxTensors) fail_damaged(file, "it has too many storages");
+    limits::kTensors.check(storages.size(), file);
   }
   return storages;
 }
@@ -258,15 +258,16 @@ StateDict read_state_dict(std::istream& input, std::string_view file) {
   constexpr std::size_t kMaxListLength = 200;
   const Pickle pickle(input, file, is_allowed);
   const Items items = weights_in(pickle.root(), file).items;
-  if (items.size() / 2 > kMaxTensors) fail_damaged(file, "it has too many tensors");
+  limits::kTensors.check(items.size() / 2, file);
 
   StateDict state{.storages = storages_in(pickle, file)};
   std::string others;
   for (std::size_t i = 0; i < items.size(); i += 2) {
     const std::string& name = items[i]->text;
-    if (items[i]->kind != Kind::text || name.size() > kMaxNameBytes) {
+    if (items[i]->kind != Kind::text) {
       fail("{} is not a state dict: one of its keys is not a tensor's name", file);
     }
+    limits::kTensorNameBytes.check(name.size(), file);
     if (is_tensor(*items[i + 1])) {
       state.tensors[name] = TensorParser(file, "tensor " + printable(name)).tensor(*items[i + 1]);
     } else if (others.size() < kMaxListLength) {

@@ -9,7 +9,8 @@
 #include <vector>
 
 #include "core/fail.h"
-#include "io/files/pytorch/pickle.h"
+#include "io/files/damage.h"
+#include "io/limits.h"
 
 namespace mezzo::io {
 namespace {
@@ -85,6 +86,8 @@ class MemberStream {
 ZipArchive::ZipArchive(const InputFile& file)
     : path_(file.path()), archive_(open_archive(path_), zip_discard) {
   const zip_int64_t count = zip_get_num_entries(archive_.get(), 0);
+  limits::kZipMembers.check(count, path_);
+  std::uint64_t unpacked = 0;
   for (zip_int64_t index = 0; index < count; ++index) {
     zip_stat_t entry;
     if (zip_stat_index(archive_.get(), index, ZIP_FL_ENC_RAW, &entry) != 0) {
@@ -99,6 +102,11 @@ ZipArchive::ZipArchive(const InputFile& file)
     if (entry.comp_size > file.size() ||
         entry.size > entry.comp_size * (deflated ? kMaxDeflateRatio : 1)) {
       fail_damaged(path_, std::format("{} is larger than the file allows", printable(entry.name)));
+    }
+    // In all, since members may share their bytes.
+    unpacked += entry.size;
+    if (unpacked > limits::kSmallZipBytes) {
+      limits::kZipExpansion.check((unpacked - 1) / file.size() + 1, path_);
     }
     members_[entry.name] = {.name = entry.name,
                             .index = entry.index,
