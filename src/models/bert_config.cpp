@@ -12,7 +12,7 @@ BertConfig read_bert_settings(const Config& config, const BertConfig& defaults) 
   c.vocab_size = config.size("vocab_size", c.vocab_size);
   c.hidden_size = config.size("hidden_size", c.hidden_size);
   c.num_hidden_layers = config.layers("num_hidden_layers", c.num_hidden_layers);
-  c.num_attention_heads = config.size("num_attention_heads", c.num_attention_heads);
+  c.num_attention_heads = config.heads("num_attention_heads", c.num_attention_heads);
   c.intermediate_size = config.size("intermediate_size", c.intermediate_size);
   c.hidden_act = config.activation("hidden_act", c.hidden_act);
   c.hidden_dropout_prob = config.fraction("hidden_dropout_prob", c.hidden_dropout_prob);
@@ -21,7 +21,7 @@ BertConfig read_bert_settings(const Config& config, const BertConfig& defaults) 
   c.max_position_embeddings = config.size("max_position_embeddings", c.max_position_embeddings);
   c.type_vocab_size = config.size("type_vocab_size", c.type_vocab_size);
   c.initializer_range = config.number("initializer_range", c.initializer_range);
-  c.layer_norm_eps = config.number("layer_norm_eps", c.layer_norm_eps);
+  c.layer_norm_eps = config.epsilon("layer_norm_eps", c.layer_norm_eps);
   c.pad_token_id = config.is_null("pad_token_id")
                        ? -1
                        : config.integer("pad_token_id", c.pad_token_id, 0, c.vocab_size - 1);
@@ -34,6 +34,13 @@ BertConfig read_bert_config(const Config& config) {
     config.reject("num_attention_heads",
                   std::format("it must divide hidden_size, which is {}", c.hidden_size));
   }
+  const int64_t width = c.hidden_size;
+  const int64_t layers = c.num_hidden_layers;
+  config.check_size({{"vocab_size by hidden_size", c.vocab_size, width},
+                     {"max_position_embeddings by hidden_size", c.max_position_embeddings, width},
+                     {"type_vocab_size by hidden_size", c.type_vocab_size, width},
+                     {"hidden_size by hidden_size", width, width, 4 * layers},
+                     {"intermediate_size by hidden_size", c.intermediate_size, width, 2 * layers}});
   return c;
 }
 

@@ -80,11 +80,15 @@ int64_t Config::integer(std::string_view key, int64_t fallback, int64_t min, int
 }
 
 int64_t Config::size(std::string_view key, int64_t fallback) const {
-  return integer(key, fallback, 1, kMaxSize);
+  return integer(key, fallback, 1, limits::kMaxDimension);
+}
+
+int64_t Config::heads(std::string_view key, int64_t fallback) const {
+  return integer(key, fallback, 1, limits::kMaxHeads);
 }
 
 int64_t Config::layers(std::string_view key, int64_t fallback) const {
-  return integer(key, fallback, 1, kMaxLayers);
+  return integer(key, fallback, 1, limits::kLayers.most);
 }
 
 std::vector<int64_t> Config::integers(std::string_view key, std::vector<int64_t> fallback,
@@ -108,17 +112,25 @@ bool Config::flag(std::string_view key, bool fallback) const {
   return value.get<bool>();
 }
 
-double Config::number(std::string_view key, double fallback) const {
+double Config::real(std::string_view key, double fallback, double min, double max) const {
   const json& value = at(key);
   if (value.is_null()) return fallback;
-  if (!value.is_number() || !(value >= 0)) reject(key, "it must be a number, 0 or more");
+  if (!value.is_number() || value < min || value > max) {
+    reject(key, std::format("it must be a number from {} to {}", min, max));
+  }
   return value.get<double>();
 }
 
 double Config::fraction(std::string_view key, double fallback) const {
-  const double value = number(key, fallback);
-  if (value >= 1) reject(key, "it must be below 1");
-  return value;
+  return real(key, fallback, 0, limits::kMaxDropout);
+}
+
+double Config::epsilon(std::string_view key, double fallback) const {
+  return real(key, fallback, limits::kMinNormEpsilon, 1);
+}
+
+double Config::number(std::string_view key, double fallback) const {
+  return real(key, fallback, 0, limits::kMaxInitializerScale);
 }
 
 std::string Config::text(std::string_view key, std::string_view fallback) const {
@@ -139,6 +151,25 @@ Activation Config::activation(std::string_view key, Activation fallback) const {
   if (at(key).is_null()) return fallback;
   if (const std::optional<Activation> function = activation_named(text(key, ""))) return *function;
   reject(key, "Mezzo has only gelu, gelu_new, relu and silu");
+}
+
+void Config::check(const limits::Limit& limit, int64_t count, std::string_view keys) const {
+  limit.check(count, std::format("{}: {}", origin_, keys));
+}
+
+// The limits on each key keep these products within 64 bits.
+void Config::check_size(std::initializer_list<Matrices> model) const {
+  for (const char* key : {"num_labels", "max_segments"}) {
+    if (at(key).is_number_integer()) check(limits::kHeadRows, at(key).get<int64_t>(), key);
+  }
+  int64_t parameters = 0;
+  for (const auto& [keys, rows, cols, count] : model) {
+    check(limits::kMatrixValues, rows * cols, keys);
+    parameters += rows * cols * count;
+  }
+  const auto share = [](const Matrices& part) { return part.rows * part.cols * part.count; };
+  check(limits::kParameters, parameters,
+        std::format("{}, in all layers", std::ranges::max(model, {}, share).keys));
 }
 
 std::string Config::architecture() const {

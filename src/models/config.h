@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "io/limits.h"
 #include "mezzo/core/activation.h"
 
 namespace mezzo {
@@ -23,8 +24,13 @@ std::optional<Activation> activation_named(std::string_view name);
 // range with an InputError that names the file and the key.
 class Config {
  public:
-  static constexpr int64_t kMaxSize = int64_t{1} << 24U;
-  static constexpr int64_t kMaxLayers = 4096;
+  // `count` matrices of one shape. `keys` names the settings that give it.
+  struct Matrices {
+    std::string_view keys;
+    int64_t rows;
+    int64_t cols;
+    int64_t count = 1;
+  };
 
   // `origin` stands for the file's name in errors.
   Config(std::string_view text, std::string origin);
@@ -40,17 +46,24 @@ class Config {
 
   int64_t integer(std::string_view key, int64_t fallback, int64_t min, int64_t max) const;
   int64_t size(std::string_view key, int64_t fallback) const;
+  int64_t heads(std::string_view key, int64_t fallback) const;
   int64_t layers(std::string_view key, int64_t fallback) const;
   // A list that is not empty, or one integer alone.
   std::vector<int64_t> integers(std::string_view key, std::vector<int64_t> fallback, int64_t min,
                                 int64_t max) const;
   bool flag(std::string_view key, bool fallback) const;
-  double fraction(std::string_view key, double fallback) const;  // In [0, 1).
-  double number(std::string_view key, double fallback) const;    // Not negative.
+  double fraction(std::string_view key, double fallback) const;  // A rate of dropout.
+  double epsilon(std::string_view key, double fallback) const;   // A norm's.
+  double number(std::string_view key, double fallback) const;    // The scale of fresh weights.
   std::string text(std::string_view key, std::string_view fallback) const;
   // The first choice is the fallback.
   std::string choice(std::string_view key, std::initializer_list<std::string_view> choices) const;
   Activation activation(std::string_view key, Activation fallback) const;
+
+  // For a count that several keys make together.
+  void check(const limits::Limit& limit, int64_t count, std::string_view keys) const;
+  // Refuses a model too large to be real, before anything is allocated for it.
+  void check_size(std::initializer_list<Matrices> model) const;
 
   // The Transformers class that saved the model; empty unless the config names just one.
   std::string architecture() const;
@@ -75,6 +88,7 @@ class Config {
 
  private:
   const nlohmann::json& at(std::string_view key) const;
+  double real(std::string_view key, double fallback, double min, double max) const;
 
   std::string origin_;
   std::unique_ptr<nlohmann::json> json_;

@@ -5,6 +5,26 @@
 #include "models/bert_config.h"
 
 namespace mezzo {
+namespace {
+
+void check_size(const Config& config, const MobileBertConfig& c) {
+  const int64_t width = c.hidden_size;
+  const int64_t layers = c.num_hidden_layers;
+  const int64_t networks = layers * c.num_feedforward_networks;
+  config.check(limits::kLayers, networks, "num_hidden_layers times num_feedforward_networks");
+  config.check_size({{"vocab_size by embedding_size", c.vocab_size, c.embedding_size},
+                     {"vocab_size by hidden_size", c.vocab_size, width},  // What predicts words.
+                     {"embedding_size by hidden_size", 3 * c.embedding_size, width},
+                     {"max_position_embeddings by hidden_size", c.max_position_embeddings, width},
+                     {"type_vocab_size by hidden_size", c.type_vocab_size, width},
+                     {"hidden_size by hidden_size", width, width},
+                     {"intra_bottleneck_size by hidden_size", c.inner_size, width, 4 * layers},
+                     {"intra_bottleneck_size by itself", c.inner_size, c.inner_size, 3 * layers},
+                     {"intermediate_size by intra_bottleneck_size", c.intermediate_size,
+                      c.inner_size, 2 * networks}});
+}
+
+}  // namespace
 
 MobileBertConfig read_mobilebert_config(const Config& config) {
   MobileBertConfig c{read_bert_settings(config, {.hidden_size = 512,
@@ -35,6 +55,7 @@ MobileBertConfig read_mobilebert_config(const Config& config) {
         "key_query_shared_bottleneck",
         "queries and keys need a bottleneck when intra_bottleneck_size is not hidden_size");
   }
+  check_size(config, c);
   return c;
 }
 

@@ -23,6 +23,18 @@ void read_feed_forward(const Config& config, std::string_view fallback, T5Config
   c.gated = config.flag("is_gated_act", gated);
 }
 
+void check_size(const Config& config, const T5Config& c) {
+  const int64_t attentions = c.num_layers + 2 * c.num_decoder_layers;
+  const int64_t feed_forwards = c.num_layers + c.num_decoder_layers;
+  config.check_size(
+      {{"vocab_size by d_model", c.vocab_size, c.d_model, 2},
+       {"d_model by d_model", c.d_model, c.d_model},  // A classifier's first layer.
+       {"relative_attention_num_buckets by num_heads", c.relative_attention_num_buckets,
+        c.num_heads, 2},
+       {"num_heads times d_kv by d_model", c.num_heads * c.d_kv, c.d_model, 4 * attentions},
+       {"d_ff by d_model", c.d_ff, c.d_model, (c.gated ? 3 : 2) * feed_forwards}});
+}
+
 }  // namespace
 
 T5Config read_t5_config(const Config& config) {
@@ -35,12 +47,12 @@ T5Config read_t5_config(const Config& config) {
              .d_kv = config.size("d_kv", 64),
              .d_ff = config.size("d_ff", mt5 ? 1024 : 2048),
              .num_layers = config.layers("num_layers", mt5 ? 8 : 6),
-             .num_heads = config.size("num_heads", mt5 ? 6 : 8),
+             .num_heads = config.heads("num_heads", mt5 ? 6 : 8),
              .relative_attention_num_buckets = config.integer("relative_attention_num_buckets", 32,
-                                                              kMinBuckets, Config::kMaxSize),
+                                                              kMinBuckets, limits::kMaxDimension),
              .relative_attention_max_distance = config.size("relative_attention_max_distance", 128),
              .dropout_rate = config.fraction("dropout_rate", 0.1),
-             .layer_norm_epsilon = config.number("layer_norm_epsilon", 1e-6)};
+             .layer_norm_epsilon = config.epsilon("layer_norm_epsilon", 1e-6)};
   c.num_decoder_layers = config.layers("num_decoder_layers", c.num_layers);
   read_feed_forward(config, mt5 ? "gated-gelu" : "relu", c);
   // Before Transformers 5, an output layer was scaled if and only if it was tied.
@@ -55,6 +67,7 @@ T5Config read_t5_config(const Config& config) {
     config.reject("relative_attention_max_distance",
                   "it must be more than half of relative_attention_num_buckets");
   }
+  check_size(config, c);
   return c;
 }
 
