@@ -1,6 +1,8 @@
 // The loss scale, clipping, accumulation, skipped steps, and when to give up.
 
+#include <algorithm>
 #include <cmath>
+#include <random>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -61,6 +63,69 @@ TEST(LossScaler, AStaticScaleNeverMoves) {
   scaler.record_overflow("w");
   scaler.record_overflow("w");
   EXPECT_EQ(scaler.scale(), 1e9);
+}
+
+// Factors and bounds are powers of two, so that every scale is exact.
+LossScalerOptions random_scaler_options(std::mt19937& generator) {
+  const auto up_to = [&](unsigned most) { return static_cast<int>(generator() % (most + 1)); };
+  return {.initial_scale = std::ldexp(1.0, up_to(8) - 4),
+          .growth_interval = 1 + up_to(6),
+          .growth_factor = std::ldexp(1.0, 1 + up_to(2)),
+          .backoff_factor = std::ldexp(1.0, -1 - up_to(2)),
+          .hysteresis = 1 + up_to(2),
+          .min_scale = std::ldexp(1.0, -4 - up_to(12)),
+          .max_scale = std::ldexp(1.0, 4 + up_to(12))};
+}
+
+// The factor that the last step of `history` calls for: '.' is a clean step and 'x' an overflow.
+double factor_after(const std::string& history, const LossScalerOptions& options) {
+  if (history.back() == '.') {
+    const size_t clean_run = history.size() - (history.rfind('x') + 1);
+    return clean_run % options.growth_interval == 0 ? options.growth_factor : 1;
+  }
+  const size_t interval = history.rfind(std::string(options.growth_interval, '.'));
+  const std::string since = history.substr(interval == std::string::npos ? 0 : interval);
+  return std::ranges::count(since, 'x') >= options.hysteresis ? options.backoff_factor : 1;
+}
+
+TEST(LossScaler, FollowsItsRulesOnRandomHistories) {
+  int runs_to_the_floor = 0;
+  for (unsigned seed = 0; seed < 100; ++seed) {
+    std::mt19937 generator(seed);
+    const LossScalerOptions options = random_scaler_options(generator);
+    LossScaler scaler(options);
+    std::string history;
+    while (history.size() < 200) {
+      const double before = scaler.scale();
+      const bool overflow = generator() % 100 < seed / 2;
+      if (overflow && before == options.min_scale) {
+        EXPECT_THROW(scaler.record_overflow("w"), NumericalError);
+        ++runs_to_the_floor;
+        break;
+      }
+      overflow ? scaler.record_overflow("w") : scaler.record_clean_step();
+      history += overflow ? 'x' : '.';
+      ASSERT_EQ(scaler.scale(), std::clamp(before * factor_after(history, options),
+                                           options.min_scale, options.max_scale))
+          << "seed " << seed << ": " << history;
+    }
+  }
+  EXPECT_THAT(runs_to_the_floor, testing::AllOf(testing::Gt(0), testing::Lt(100)));
+}
+
+TEST(LossScaler, SettlesJustBelowAnyScaleThatOverflows) {
+  for (unsigned seed = 0; seed < 100; ++seed) {
+    std::mt19937 generator(seed);
+    const LossScalerOptions options = random_scaler_options(generator);
+    const double highest_safe = std::exp2(std::uniform_real_distribution(-4.0, 4.0)(generator));
+    LossScaler scaler(options);
+    for (int step = 0; step < 200; ++step) {
+      scaler.scale() > highest_safe ? scaler.record_overflow("w") : scaler.record_clean_step();
+      if (step < 100) continue;
+      ASSERT_GT(scaler.scale(), highest_safe * options.backoff_factor) << "seed " << seed;
+      ASSERT_LE(scaler.scale(), highest_safe * options.growth_factor) << "seed " << seed;
+    }
+  }
 }
 
 TEST(Scaling, ZeroGradientsStopTheScaleAtItsCeiling) {
