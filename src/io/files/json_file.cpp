@@ -22,8 +22,8 @@ void check_limits(std::string_view text, std::string_view origin) {
   using Mark = JsonOutline::Mark;
   JsonOutline outline;
   std::int64_t values = 0;
-  for (const char byte : text) {
-    const Mark mark = outline.next(byte);
+  for (std::size_t i = 0; i < text.size(); i = outline.skip_text(text, i + 1)) {
+    const Mark mark = outline.next(text[i]);
     if (mark != Mark::open && mark != Mark::comma) continue;
     limits::kJsonDepth.check(outline.open().size(), origin);
     limits::kJsonValues.check(++values, origin);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -37,6 +38,15 @@ class JsonOutline {
       default:
         return Mark::none;
     }
+  }
+
+  // The first position from `from` on whose byte next() must see. Most of a file is inside strings.
+  std::size_t skip_text(std::string_view text, std::size_t from) const {
+    if (!in_string_ || escaped_) return from;
+    while (from < text.size() && text[from] != '"' && text[from] != '\\' && text[from] != '\n') {
+      ++from;
+    }
+    return from;
   }
 
   // The brackets that are open, outermost first.

@@ -24,7 +24,7 @@ void RecordMeter::measure_lines(std::string_view text) {
 }
 
 void RecordMeter::measure_json(std::string_view text) {
-  for (size_t i = measured_; i < text.size(); ++i) {
+  for (size_t i = measured_; i < text.size(); i = outline_.skip_text(text, i + 1)) {
     const Mark mark = outline_.next(text[i]);
     if (mark == Mark::none && text[i] != '\n') continue;
     // In JSON Lines, a record that was cut short must not take in the others.
