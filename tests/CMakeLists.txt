@@ -34,6 +34,6 @@ function(mezzo_add_test name)
   endif()
 endfunction()
 
-foreach(folder kernels core ops amp nn io metrics models tasks report train cli processes gpu package)
+foreach(folder kernels core ops amp nn io fuzz metrics models tasks train cli processes gpu package)
   add_subdirectory(${folder})
 endforeach()
