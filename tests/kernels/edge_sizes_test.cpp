@@ -72,9 +72,9 @@ TEST_P(EdgeSizes, ConversionsAndDropout) {
     const Fenced out(rows, cols);
     narrow(x.floats(), rows, cols, narrowed.target(), sums.floats());
     widen(narrowed.operand(), out.floats());
-    EXPECT_TRUE(holds(out, std::cref(x), 0));
+    EXPECT_TRUE(holds(out, [&](int64_t i, int64_t j) { return x(i, j); }, 0));
     EXPECT_TRUE(holds(sums, [&](int64_t, int64_t j) {
-      return sum_of(rows, [&](int64_t i) { return x(i, j); });
+      return sum_of(x.rows(), [&](int64_t i) { return x(i, j); });
     }));
 
     float largest = 0;
