@@ -99,9 +99,10 @@ Json first_records(const tasks::Options& job) {
   const tasks::Settings& settings = job.settings;
   Json records = Json::array();
   if (settings.task == "seq2seq") {
-    const TranslationFields fields{job.given.contains("--source_lang") ? settings.source_lang : "",
-                                   job.given.contains("--target_lang") ? settings.target_lang : ""};
-    for (const Translation& row : read_translations(job.train_file, fields)) {
+    const TextColumns fields{
+        .text = job.given.contains("--source_lang") ? settings.source_lang : "",
+        .label = job.given.contains("--target_lang") ? settings.target_lang : ""};
+    for (const Translation& row : read_translations(job.train_file, fields).rows) {
       records.push_back({{"source", row.source}, {"target", row.targets.front()}});
     }
   } else if (settings.task == "classification" && !settings.hierarchical) {

@@ -19,7 +19,7 @@ endfunction()
 # Code that only arranges calls to LibTorch and the kernels gains nothing from -O3 but build time.
 set(MEZZO_GLUE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O1>)
 
-# Even with precompiled headers, GCC spends ten seconds a file instantiating LibTorch's templates.
+# GCC spends seconds a file on <format> and JSON, and even with precompiled headers, ten on LibTorch.
 set(MEZZO_UNITY_PROPERTIES UNITY_BUILD ${MEZZO_UNITY_BUILD} UNITY_BUILD_BATCH_SIZE 0)
 
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/empty.cpp CONTENT "")
@@ -38,16 +38,26 @@ function(mezzo_use_torch target)
   target_precompile_headers(${target} REUSE_FROM mezzo_pch)
 endfunction()
 
-# mezzo_add_component(name [TORCH] SOURCES ... [USES components...] [LIBRARIES targets...])
+# mezzo_add_component(name [TORCH | GLUE] SOURCES ... [HOT_SOURCES ...] [USES components...]
+#                     [LIBRARIES targets...])
+# With either word the sources are one unit, built as glue. Hot ones are apart, and fully optimized.
 function(mezzo_add_component name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "TORCH" "" "SOURCES;USES;LIBRARIES")
-  add_library(mezzo_${name} STATIC ${arg_SOURCES})
+  cmake_parse_arguments(PARSE_ARGV 1 arg "TORCH;GLUE" "" "SOURCES;HOT_SOURCES;USES;LIBRARIES")
+  add_library(mezzo_${name} STATIC ${arg_SOURCES} ${arg_HOT_SOURCES})
   mezzo_configure(mezzo_${name})
   list(TRANSFORM arg_USES PREPEND mezzo_)
   target_link_libraries(mezzo_${name} PUBLIC ${arg_USES} ${arg_LIBRARIES})
   if(arg_TORCH)
     mezzo_use_torch(mezzo_${name})
+  elseif(arg_GLUE)
+    target_compile_options(mezzo_${name} PRIVATE ${MEZZO_GLUE_OPTIONS})
+  endif()
+  if(arg_TORCH OR arg_GLUE)
     set_target_properties(mezzo_${name} PROPERTIES ${MEZZO_UNITY_PROPERTIES})
+  endif()
+  if(arg_HOT_SOURCES)
+    set_source_files_properties(${arg_HOT_SOURCES} PROPERTIES COMPILE_OPTIONS
+                                                              $<$<NOT:$<CONFIG:Debug>>:-O3>)
   endif()
   set_property(GLOBAL APPEND PROPERTY MEZZO_COMPONENTS mezzo_${name})
 endfunction()

@@ -17,13 +17,13 @@ namespace {
 constexpr int64_t kBatchSize = 16;
 constexpr int64_t kMaxLength = 512;
 
-mezzo::Batch make_batch(const mezzo::LabelledTexts& file, const at::Tensor& rows,
+mezzo::Batch make_batch(std::span<const mezzo::LabelledText> records, const at::Tensor& rows,
                         const mezzo::Tokenizer& tokenizer, const mezzo::SequenceClassifier& model) {
   const int64_t limit = std::min(kMaxLength, model.encoder().max_length());
   std::vector<mezzo::Encoding> texts;
   std::vector<int64_t> labels;
   for (const int64_t row : std::span(rows.const_data_ptr<int64_t>(), rows.numel())) {
-    const mezzo::LabelledText& record = file.rows[row];
+    const mezzo::LabelledText& record = records[row];
     texts.push_back(record.text_pair ? tokenizer.encode(record.text, *record.text_pair, limit)
                                      : tokenizer.encode(record.text, limit));
     // A label that training never saw gets a number that no prediction has.
@@ -60,7 +60,7 @@ int main(int argc, char** argv) try {
                              .schedule = {.decay = mezzo::Decay::linear, .total_steps = steps}});
   for (int64_t epoch = 0; epoch < epochs; ++epoch) {
     for (const at::Tensor& rows : torch::randperm(std::ssize(train.rows)).split(kBatchSize)) {
-      const mezzo::Batch batch = make_batch(train, rows, tokenizer, *model);
+      const mezzo::Batch batch = make_batch(train.rows, rows, tokenizer, *model);
       amp.backward([&] { return model->loss(batch); });
       if (const auto loss = amp.step().loss; loss && amp.applied_steps() % 10 == 0) {
         std::cerr << std::format("step {}/{}  loss {:.4f}\n", amp.applied_steps(), steps, *loss);
@@ -71,7 +71,7 @@ int main(int argc, char** argv) try {
 
   double correct = 0;
   for (const at::Tensor& rows : torch::arange(std::ssize(dev.rows)).split(kBatchSize)) {
-    const mezzo::Batch batch = make_batch(dev, rows, tokenizer, *model);
+    const mezzo::Batch batch = make_batch(dev.rows, rows, tokenizer, *model);
     const at::Tensor logits = amp.evaluate([&] { return model->forward(batch); });
     correct += logits.argmax(1).eq(batch.labels).sum().item<double>();
   }

@@ -1,5 +1,7 @@
 // Trains a module of your own in fp16: a small network that tells two spirals apart.
 
+#include <mezzo/amp/mixed_precision.h>
+#include <mezzo/nn/linear.h>
 #include <torch/nn/module.h>
 #include <torch/nn/modules/normalization.h>
 
@@ -7,9 +9,6 @@
 #include <format>
 #include <iostream>
 #include <numbers>
-
-#include "mezzo/amp/mixed_precision.h"
-#include "mezzo/nn/linear.h"
 
 namespace {
 

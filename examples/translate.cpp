@@ -28,9 +28,9 @@ int main(int argc, char** argv) try {
   const double learning_rate = args.size() > 4 ? std::stod(args[4]) : 1e-3;
   args.resize(8);
   torch::manual_seed(42);
-  const mezzo::TranslationFields fields{.source = args[5], .target = args[6]};
-  const std::vector<mezzo::Translation> train = mezzo::read_translations(args[1], fields);
-  const std::vector<mezzo::Translation> dev = mezzo::read_translations(args[2], fields);
+  const mezzo::TextColumns fields{.text = args[5], .label = args[6]};
+  const std::vector<mezzo::Translation> train = mezzo::read_translations(args[1], fields).rows;
+  const std::vector<mezzo::Translation> dev = mezzo::read_translations(args[2], fields).rows;
   const auto tokenizer = mezzo::Tokenizer::from_pretrained(args[0]);
   const auto model = mezzo::Seq2Seq::from_pretrained(args[0]);
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// The whole public API, but for mezzo/core/mpi_communicator.h.
+// The whole public API, but for mezzo/core/mpi_communicator.h and what mezzo/testing.h brings.
 
 #include "mezzo/amp/clipping.h"
 #include "mezzo/amp/loss_scaler.h"
@@ -16,11 +16,13 @@
 #include "mezzo/core/errors.h"
 #include "mezzo/core/log.h"
 #include "mezzo/core/loss.h"
+#include "mezzo/core/named_tensors.h"
 #include "mezzo/core/nccl_communicator.h"
 #include "mezzo/core/packing.h"
 #include "mezzo/core/precision.h"
 #include "mezzo/io/document.h"
 #include "mezzo/io/records.h"
+#include "mezzo/io/tensor_file.h"
 #include "mezzo/io/tokenizer.h"
 #include "mezzo/metrics/classification.h"
 #include "mezzo/metrics/entities.h"
@@ -28,6 +30,7 @@
 #include "mezzo/metrics/ranking.h"
 #include "mezzo/metrics/regression.h"
 #include "mezzo/models/bert.h"
+#include "mezzo/models/classifier_options.h"
 #include "mezzo/models/encoder.h"
 #include "mezzo/models/gradient_checkpointing.h"
 #include "mezzo/models/hierarchical_classifier.h"

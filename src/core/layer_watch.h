@@ -15,6 +15,11 @@ struct LayerCall {
   at::Tensor output;
 };
 
+// Gets the gradient of a layer's output, perhaps some rows at a time, on the thread that runs
+// backward. `weight` is the address of the layer's parameter.
+using GradientObserver =
+    std::function<void(const void* weight, bool in_product, const Scaled& gradient)>;
+
 // Shows an observer each of Mezzo's layers on this thread, in the order that they run. A layer
 // whose output goes on to be rounded to plain fp16 outside any other layer, as queries, keys and
 // values do, is shown a second time with the rounded output.
@@ -22,7 +27,8 @@ class LayerWatch {
  public:
   using Observer = std::function<void(const LayerCall& call)>;
 
-  explicit LayerWatch(Observer observer);
+  // `gradients` stays with the graphs that are recorded meanwhile, and may outlive this object.
+  explicit LayerWatch(Observer observer, GradientObserver gradients = {});
   LayerWatch(const LayerWatch&) = delete;
   LayerWatch& operator=(const LayerWatch&) = delete;
   ~LayerWatch();
@@ -32,8 +38,12 @@ class LayerWatch {
   // Does nothing unless a LayerWatch is alive.
   static void report(const LayerCall& call);
 
+  // That of the innermost LayerWatch; empty if there is none.
+  static GradientObserver gradient_observer();
+
  private:
   Observer observer_;
+  GradientObserver gradients_;
   LayerWatch* outer_;
 };
 

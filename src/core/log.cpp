@@ -1,4 +1,4 @@
-#include "mezzo/core/log.h"
+#include "core/log.h"
 
 #include <format>
 #include <iostream>

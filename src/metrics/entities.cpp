@@ -6,9 +6,9 @@
 #include <string_view>
 #include <tuple>
 
+#include "core/log.h"
 #include "io/text/string_utils.h"
 #include "metrics/counts.h"
-#include "mezzo/core/log.h"
 
 namespace mezzo::metrics {
 namespace {

@@ -21,6 +21,7 @@ mezzo_add_component(
           t5_config.cpp
           t5_seq2seq.cpp
           t5_stack.cpp
+          tensor_file.cpp
   USES nn files)
 
 add_subdirectory(heads)

@@ -6,14 +6,14 @@
 #include <cstddef>
 #include <format>
 #include <set>
-#include <span>
 
 #include "core/describe.h"
 #include "core/fail.h"
 #include "core/join.h"
+#include "core/log.h"
 #include "io/files/file.h"
-#include "io/files/safetensors.h"
-#include "mezzo/core/log.h"
+#include "mezzo/io/tensor_file.h"
+#include "models/tensor_bytes.h"
 
 namespace mezzo {
 namespace {
@@ -51,10 +51,6 @@ at::ScalarType float_type(const io::StoredTensor& tensor, const std::string& nam
       "{}: tensor {} is {}, but weights must be F32, F16, BF16 or F64; use a checkpoint that is "
       "not quantized",
       tensor.file.string(), name, io::dtype_name(tensor.dtype));
-}
-
-std::span<std::byte> bytes_of(const at::Tensor& tensor) {
-  return {static_cast<std::byte*>(tensor.data_ptr()), tensor.nbytes()};
 }
 
 void read_into(const at::Tensor& master, const io::WeightFiles& files, const std::string& name) {
@@ -221,18 +217,15 @@ void Checkpoint::load_into(const torch::nn::Module& model,
 void save_checkpoint(const torch::nn::Module& model, Config config, std::string_view class_suffix,
                      const std::filesystem::path& folder) {
   const Family& family = family_of(config);
-  std::vector<at::Tensor> masters;
-  std::vector<io::TensorView> views;
+  NamedTensors masters;
   for (const auto& parameter : model.named_parameters()) {
-    masters.push_back(parameter->detach().to(at::kCPU, at::kFloat).contiguous());
-    views.push_back({class_suffix == family.encoder_suffix
-                         ? without_prefix(parameter.key(), family.prefix)
-                         : parameter.key(),
-                     io::Dtype::f32, parameter->sizes().vec(), bytes_of(masters.back())});
+    const std::string& name = parameter.key();
+    masters[class_suffix == family.encoder_suffix ? without_prefix(name, family.prefix) : name] =
+        parameter->detach().to(at::kCPU, at::kFloat);
   }
   io::create_folder(folder);
   // The large file first: if it fails, the folder still holds the model that it held.
-  io::write_safetensors(folder / "model.safetensors", views);
+  save_tensors(folder / "model.safetensors", masters);
   config.set("model_type", family.model_type);
   config.save(folder / "config.json", std::format("{}{}", family.class_stem, class_suffix));
 }

@@ -1,7 +1,5 @@
 #include "mezzo/models/encoder.h"
 
-#include <utility>
-
 #include "models/checkpoint.h"
 #include "models/family.h"
 #include "models/sequences.h"
@@ -17,10 +15,7 @@ std::shared_ptr<Encoder> Encoder::from_pretrained(const std::string& name_or_pat
 }
 
 void Encoder::save_pretrained(const std::filesystem::path& folder) const {
-  Config config = config_of(*this);
-  const Family& family = family_of(config);
-  const bool is_base = family.decoder_is_optional && !named_children().contains("decoder");
-  save_checkpoint(*this, std::move(config), is_base ? "BaseModel" : family.encoder_suffix, folder);
+  save_checkpoint(*this, config_of(*this), class_suffix_of(*this), folder);
 }
 
 at::Tensor Encoder::states_at(const Batch& batch, at::IntArrayRef rows) {

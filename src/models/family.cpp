@@ -24,6 +24,15 @@ Config config_of(const Encoder& encoder) {
   return {encoder.config_json(), "the encoder's config"};
 }
 
+bool lacks_decoder(const Encoder& encoder) {
+  return family_of(config_of(encoder)).decoder_is_optional &&
+         !encoder.named_children().contains("decoder");
+}
+
+std::string_view class_suffix_of(const Encoder& encoder) {
+  return lacks_decoder(encoder) ? "BaseModel" : family_of(config_of(encoder)).encoder_suffix;
+}
+
 void initialize(const torch::nn::Module& module, const Config& config) {
   const Family& family = family_of(config);
   for (const auto& parameter : module.named_parameters()) {

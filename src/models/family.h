@@ -11,6 +11,12 @@
 
 namespace mezzo {
 
+// What each family's encoder derives from.
+class FamilyEncoder : public Encoder {
+ protected:
+  explicit FamilyEncoder(const Config& config) : Encoder(config.dump()) {}
+};
+
 // Which of its optional parts an encoder is built with. A family ignores those that it lacks.
 struct EncoderParts {
   bool pooler = true;   // What only `pooled` reads.
@@ -50,6 +56,12 @@ const Family& family_of(const Config& config);
 
 // The config that an encoder was built from.
 Config config_of(const Encoder& encoder);
+
+// Whether it is a Funnel of the -base form, which has no state for each token.
+bool lacks_decoder(const Encoder& encoder);
+
+// What follows the stem in the name of Transformers' class for this encoder alone.
+std::string_view class_suffix_of(const Encoder& encoder);
 
 // Draws every parameter of `module` by the rules of the config's family.
 void initialize(const torch::nn::Module& module, const Config& config);

@@ -104,11 +104,11 @@ class FunnelLayer : public StackedLayer {
   LayerNorm output_norm_;
 };
 
-class Funnel final : public Encoder {
+class Funnel final : public FamilyEncoder {
  public:
   Funnel(const Config& config, EncoderParts parts)
-      : config_(read_funnel_config(config)),
-        config_json_(config.dump()),
+      : FamilyEncoder(config),
+        config_(read_funnel_config(config)),
         has_decoder_(parts.decoder),
         words_(
             add(*this, "embeddings.word_embeddings",
@@ -154,7 +154,6 @@ class Funnel final : public Encoder {
   int64_t width() const override { return config_.d_model; }
   int64_t vocab_size() const override { return config_.vocab_size; }
   int64_t max_length() const override { return kUnlimitedLength; }
-  std::string config_json() const override { return config_json_; }
 
  private:
   // The layers in the order that they run, each as often as it repeats.
@@ -202,7 +201,6 @@ class Funnel final : public Encoder {
   }
 
   FunnelConfig config_;
-  std::string config_json_;
   bool has_decoder_;
   Embedding words_;
   LayerNorm embedding_norm_;

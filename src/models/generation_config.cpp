@@ -5,8 +5,8 @@
 #include <format>
 #include <string>
 
+#include "core/log.h"
 #include "io/files/json_file.h"
-#include "mezzo/core/log.h"
 
 namespace mezzo {
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "mezzo/nn/attention.h"
+#include "models/bert_stack.h"
 #include "models/family.h"
 #include "models/layer_stack.h"
 #include "models/mobilebert_config.h"
@@ -143,50 +144,6 @@ class MobileBertLayer : public StackedLayer {
   std::optional<DenseAndNorm> narrow_for_scores_;
 };
 
-class MobileBert final : public Encoder {
- public:
-  MobileBert(const Config& config, EncoderParts parts)
-      : config_(read_mobilebert_config(config)),
-        config_json_(config.dump()),
-        embeddings_(add(*this, "embeddings", std::make_shared<MobileBertEmbeddings>(config_))) {
-    for (int64_t i = 0; i < config_.num_hidden_layers; ++i) {
-      layers_.push_back(add(*this, std::format("encoder.layer.{}", i),
-                            std::make_shared<MobileBertLayer>(config_)));
-    }
-    if (parts.pooler && config_.classifier_activation) {
-      pooler_ = add(*this, "pooler.dense", Linear(config_.hidden_size, config_.hidden_size));
-    }
-  }
-
-  at::Tensor forward(const Batch& batch) override {
-    return encode(batch, OutputRows::all(batch.packing));
-  }
-  at::Tensor states_at(const Batch& batch, at::IntArrayRef rows) override {
-    return encode(batch, OutputRows::at(batch.packing, rows));
-  }
-  at::Tensor pooled(const Batch& batch) override {
-    return config_.classifier_activation ? pool_with(pooler_, first_states(batch))
-                                         : first_states(batch);
-  }
-
-  int64_t width() const override { return config_.hidden_size; }
-  int64_t vocab_size() const override { return config_.vocab_size; }
-  int64_t max_length() const override { return config_.max_position_embeddings; }
-  std::string config_json() const override { return config_json_; }
-
- private:
-  at::Tensor encode(const Batch& batch, const OutputRows& wanted) {
-    check_batch(batch, max_length());
-    return run_layers(layers_, embeddings_->forward(batch), batch.packing, wanted);
-  }
-
-  MobileBertConfig config_;
-  std::string config_json_;
-  std::shared_ptr<MobileBertEmbeddings> embeddings_;
-  std::vector<std::shared_ptr<MobileBertLayer>> layers_;
-  Linear pooler_{nullptr};
-};
-
 }  // namespace
 
 Family mobilebert_family() {
@@ -196,7 +153,9 @@ Family mobilebert_family() {
   family.class_stem = "MobileBert";
   family.build = [](const Config& config, EncoderParts parts) -> std::shared_ptr<Encoder> {
     const Uninitialized weights_follow;
-    return std::make_shared<MobileBert>(config, parts);
+    const MobileBertConfig c = read_mobilebert_config(config);
+    return std::make_shared<BertStack<MobileBertEmbeddings, MobileBertLayer>>(
+        config, c, parts, c.classifier_activation);
   };
   family.head_dropout = [](const Config& config) {
     return config.fraction("classifier_dropout", config.fraction("hidden_dropout_prob", 0));

@@ -12,11 +12,11 @@
 namespace mezzo {
 namespace {
 
-class T5Encoder final : public Encoder {
+class T5Encoder final : public FamilyEncoder {
  public:
   explicit T5Encoder(const Config& config)
-      : config_(read_t5_config(config)),
-        config_json_(config.dump()),
+      : FamilyEncoder(config),
+        config_(read_t5_config(config)),
         words_(add(*this, "shared", Embedding("input_ids", config_.vocab_size, config_.d_model))),
         stack_(add(*this, "encoder", std::make_shared<T5Stack>(config_, T5Stack::Side::encoder))) {}
 
@@ -32,11 +32,9 @@ class T5Encoder final : public Encoder {
   int64_t width() const override { return config_.d_model; }
   int64_t vocab_size() const override { return config_.vocab_size; }
   int64_t max_length() const override { return kUnlimitedLength; }
-  std::string config_json() const override { return config_json_; }
 
  private:
   T5Config config_;
-  std::string config_json_;
   Embedding words_;
   std::shared_ptr<T5Stack> stack_;
 };

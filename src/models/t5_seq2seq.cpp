@@ -22,11 +22,10 @@
 #include "ops/key_value_cache.h"
 
 namespace mezzo {
-namespace {
 
-class T5 final : public Seq2Seq {
+class T5Seq2Seq final : public Seq2Seq {
  public:
-  T5(const Config& config, bool has_own_output_layer)
+  T5Seq2Seq(const Config& config, bool has_own_output_layer)
       : config_(read_t5_config(config)),
         config_json_(config.dump()),
         words_(add(*this, "shared", Embedding("input_ids", config_.vocab_size, config_.d_model))),
@@ -76,7 +75,7 @@ class T5 final : public Seq2Seq {
  private:
   class Writer final : public StepDecoder {
    public:
-    Writer(T5& model, const Batch& sources)
+    Writer(T5Seq2Seq& model, const Batch& sources)
         : model_(model),
           cache_(model.decoder_->start_decoding(
               model.encoder_->encode(model.words_(sources.input_ids), sources.packing),
@@ -97,7 +96,7 @@ class T5 final : public Seq2Seq {
     }
 
    private:
-    T5& model_;
+    T5Seq2Seq& model_;
     T5Cache cache_;
     Packing hypotheses_;
   };
@@ -138,8 +137,6 @@ class T5 final : public Seq2Seq {
   at::Tensor output_weight_;
 };
 
-}  // namespace
-
 std::shared_ptr<Seq2Seq> Seq2Seq::from_pretrained(const std::string& name_or_path) {
   Checkpoint checkpoint(name_or_path);
   const Config& config = checkpoint.config();
@@ -152,7 +149,7 @@ std::shared_ptr<Seq2Seq> Seq2Seq::from_pretrained(const std::string& name_or_pat
          name_or_path);
   }
   const Uninitialized weights_follow;
-  auto model = std::make_shared<T5>(config, checkpoint.has_own_output_layer());
+  auto model = std::make_shared<T5Seq2Seq>(config, checkpoint.has_own_output_layer());
   checkpoint.load_into(*model);
   warn_of_generation_settings(checkpoint);
   return model;

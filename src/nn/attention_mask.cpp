@@ -58,6 +58,11 @@ AttentionMask AttentionMask::additive(const at::Tensor& mask) {
 
 AttentionMask AttentionMask::with_bias(const at::Tensor& bias) const {
   const at::Tensor scores = as_scores(bias);
+  for (int64_t axis = 0; keep_.defined() && axis < scores.dim(); ++axis) {
+    if (keep_.size(axis) == scores.size(axis) || keep_.size(axis) == 1 || scores.size(axis) == 1)
+      continue;
+    fail("a bias of {} does not broadcast with a mask of {}", describe(scores), describe(keep_));
+  }
   // bf16 has no -1e4: a mask that was filled with it holds -9984.
   const double limit = bias.scalar_type() == at::kBFloat16
                            ? static_cast<float>(at::BFloat16(kMaskedScore))

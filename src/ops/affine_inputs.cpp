@@ -54,6 +54,7 @@ Scaled round_output_gradient(const Primitives& backend, Format format, BackwardP
 
 void add_weight_gradient(const Primitives& backend, BackwardPass& pass, size_t layer,
                          const Scaled& grad, const Scaled& input) {
+  if (pass.watch) pass.watch(AffineInputs::weight_index(layer), /*in_product=*/true, grad);
   if (!pass.wants(AffineInputs::weight_index(layer))) return;
   const auto [out, accumulate] =
       pass.buffer(AffineInputs::weight_index(layer), {grad.data.size(1), input.data.size(1)});

@@ -8,6 +8,7 @@
 
 #include "core/buffer_pool.h"
 #include "core/fail.h"
+#include "core/layer_watch.h"
 #include "ops/recomputation.h"
 
 namespace mezzo::ops {
@@ -26,7 +27,23 @@ struct Closure : torch::CustomClassHolder {
   std::vector<at::Tensor> leaves;    // For each input: itself if it is a leaf, else undefined.
   std::function<void(BackwardPass&)> backward;
   SavedLater saved_later;
+  decltype(BackwardPass::watch) watch;
 };
+
+// It holds addresses, since the inputs themselves must not outlive the forward pass.
+decltype(BackwardPass::watch) gradient_watch(const std::vector<at::Tensor>& inputs) {
+  GradientObserver observer = LayerWatch::gradient_observer();
+  if (!observer) return nullptr;
+  std::vector<const void*> addresses;
+  addresses.reserve(inputs.size());
+  for (const at::Tensor& input : inputs) {
+    addresses.push_back(input.defined() ? input.const_data_ptr() : nullptr);
+  }
+  return [observer = std::move(observer), addresses](size_t weight, bool in_product,
+                                                     const Scaled& grad) {
+    observer(addresses[weight], in_product, grad);
+  };
+}
 
 struct Results {
   std::vector<at::Tensor> outputs;
@@ -75,6 +92,7 @@ struct Op : torch::autograd::Function<Op> {
     for (size_t i = 0; i < saved.size(); i += 2) pass.saved.push_back({saved[i], saved[i + 1]});
     if (closure->saved_later) pass.saved = closure->saved_later();
     for (const at::Tensor& grad : output_grads) pass.output_grads.push_back(grad.contiguous());
+    pass.watch = closure->watch;
     closure->backward(pass);
 
     variable_list grads;
@@ -123,6 +141,7 @@ std::vector<at::Tensor> Recording::finish(std::vector<at::Tensor> outputs,
   Results results{std::move(outputs), std::move(saved), c10::make_intrusive<Closure>()};
   results.closure->backward = std::move(backward);
   results.closure->saved_later = save_later(inputs_, results.saved);
+  results.closure->watch = gradient_watch(inputs_);
   variable_list differentiable;
   for (const at::Tensor& input : inputs_) {
     results.closure->differentiable.push_back(requires_grad(input));

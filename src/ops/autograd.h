@@ -17,6 +17,8 @@ class BackwardPass {
  public:
   std::vector<Scaled> saved;
   std::vector<at::Tensor> output_grads;  // Contiguous.
+  // Set if a LayerWatch asked for gradients. `weight` is the input that stands for the layer.
+  std::function<void(size_t weight, bool in_product, const Scaled& output_grad)> watch;
 
   BackwardPass(std::vector<bool> wanted, std::vector<at::Tensor> accumulators);
 

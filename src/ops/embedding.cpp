@@ -29,6 +29,7 @@ at::Tensor embedding(std::string_view what, const at::Tensor& table, const at::T
   return recording.finish({rows}, {{index}}, [entries, padding_id](BackwardPass& pass) {
     const at::Tensor& used = pass.saved[0].data;
     const at::Tensor& grad = pass.output_grads[0];
+    if (pass.watch) pass.watch(0, /*in_product=*/false, {grad});
     const auto [out, accumulate] = pass.buffer(0, {entries, grad.size(1)});
     if (!accumulate) out.zero_();
     out.index_add_(0, used,

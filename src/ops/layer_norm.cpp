@@ -19,6 +19,7 @@ std::vector<at::Tensor> normalize_rows(const NormInputs& inputs) {
   const Normalized result =
       backend.layer_norm(inputs, compute_format(inputs.x), recording.active());
   const auto backward = [&backend, kind = inputs.kind, mask = inputs.dropout](BackwardPass& pass) {
+    if (pass.watch) pass.watch(2, /*in_product=*/false, {pass.output_grads[0]});
     NormGradients grads = backend.layer_norm_backward(
         {.kind = kind,
          .grad = pass.output_grads[0],

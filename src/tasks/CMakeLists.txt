@@ -1,9 +1,15 @@
-# What jobs share, and needs no LibTorch.
+# What tasks share, and needs no LibTorch.
 mezzo_add_component(
-  task_support
-  SOURCES job_flags.cpp labels.cpp mlm_input.cpp settings_file.cpp tags.cpp text_input.cpp
+  task_support GLUE
+  SOURCES job_flags.cpp
+          labels.cpp
+          mlm_input.cpp
+          model_fit.cpp
+          record_files.cpp
+          settings_file.cpp
+          tags.cpp
+          text_input.cpp
   USES files text tokenizers)
-target_compile_options(mezzo_task_support PRIVATE ${MEZZO_GLUE_OPTIONS})
 
 mezzo_add_component(
   tasks TORCH
@@ -14,6 +20,7 @@ mezzo_add_component(
           ner.cpp
           regression.cpp
           retrieval.cpp
+          retrieval_input.cpp
           seq2seq.cpp
           sequence_task.cpp
   USES task_support heads amp metrics)

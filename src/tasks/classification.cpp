@@ -12,7 +12,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/fail.h"
-#include "mezzo/core/log.h"
+#include "core/log.h"
 #include "tasks/registry.h"
 #include "tasks/sequence_task.h"
 
@@ -100,7 +100,7 @@ Job classification() {
   return {.name = "classification",
           .flags = SequenceTask::flags(),
           .make = make_classification,
-          .recognises = [](const nlohmann::json& config) {
+          .recognises = [](const Config& config) {
             return problem_type_of(config) == "single_label_classification";
           }};
 }

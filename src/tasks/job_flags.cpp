@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <format>
+#include <span>
 #include <string>
 #include <variant>
 #include <vector>
@@ -10,7 +11,7 @@
 
 #include "core/fail.h"
 #include "core/join.h"
-#include "mezzo/core/log.h"
+#include "core/log.h"
 
 namespace mezzo::tasks {
 namespace {
@@ -31,6 +32,23 @@ bool has_default_value(const Options& options, const std::string& flag) {
   });
 }
 
+// Takes each from `trained` unless its flag was given. Returns those that change, as "--flag
+// value".
+std::vector<std::string> take_settings(Options& options, const Settings& trained,
+                                       std::span<const TaskSetting> settings) {
+  std::vector<std::string> changed;
+  for (const TaskSetting& setting : settings) {
+    if (options.given.contains(setting.flag)) continue;
+    const auto take = [&](auto member) {
+      if (options.settings.*member == trained.*member) return;
+      options.settings.*member = trained.*member;
+      changed.push_back(std::format("{} {}", setting.flag, nlohmann::json(trained.*member).dump()));
+    };
+    std::visit(take, setting.member);
+  }
+  return changed;
+}
+
 }  // namespace
 
 void check_job_flags(const Options& options, std::string_view job, const FlagNames& flags) {
@@ -46,23 +64,13 @@ void check_job_flags(const Options& options, std::string_view job, const FlagNam
 }
 
 void recall_settings(Options& options, const Settings& trained) {
-  for (const TaskSetting& setting : kTaskSettings) {
-    if (options.given.contains(setting.flag)) continue;
-    std::visit([&](auto member) { options.settings.*member = trained.*member; }, setting.member);
-  }
+  take_settings(options, trained, kTaskSettings);
 }
 
 void continue_settings(Options& options, const Settings& trained) {
-  std::vector<std::string> kept;
-  const auto keep = [&](const std::string& flag, auto member) {
-    if (options.given.contains(flag) || options.settings.*member == trained.*member) return;
-    options.settings.*member = trained.*member;
-    kept.push_back(std::format("{} {}", flag, nlohmann::json(trained.*member).dump()));
-  };
-  keep("--max_seq_length", &Settings::max_seq_length);
-  for (const TaskSetting& setting : kTaskSettings) {
-    std::visit([&](auto member) { keep(setting.flag, member); }, setting.member);
-  }
+  std::vector<TaskSetting> settings{{"--max_seq_length", &Settings::max_seq_length, ""}};
+  settings.insert(settings.end(), kTaskSettings.begin(), kTaskSettings.end());
+  const std::vector<std::string> kept = take_settings(options, trained, settings);
   if (kept.empty()) return;
   log(LogLevel::info, std::format("{}: going on with its {}", options.model, join(kept)));
 }

@@ -9,7 +9,7 @@
 
 #include "core/join.h"
 #include "core/letter_case.h"
-#include "mezzo/core/log.h"
+#include "core/log.h"
 
 namespace mezzo::tasks {
 namespace {

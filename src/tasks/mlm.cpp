@@ -12,14 +12,15 @@
 #include <nlohmann/json.hpp>
 
 #include "core/fail.h"
-#include "mezzo/core/log.h"
+#include "core/log.h"
 #include "mezzo/models/masked_language_model.h"
+#include "models/config.h"
 #include "ops/cross_entropy.h"
 #include "tasks/mlm_input.h"
+#include "tasks/model_fit.h"
 #include "tasks/registry.h"
 #include "tasks/settings_file.h"
 #include "tasks/task.h"
-#include "tasks/text_input.h"
 
 namespace mezzo::tasks {
 namespace {
@@ -177,8 +178,8 @@ Job mlm() {
           .flags = {"--max_seq_length", "--text_column_name", "--mlm_probability", "--line_by_line",
                     "--config_name", "--tokenizer_name"},
           .make = make_mlm,
-          .recognises = [](const nlohmann::json& config) {
-            return architecture_of(config).ends_with("ForMaskedLM");
+          .recognises = [](const Config& config) {
+            return config.architecture().ends_with("ForMaskedLM");
           }};
 }
 

@@ -9,8 +9,8 @@
 #include <system_error>
 
 #include "core/fail.h"
+#include "core/log.h"
 #include "io/text/string_utils.h"
-#include "mezzo/core/log.h"
 
 namespace mezzo::tasks {
 namespace {
@@ -104,14 +104,10 @@ ModelOrigin find_origin(const Options& options) {
 
 std::vector<PlainFile> read_plain_files(const Options& options,
                                         const std::optional<Settings>& trained) {
-  std::vector<PlainFile> files;
-  TextColumns like = trained ? trained->columns : TextColumns{};
-  for (const InputFile& input : input_files(options)) {
-    files.push_back(
-        {input, read_plain_texts(input.path, {.text = options.settings.columns.text}, like)});
-    if (input.split == Split::train) like = files.back().all.columns;
-  }
-  return files;
+  return read_record_files<PlainText>(
+      options, trained, [&](const InputFile& input, const TextColumns& like) {
+        return read_plain_texts(input.path, {.text = options.settings.columns.text}, like);
+      });
 }
 
 std::vector<Encoding> encode_plain_file(const PlainFile& file, const Tokenizer& tokenizer,
@@ -134,11 +130,11 @@ std::vector<Encoding> encode_plain_file(const PlainFile& file, const Tokenizer& 
   if (split != Split::test && std::ranges::none_of(sequences, has_text)) {
     fail("{} has nothing to mask: its texts are empty, or unknown to the tokenizer", path.string());
   }
-  const std::string& column = file.all.columns.text;
-  log(LogLevel::info, std::format("{}: {} {}, {} truncated to {} tokens{}", path.string(),
-                                  sequences.size(), by_line ? "texts" : "blocks",
-                                  std::ranges::count_if(sequences, &Encoding::truncated), length,
-                                  column.empty() ? "" : " (text: column " + column + ")"));
+  log(LogLevel::info,
+      std::format("{}: {} {}, {} truncated to {} tokens{}", path.string(), sequences.size(),
+                  by_line ? "texts" : "blocks",
+                  std::ranges::count_if(sequences, &Encoding::truncated), length,
+                  describe_columns({text_role(file.all.columns)}, file.all.unread)));
   return sequences;
 }
 

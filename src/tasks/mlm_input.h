@@ -8,6 +8,7 @@
 #include "mezzo/io/records.h"
 #include "mezzo/io/tokenizer.h"
 #include "tasks/options.h"
+#include "tasks/record_files.h"
 
 // What masked language modelling starts from: a model or a config, and plain text.
 namespace mezzo::tasks {
@@ -21,10 +22,7 @@ struct ModelOrigin {
 // Settles --model_name_or_path, --config_name and --tokenizer_name against each other.
 ModelOrigin find_origin(const Options& options);
 
-struct PlainFile {
-  InputFile input;
-  Records<PlainText> all;
-};
+using PlainFile = RecordFile<PlainText>;
 
 // Each file that `options` names, the training file first.
 std::vector<PlainFile> read_plain_files(const Options& options,

@@ -11,7 +11,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/fail.h"
-#include "mezzo/core/log.h"
+#include "core/log.h"
 #include "mezzo/metrics/classification.h"
 #include "tasks/registry.h"
 #include "tasks/sequence_task.h"
@@ -103,7 +103,7 @@ Job multi_label() {
   return {.name = "multi_label",
           .flags = SequenceTask::flags(),
           .make = make_multi_label,
-          .recognises = [](const nlohmann::json& config) {
+          .recognises = [](const Config& config) {
             return problem_type_of(config) == "multi_label_classification";
           }};
 }

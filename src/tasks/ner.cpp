@@ -12,34 +12,26 @@
 #include <nlohmann/json.hpp>
 
 #include "core/fail.h"
+#include "core/log.h"
 #include "io/files/model_source.h"
-#include "mezzo/core/log.h"
 #include "mezzo/io/records.h"
 #include "mezzo/metrics/entities.h"
 #include "mezzo/models/token_classifier.h"
 #include "models/config.h"
 #include "ops/cross_entropy.h"
+#include "tasks/model_fit.h"
+#include "tasks/record_files.h"
 #include "tasks/registry.h"
 #include "tasks/settings_file.h"
 #include "tasks/tags.h"
 #include "tasks/task.h"
-#include "tasks/text_input.h"
 
 namespace mezzo::tasks {
 namespace {
 
 using Windows = std::vector<WordWindow>;
 using SentenceTags = std::vector<std::vector<std::string>>;
-
-struct TaggedFile {
-  InputFile input;
-  Records<TaggedSentence> all;
-
-  std::span<const TaggedSentence> used() const {
-    const int64_t rows = std::ssize(all.rows);
-    return std::span(all.rows).first(std::min(rows, input.max_samples.value_or(rows)));
-  }
-};
+using TaggedFile = RecordFile<TaggedSentence>;
 
 std::vector<std::string> tags_of(std::span<const TaggedSentence> sentences) {
   std::set<std::string> tags;
@@ -47,6 +39,15 @@ std::vector<std::string> tags_of(std::span<const TaggedSentence> sentences) {
     tags.insert(sentence.tags.begin(), sentence.tags.end());
   }
   return sorted_labels({tags.begin(), tags.end()});
+}
+
+// Where no column is named, CoNLL has its usual places.
+std::string describe_tagged_columns(const TaggedFile& file) {
+  const TextColumns& columns = file.all.columns;
+  const bool has_tags = file.input.split != Split::test;
+  return describe_columns({{"words", columns.text, "the first column"},
+                           {"tags", columns.label, has_tags ? "the last column" : ""}},
+                          file.all.unread);
 }
 
 // The whole training file names the classes, however few of its sentences are used.
@@ -209,10 +210,11 @@ class Ner final : public Task {
     }
     log(LogLevel::info,
         std::format("{}: {} sentences, {} split into windows of {} tokens, {} with a word "
-                    "truncated to that",
+                    "truncated to that{}",
                     file.input.path.string(), sentences.size(),
                     std::ranges::count_if(sentences, [](const Windows& w) { return w.size() > 1; }),
-                    settings_.max_seq_length, std::ranges::count_if(sentences, has_cut_word)));
+                    settings_.max_seq_length, std::ranges::count_if(sentences, has_cut_word),
+                    describe_tagged_columns(file)));
     return sentences;
   }
 
@@ -259,14 +261,11 @@ class Ner final : public Task {
 };
 
 std::unique_ptr<Task> make_ner(const Options& options, const std::optional<Settings>& trained) {
-  std::vector<TaggedFile> files;
-  TextColumns like = trained ? trained->columns : TextColumns{};
-  for (const InputFile& input : input_files(options)) {
-    const Labels labels = input.split == Split::test ? Labels::ignored : Labels::required;
-    files.push_back(
-        {input, read_tagged_sentences(input.path, options.settings.columns, labels, like)});
-    if (input.split == Split::train) like = files.back().all.columns;
-  }
+  const auto files = read_record_files<TaggedSentence>(
+      options, trained, [&](const InputFile& input, const TextColumns& like) {
+        return read_tagged_sentences(input.path, options.settings.columns, labels_for(input.split),
+                                     like);
+      });
   return std::make_unique<Ner>(options, trained, files, tagger_head(options.model, files.front()));
 }
 
@@ -277,8 +276,8 @@ Job ner() {
           .flags = {"--max_seq_length", "--text_column_name", "--label_column_name",
                     "--label_all_tokens"},
           .make = make_ner,
-          .recognises = [](const nlohmann::json& config) {
-            return architecture_of(config).ends_with("ForTokenClassification");
+          .recognises = [](const Config& config) {
+            return config.architecture().ends_with("ForTokenClassification");
           }};
 }
 

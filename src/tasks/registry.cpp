@@ -7,10 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include <nlohmann/json.hpp>
-
 #include "core/fail.h"
-#include "io/files/json_file.h"
 #include "io/files/model_source.h"
 #include "tasks/job_flags.h"
 #include "tasks/settings_file.h"
@@ -38,7 +35,7 @@ Job named_job(std::string_view name) {
 }
 
 Job job_of_config(const io::ModelSource& model) {
-  const nlohmann::json config = io::read_json_object(model.require("config.json"));
+  const Config config = Config::read(model.require("config.json"));
   for (const Job& job : jobs()) {
     if (job.recognises != nullptr && job.recognises(config)) return job;
   }
@@ -64,12 +61,6 @@ std::unique_ptr<Task> make_for_training(const Job& job, Options options) {
 }
 
 }  // namespace
-
-std::string architecture_of(const nlohmann::json& config) {
-  const auto names = config.value("architectures", nlohmann::json());
-  const bool is_one = names.is_array() && names.size() == 1 && names[0].is_string();
-  return is_one ? names[0].get<std::string>() : "";
-}
 
 std::unique_ptr<Task> make_task(const Options& options) {
   const std::string& name = options.settings.task;

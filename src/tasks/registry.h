@@ -2,10 +2,8 @@
 
 #include <memory>
 #include <optional>
-#include <string>
 
-#include <nlohmann/json_fwd.hpp>
-
+#include "models/config.h"
 #include "tasks/options.h"
 
 namespace mezzo::tasks {
@@ -25,11 +23,8 @@ struct Job {
   // `options.settings` then already has its kTaskSettings, wherever no flag overrides them.
   std::unique_ptr<Task> (*make)(const Options& options, const std::optional<Settings>& trained);
   // Whether a Transformers config.json leaves no doubt that its model does this job. May be null.
-  bool (*recognises)(const nlohmann::json& config);
+  bool (*recognises)(const Config& config);
 };
-
-// For `recognises`: the class that a config.json names, or "" unless it names exactly one.
-std::string architecture_of(const nlohmann::json& config);
 
 Job classification();
 Job regression();

@@ -71,12 +71,11 @@ std::unique_ptr<Task> make_regression(const Options& options,
 }  // namespace
 
 Job regression() {
-  return {.name = "regression",
-          .flags = SequenceTask::flags(),
-          .make = make_regression,
-          .recognises = [](const nlohmann::json& config) {
-            return problem_type_of(config) == "regression";
-          }};
+  return {
+      .name = "regression",
+      .flags = SequenceTask::flags(),
+      .make = make_regression,
+      .recognises = [](const Config& config) { return problem_type_of(config) == "regression"; }};
 }
 
 }  // namespace mezzo::tasks

@@ -11,22 +11,24 @@
 #include <nlohmann/json.hpp>
 
 #include "core/fail.h"
+#include "core/log.h"
 #include "io/text/string_utils.h"
-#include "mezzo/core/log.h"
 #include "mezzo/io/records.h"
 #include "mezzo/io/tokenizer.h"
 #include "mezzo/metrics/generation.h"
+#include "models/config.h"
+#include "tasks/model_fit.h"
+#include "tasks/record_files.h"
 #include "tasks/registry.h"
 #include "tasks/settings_file.h"
 #include "tasks/task.h"
-#include "tasks/text_input.h"
 
 namespace mezzo::tasks {
 namespace {
 
 struct ParallelTexts {
   std::filesystem::path path;
-  std::vector<Translation> records;
+  Records<Translation> records;   // Those that the run uses.
   std::vector<Encoding> sources;  // With the prefix.
   std::vector<Encoding> targets;  // The first reference of each. Empty for prediction.
 };
@@ -48,15 +50,16 @@ Options with_fields(Options options) {
 
 ParallelFiles read_parallel_files(const Options& options) {
   // A flag binds every file. What a trained folder remembers serves the files that have it.
-  const TranslationFields like{options.settings.source_lang, options.settings.target_lang};
-  const TranslationFields fields{options.given.contains("--source_lang") ? like.source : "",
-                                 options.given.contains("--target_lang") ? like.target : ""};
+  const TextColumns like{.text = options.settings.source_lang,
+                         .label = options.settings.target_lang};
+  const TextColumns chosen{.text = options.given.contains("--source_lang") ? like.text : "",
+                           .label = options.given.contains("--target_lang") ? like.label : ""};
   ParallelFiles files;
-  for (const auto& [split, path, max_samples] : input_files(options)) {
-    std::vector<Translation> records = read_translations(
-        path, fields, split == Split::test ? Labels::ignored : Labels::required, like);
-    if (max_samples && *max_samples < std::ssize(records)) records.resize(*max_samples);
-    files[split] = {.path = path, .records = std::move(records)};
+  for (const InputFile& input : input_files(options)) {
+    Records<Translation> records =
+        read_translations(input.path, chosen, labels_for(input.split), like);
+    records.rows.resize(used_rows(input, std::ssize(records.rows)));
+    files[input.split] = {.path = input.path, .records = std::move(records)};
   }
   return files;
 }
@@ -89,12 +92,12 @@ class TextToText final : public Task {
   }
 
   torch::nn::Module& model() override { return *model_; }
-  int64_t size(Split split) const override { return std::ssize(files_.at(split).records); }
+  int64_t size(Split split) const override { return std::ssize(files_.at(split).sources); }
 
   int64_t truncated() const override {
     const ParallelTexts& file = files_.at(Split::train);
     int64_t count = 0;
-    for (size_t row = 0; row < file.records.size(); ++row) {
+    for (size_t row = 0; row < file.records.rows.size(); ++row) {
       if (file.sources[row].truncated || file.targets[row].truncated) ++count;
     }
     return count;
@@ -131,7 +134,7 @@ class TextToText final : public Task {
 
     std::vector<std::string> originals;
     std::vector<std::vector<std::string>> references;
-    for (const Translation& record : std::span(file.records).first(written.size())) {
+    for (const Translation& record : std::span(file.records.rows).first(written.size())) {
       originals.push_back(record.source);
       references.push_back(record.targets);
     }
@@ -160,26 +163,29 @@ class TextToText final : public Task {
   }
 
   void encode(Split split, ParallelTexts& file) const {
-    for (const Translation& record : file.records) {
+    for (const Translation& record : file.records.rows) {
       file.sources.push_back(
           tokenizer_.encode(settings_.source_prefix + record.source, settings_.max_source_length));
       if (split == Split::test) continue;
       file.targets.push_back(tokenizer_.encode(record.targets.front(), target_limit(split)));
     }
 
-    std::string line =
-        std::format("{}: {} records, {} sources truncated to {} tokens", file.path.string(),
-                    file.records.size(), std::ranges::count_if(file.sources, &Encoding::truncated),
-                    settings_.max_source_length);
+    std::string line = std::format("{}: {} records, {} sources truncated to {} tokens",
+                                   file.path.string(), file.records.rows.size(),
+                                   std::ranges::count_if(file.sources, &Encoding::truncated),
+                                   settings_.max_source_length);
     if (split != Split::test) {
       line += std::format(" and {} targets to {}",
                           std::ranges::count_if(file.targets, &Encoding::truncated),
                           target_limit(split));
     }
     const auto has_several = [](const Translation& record) { return record.targets.size() > 1; };
-    if (std::ranges::any_of(file.records, has_several)) {
+    if (std::ranges::any_of(file.records.rows, has_several)) {
       line += "; the loss uses a record's first reference";
     }
+    const TextColumns& columns = file.records.columns;
+    line += describe_columns({{"source", columns.text}, {"target", columns.label}},
+                             file.records.unread);
     log(LogLevel::info, line);
   }
 
@@ -205,8 +211,8 @@ std::unique_ptr<Task> make_seq2seq(const Options& options,
   return std::make_unique<TextToText>(with_fields(options));
 }
 
-bool is_generator(const nlohmann::json& config) {
-  const std::string name = architecture_of(config);
+bool is_generator(const Config& config) {
+  const std::string name = config.architecture();
   return name.ends_with("T5ForConditionalGeneration") || name == "T5WithLMHeadModel";
 }
 

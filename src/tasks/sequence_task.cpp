@@ -10,8 +10,9 @@
 #include <nlohmann/json.hpp>
 
 #include "core/fail.h"
-#include "mezzo/core/log.h"
-#include "tasks/registry.h"
+#include "core/log.h"
+#include "models/heads/classifier_head.h"
+#include "tasks/model_fit.h"
 #include "tasks/settings_file.h"
 
 namespace mezzo::tasks {
@@ -85,12 +86,8 @@ void SequenceTask::load_hierarchical(const Options& options, bool remembered,
       options.model, {.head = head, .max_segments = ask_model ? 0 : settings_.max_segments});
   if (ask_model) settings_.max_segments = model->max_segments();
 
-  const int64_t limit = model->encoder().max_length();
-  if (settings_.max_seg_length > limit && options.given.contains("--max_seg_length")) {
-    fail("--max_seg_length is {}, but {} takes at most {} tokens", settings_.max_seg_length,
-         options.model, limit);
-  }
-  settings_.max_seg_length = std::min(settings_.max_seg_length, limit);
+  settings_.max_seg_length = fit_length(options, "--max_seg_length", settings_.max_seg_length,
+                                        model->encoder().max_length());
   settings_.max_seq_length = 0;
   model_ = model;
 }
@@ -167,15 +164,11 @@ std::vector<double> SequenceTask::values_of(const at::Tensor& logits) {
   return {dense.const_data_ptr<double>(), dense.const_data_ptr<double>() + dense.numel()};
 }
 
-std::string problem_type_of(const nlohmann::json& config) {
-  if (!architecture_of(config).ends_with("ForSequenceClassification")) return "";
-  const auto stated = config.value("problem_type", nlohmann::json());
-  if (!stated.is_null()) return stated.is_string() ? stated.get<std::string>() : "";
-  // As Transformers infers it, short of seeing the labels.
-  const auto names = config.value("id2label", nlohmann::json());
-  const bool one_output =
-      names.empty() ? config.value("num_labels", nlohmann::json()) == 1 : names.size() == 1;
-  return one_output ? "regression" : "single_label_classification";
+std::string problem_type_of(const Config& config) {
+  if (!config.architecture().ends_with("ForSequenceClassification")) return "";
+  // Unless stated, as Transformers infers it, short of seeing the labels.
+  return config.text("problem_type",
+                     outputs_in_config(config) == 1 ? "regression" : "single_label_classification");
 }
 
 }  // namespace mezzo::tasks

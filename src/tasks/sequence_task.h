@@ -13,6 +13,7 @@
 
 #include "mezzo/models/hierarchical_classifier.h"
 #include "mezzo/models/sequence_classifier.h"
+#include "models/config.h"
 #include "tasks/labels.h"
 #include "tasks/task.h"
 #include "tasks/text_input.h"
@@ -69,6 +70,6 @@ class SequenceTask : public Task {
 };
 
 // The problem_type of a ...ForSequenceClassification config.json, or "" for any other model's.
-std::string problem_type_of(const nlohmann::json& config);
+std::string problem_type_of(const Config& config);
 
 }  // namespace mezzo::tasks

@@ -4,9 +4,9 @@
 #include <cstddef>
 #include <format>
 
+#include "core/log.h"
 #include "io/text/conll_layout.h"
 #include "io/text/string_utils.h"
-#include "mezzo/core/log.h"
 
 namespace mezzo::tasks {
 namespace {

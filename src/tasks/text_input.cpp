@@ -6,7 +6,8 @@
 #include <utility>
 
 #include "core/fail.h"
-#include "mezzo/core/log.h"
+#include "core/log.h"
+#include "tasks/record_files.h"
 
 namespace mezzo::tasks {
 namespace {
@@ -40,25 +41,12 @@ std::vector<std::string> take_texts(DocumentRecord<Label>& row) {
 template <class Row, class Label>
 void add_file(const InputFile& file, Records<Row> records, LabelledFiles<Label>& input) {
   Texts texts{.columns = std::move(records.columns), .unread = std::move(records.unread)};
-  const int64_t used = file.max_samples.value_or(std::ssize(records.rows));
+  const int64_t used = used_rows(file, std::ssize(records.rows));
   for (Row& row : records.rows) {
     if (std::ssize(texts.rows) < used) texts.rows.push_back(take_texts(row));
     if (file.split != Split::test) input.labels[file.split].push_back(std::move(row.label));
   }
   input.files[file.split] = {file.path, std::move(texts)};
-}
-
-// A wrong guess at the columns must show in the log.
-std::string describe_columns(const Texts& texts) {
-  constexpr size_t kMaxUnread = 8;
-  const auto& [text, text_pair, label] = texts.columns;
-  std::string line = "text: column " + text;
-  if (!text_pair.empty()) line += " and " + text_pair;
-  if (!label.empty()) line += "; label: column " + label;
-  for (size_t i = 0; i < std::min(texts.unread.size(), kMaxUnread); ++i) {
-    line += (i == 0 ? "; not read: " : ", ") + texts.unread[i];
-  }
-  return texts.unread.size() > kMaxUnread ? line + ", ..." : line;
 }
 
 Document encode_row(const std::vector<std::string>& row, const Tokenizer& tokenizer,
@@ -101,7 +89,7 @@ LabelledFiles<Label> read_labelled_files(const Options& options,
   LabelledFiles<Label> input;
   TextColumns like = trained ? trained->columns : TextColumns{};
   for (const InputFile& file : input_files(options)) {
-    const Labels labels = file.split == Split::test ? Labels::ignored : Labels::required;
+    const Labels labels = labels_for(file.split);
     if (options.settings.hierarchical) {
       add_file(file, read_documents(file.path, chosen, labels, like), input);
     } else {
@@ -125,28 +113,6 @@ template LabelledFiles<double> read_labelled_files(const Options&, const std::op
 template LabelledFiles<std::vector<std::string>> read_labelled_files(
     const Options&, const std::optional<Settings>&);
 
-int64_t choose_max_length(const Options& options, const std::optional<Settings>& trained,
-                          int64_t model_limit) {
-  constexpr int64_t kDefault = 512;
-  const int64_t chosen = options.settings.max_seq_length;
-  if (chosen > model_limit) {
-    fail("--max_seq_length is {}, but {} takes at most {} tokens", chosen, options.model,
-         model_limit);
-  }
-  if (chosen > 0) return chosen;
-  const bool remembered = trained && trained->max_seq_length > 0;
-  return std::min(remembered ? trained->max_seq_length : kDefault, model_limit);
-}
-
-void check_vocabulary(std::string_view model, int64_t tokenizer_size, int64_t embedding_rows) {
-  if (tokenizer_size > embedding_rows) {
-    fail(
-        "{}: the tokenizer has {} ids, but vocab_size in config.json is {}. Are they from the "
-        "same model?",
-        model, tokenizer_size, embedding_rows);
-  }
-}
-
 std::vector<Document> encode_texts(const TextFile& file, const Tokenizer& tokenizer,
                                    const Settings& settings) {
   std::vector<Document> encoded;
@@ -156,9 +122,11 @@ std::vector<Document> encode_texts(const TextFile& file, const Tokenizer& tokeni
   } catch (const InputError& error) {  // The tokenizer refuses a length, never a text.
     fail("{}: {}", settings.hierarchical ? "--max_seg_length" : "--max_seq_length", error.what());
   }
-  log(LogLevel::info, std::format("{}: {} ({})", file.path.string(),
-                                  describe_truncation(file.texts, encoded, settings),
-                                  describe_columns(file.texts)));
+  const TextColumns& columns = file.texts.columns;
+  log(LogLevel::info,
+      std::format(
+          "{}: {}{}", file.path.string(), describe_truncation(file.texts, encoded, settings),
+          describe_columns({text_role(columns), {"label", columns.label}}, file.texts.unread)));
   return encoded;
 }
 

@@ -1,12 +1,10 @@
 #pragma once
 
-#include <cstdint>
 #include <filesystem>
 #include <map>
 #include <optional>
 #include <span>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "mezzo/io/document.h"
@@ -40,14 +38,6 @@ struct LabelledFiles {
 template <class Label>
 LabelledFiles<Label> read_labelled_files(const Options& options,
                                          const std::optional<Settings>& trained);
-
-// The flag's, else the one that the model was trained with, else 512 or the model's limit.
-// Throws InputError if it is over that limit.
-int64_t choose_max_length(const Options& options, const std::optional<Settings>& trained,
-                          int64_t model_limit);
-
-// Throws InputError if the tokenizer has ids that the model has no embedding for.
-void check_vocabulary(std::string_view model, int64_t tokenizer_size, int64_t embedding_rows);
 
 // Encodes the rows, and logs how many there are and how many were cut. Unless the settings are
 // hierarchical, each has one paragraph: its text or pair.

@@ -4,9 +4,10 @@
 #include "support/files.h"
 #include "support/log_capture.h"
 #include "tasks/job_flags.h"
+#include "tasks/model_fit.h"
+#include "tasks/record_files.h"
 #include "tasks/rows.h"
 #include "tasks/settings_file.h"
-#include "tasks/text_input.h"
 
 namespace mezzo::tasks {
 namespace {
@@ -108,6 +109,22 @@ TEST(MaxLength, ComesFromTheFlagThenTheFolderThenTheModel) {
   EXPECT_EQ(choose_max_length({}, std::nullopt, 4096), 512);
   EXPECT_THAT([&] { choose_max_length(flagged, trained, 99); },
               ThrowsMessage<InputError>(HasSubstr("--max_seq_length is 100")));
+}
+
+TEST(MaxLength, GivesWayToTheModelUnlessItsFlagWasPassed) {
+  const Options flagged{.model = "m", .given = {"--query_max_len"}};
+  EXPECT_EQ(fit_length(flagged, "--passage_max_len", 128, 80), 80);
+  EXPECT_EQ(fit_length(flagged, "--query_max_len", 80, 80), 80);
+  EXPECT_THAT(
+      [&] { fit_length(flagged, "--query_max_len", 81, 80); },
+      ThrowsMessage<InputError>(HasSubstr("--query_max_len is 81, but m takes at most 80")));
+}
+
+TEST(Columns, AreDescribedAsFarAsTheFileHasThem) {
+  const std::vector<std::string> unread{"id", "4"};
+  EXPECT_EQ(describe_columns({text_role({"a", "b"}), {"label", ""}}, unread),
+            " (text: column a and b; not read: id, 4)");
+  EXPECT_EQ(describe_columns({text_role({})}, {}), "");
 }
 
 }  // namespace

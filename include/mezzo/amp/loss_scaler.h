@@ -22,22 +22,33 @@ struct LossScalerOptions {
 /// not finite: no scale can cure that.
 class LossScaler {
  public:
+  /// All that changes during a run.
+  struct State {
+    double scale = 1;
+    int64_t clean_steps = 0;  ///< Since the last overflow or growth.
+    int64_t overflows = 0;    ///< Towards `hysteresis`.
+  };
+
   /// Throws InputError, naming the option, if one is out of range.
   explicit LossScaler(const LossScalerOptions& options = {});
 
   /// What to multiply the loss by before backward.
-  double scale() const { return scale_; }
+  double scale() const { return state_.scale; }
 
   void record_clean_step();
 
   /// Throws NumericalError, naming `parameter`, if a dynamic scale is already at `min_scale`.
   void record_overflow(std::string_view parameter);
 
+  const State& state() const { return state_; }
+
+  /// Goes on from `state`; a static scale stays as it is. Throws InputError if a count is negative
+  /// or the scale lies outside the options' limits.
+  void load_state(const State& state);
+
  private:
   LossScalerOptions options_;
-  double scale_;
-  int64_t clean_steps_ = 0;
-  int64_t overflows_ = 0;
+  State state_;
 };
 
 }  // namespace mezzo

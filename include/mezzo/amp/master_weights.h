@@ -22,8 +22,8 @@ class MasterWeights {
   };
 
   /// Converts the floating parameters and buffers of `module` to fp32 in place and drops their
-  /// gradients. `module` must outlive this object. Throws InputError if a parameter is complex, or
-  /// if two trainable ones are different tensors over the same memory.
+  /// gradients. `module` must outlive this object. Throws InputError if a parameter is complex,
+  /// sparse or not a leaf, or if two trainable ones are different tensors over the same memory.
   explicit MasterWeights(torch::nn::Module& module);
 
   /// The module that was given to the constructor.

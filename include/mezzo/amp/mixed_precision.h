@@ -15,6 +15,7 @@
 #include "mezzo/core/communicator.h"
 #include "mezzo/core/errors.h"
 #include "mezzo/core/loss.h"
+#include "mezzo/core/named_tensors.h"
 #include "mezzo/core/precision.h"
 
 namespace torch::nn {
@@ -64,7 +65,8 @@ struct StepResult {
 class MixedPrecision {
  public:
   /// Makes the parameters of `module` its fp32 masters, as `MasterWeights` does. `module` must
-  /// outlive this object. Throws InputError, naming the option, if one is out of range. With a
+  /// outlive this object. Throws InputError, naming the option, if one is out of range, and if the
+  /// module has no parameters or a stock optimizer has others. With a
   /// communicator, every process gets the weights and buffers of rank 0.
   explicit MixedPrecision(torch::nn::Module& module, const MixedPrecisionOptions& options = {});
   MixedPrecision(MixedPrecision&& other) noexcept;
@@ -73,7 +75,8 @@ class MixedPrecision {
 
   /// Runs `forward` in the compute precision and adds the gradient of its loss to the next step.
   /// Micro-batches are weighted by their counts, and one with a count of 0 adds nothing.
-  /// Throws InputError unless the loss is one floating element that has a gradient.
+  /// Throws InputError unless the loss is one floating element that has a gradient, after a `last`
+  /// micro-batch, and as `MasterWeights::refresh` does.
   ///
   /// If the loss is not finite, and no step has been applied yet or the steps before were skipped,
   /// `forward` may be called twice more, without gradients, to find the layer at fault. That
@@ -85,7 +88,8 @@ class MixedPrecision {
   void backward(const std::function<at::Tensor()>& forward, MicroBatch micro_batch = {});
 
   /// Applies or skips the gradient of the mean loss since the last step, then drops it. Parameters
-  /// that got no gradient are left alone. Throws InputError if there was no `backward`.
+  /// that got no gradient are left alone. Throws InputError if there was no `backward`, or
+  /// if no parameter got one.
   /// With a communicator the mean is over the labels of all processes. Their numbers of
   /// micro-batches may differ, and one with no data passes a count of 0.
   ///
@@ -111,6 +115,17 @@ class MixedPrecision {
 
   /// The scale that the next step will run with.
   double loss_scale() const;
+
+  /// What it takes, besides the weights, to go on exactly after the last `step`: the optimizer's
+  /// moments, the step counts and the loss scaler. Store it with `save_tensors`. A stock
+  /// optimizer's own state is not in it, nor are LibTorch's generators. The moments are not copied,
+  /// so the next step may change them.
+  NamedTensors state() const;
+
+  /// Goes on from a `state()` of the same architecture, optimizer and precision, and drops any
+  /// gradients. It takes over the tensors, so clone those that are used elsewhere. Throws
+  /// InputError, naming an entry that is missing, unknown or misshapen, and then changes nothing.
+  void load_state(NamedTensors state);
 
  private:
   std::shared_ptr<void> begin_evaluation();

@@ -4,7 +4,8 @@
 
 namespace mezzo {
 
-/// `gelu` is the exact form; `gelu_tanh` is the approximation that Transformers calls `gelu_new`.
+/// The nonlinearity of a feed-forward network. `gelu` is the exact form, and `gelu_tanh` the
+/// approximation that Transformers calls `gelu_new`.
 enum class Activation : std::uint8_t { gelu, gelu_tanh, relu, silu };
 
 }  // namespace mezzo

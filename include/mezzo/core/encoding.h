@@ -9,7 +9,7 @@ namespace mezzo {
 struct Encoding {
   std::vector<int32_t> ids;
   std::vector<int32_t> type_ids;  ///< As long as `ids`, or empty for all zeros.
-  bool truncated = false;
+  bool truncated = false;         ///< It lost tokens to a length limit.
 };
 
 }  // namespace mezzo

@@ -8,13 +8,11 @@ namespace mezzo {
 
 enum class LogLevel : std::uint8_t { info, warning };
 
+/// A message is one line, without its line break.
 using LogHandler = std::function<void(LogLevel, std::string_view message)>;
 
 /// Sends Mezzo's messages to `handler` and returns the previous one. An empty handler restores the
 /// default, which prints to standard error.
 LogHandler set_log_handler(LogHandler handler);
-
-/// Passes one line, without its newline, to the handler.
-void log(LogLevel level, std::string_view message);
 
 }  // namespace mezzo

@@ -20,7 +20,8 @@
 namespace mezzo {
 
 /// The processes of an MPI communicator, for tensors on the CPU. It works on a duplicate, so your
-/// own messages never meet its. It calls MPI only from the thread that calls Mezzo.
+/// own messages never meet its. It calls MPI only from the thread that calls Mezzo. A tensor that
+/// is not contiguous and on the CPU is an InputError, and a failure of MPI a `std::runtime_error`.
 class MpiCommunicator final : public Communicator {
  public:
   /// Every process of `processes` must call this. Throws InputError before `MPI_Init`.

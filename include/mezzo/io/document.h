@@ -17,7 +17,7 @@ struct Document {
 };
 
 /// Encodes the first `max_segments` paragraphs, each cut to `max_seg_length` ids. Throws InputError
-/// if either leaves no room.
+/// if `max_segments` is below 1, or `max_seg_length` has no room for the special tokens.
 Document encode_document(const Tokenizer& tokenizer, std::span<const std::string> paragraphs,
                          int64_t max_segments, int64_t max_seg_length);
 

@@ -22,7 +22,7 @@ enum class Labels : std::uint8_t { required, ignored };
 /// Each is a column's name in any letter case, its position counted from 1, or empty.
 struct TextColumns {
   std::string text;
-  std::string text_pair;
+  std::string text_pair;  ///< The second text of a pair.
   std::string label;
 };
 
@@ -45,15 +45,16 @@ struct TextRecord {
 
 /// With the name of a class: trimmed, never empty, and "1" for 1.0.
 using LabelledText = TextRecord<std::string>;
-using LabelledTexts = Records<LabelledText>;
 /// With a finite number.
 using ScoredText = TextRecord<double>;
 /// With the names of any number of classes, each once.
 using MultiLabelledText = TextRecord<std::vector<std::string>>;
 
 /// Reads records for classification.
-LabelledTexts read_labelled_texts(const std::filesystem::path& path, const TextColumns& chosen = {},
-                                  Labels labels = Labels::required, const TextColumns& like = {});
+Records<LabelledText> read_labelled_texts(const std::filesystem::path& path,
+                                          const TextColumns& chosen = {},
+                                          Labels labels = Labels::required,
+                                          const TextColumns& like = {});
 
 /// Reads records for regression. The numbers may have decimal commas.
 Records<ScoredText> read_scored_texts(const std::filesystem::path& path,
@@ -108,7 +109,7 @@ struct TaggedSentence {
 
 /// Reads CoNLL (word first, tag last), or records of `tokens` and `ner_tags`. `text` is the column
 /// of the words and `label` that of the tags. With Labels::ignored, the file may also hold one word
-/// or one sentence a line.
+/// or one sentence a line. For CoNLL, an empty entry of `columns` means its usual place.
 Records<TaggedSentence> read_tagged_sentences(const std::filesystem::path& path,
                                               const TextColumns& chosen = {},
                                               Labels labels = Labels::required,
@@ -139,19 +140,6 @@ Records<Query> read_queries(const std::filesystem::path& path, const TextColumns
 /// Reads the passages to search. Either none has an id, or each has its own.
 std::vector<Passage> read_corpus(const std::filesystem::path& path);
 
-/// The texts that a retriever is asked to embed.
-struct TextsToEmbed {
-  /// What the file's column names say of them. Plain lines and a bare `text` do not say.
-  enum class Kind : std::uint8_t { queries, passages, unknown };
-
-  Records<Passage> texts;
-  Kind kind = Kind::unknown;
-};
-
-/// Reads the queries of a file that has any, and otherwise its passages or lines.
-TextsToEmbed read_texts_to_embed(const std::filesystem::path& path, const TextColumns& chosen = {},
-                                 const TextColumns& like = {});
-
 /// A text, and what a model should write for it.
 struct Translation {
   std::string source;
@@ -159,19 +147,13 @@ struct Translation {
   int64_t line = 0;
 };
 
-/// Each is a name in any letter case or a position counted from 1. Empty means `source` and
-/// `target`, or other usual names that leave no doubt.
-struct TranslationFields {
-  std::string source;
-  std::string target;
-};
-
-/// Reads two fields, flat or under `translation`; the target may be a list of references. With
-/// Labels::ignored, the file may also be plain lines.
-std::vector<Translation> read_translations(const std::filesystem::path& path,
-                                           const TranslationFields& fields = {},
-                                           Labels labels = Labels::required,
-                                           const TranslationFields& like = {});
+/// Reads two fields, flat or under `translation`. `text` is the column of the sources and `label`
+/// that of the targets, which may be lists of references. With Labels::ignored, the file may also
+/// be plain lines.
+Records<Translation> read_translations(const std::filesystem::path& path,
+                                       const TextColumns& chosen = {},
+                                       Labels labels = Labels::required,
+                                       const TextColumns& like = {});
 
 /// A text without a label.
 struct PlainText {

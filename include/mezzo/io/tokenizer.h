@@ -62,7 +62,7 @@ class Tokenizer {
 
   /// Writes files that Mezzo and Transformers' `AutoTokenizer` load to the same ids, and removes
   /// any other tokenizer's files that would override them. `folder` is created if need be, and may
-  /// be the one that this tokenizer came from.
+  /// be the one that this tokenizer came from. Throws InputError if it cannot write there.
   void save_pretrained(const std::filesystem::path& folder) const;
 
  private:

@@ -25,7 +25,8 @@ struct BertConfig {
   int64_t pad_token_id = 0;  ///< This embedding row gets no gradient; -1 for none.
 };
 
-/// A BERT with random weights, drawn from LibTorch's generator.
+/// A BERT with random weights, drawn from LibTorch's generator. Throws InputError, naming the
+/// setting, if one is out of range.
 std::shared_ptr<Encoder> make_bert(const BertConfig& config);
 
 }  // namespace mezzo

@@ -6,21 +6,24 @@
 #include <filesystem>
 #include <memory>
 #include <string>
+#include <utility>
 
 #include "mezzo/core/batch.h"
 
 namespace mezzo {
 
 /// BERT, MobileBERT, Funnel or T5's encoder, without a head. Parameters carry the names that
-/// Transformers gives them. Like any LibTorch module it starts in training mode. Mezzo supplies the
-/// subclasses.
+/// Transformers gives them. Like any LibTorch module it starts in training mode. Only Mezzo can
+/// subclass it; to build on one, register it in a module of your own.
 class Encoder : public torch::nn::Module {
  public:
   /// Loads a Transformers folder or Hub id into fp32 weights. Throws InputError, naming the file,
   /// setting or tensor, if it cannot.
   static std::shared_ptr<Encoder> from_pretrained(const std::string& name_or_path);
 
-  /// Writes `config.json` and `model.safetensors`, creating the folder if needed.
+  /// Writes `config.json` and `model.safetensors`, creating the folder if needed. Each appears
+  /// whole or not at all. Throws InputError if one cannot be created, and std::system_error if
+  /// writing fails.
   void save_pretrained(const std::filesystem::path& folder) const;
 
   /// `[tokens, width]`, fp32. Throws InputError for a Funnel of the `-base` form, which has no
@@ -37,17 +40,28 @@ class Encoder : public torch::nn::Module {
 
   /// `[sequences, width]`, fp32: the vector that this family classifies. That is the pooler's
   /// output for BERT and MobileBERT, `<cls>` after the last block for Funnel, and the mean token
-  /// for T5.
+  /// for T5. Throws InputError if the encoder was loaded without its pooler, as it is under a head
+  /// for tokens.
   virtual at::Tensor pooled(const Batch& batch) = 0;
 
+  /// The size of a token's state.
   virtual int64_t width() const = 0;
+
+  /// Ids run from 0 up to this.
   virtual int64_t vocab_size() const = 0;
 
-  /// The most tokens that one sequence may have.
+  /// The most tokens that one sequence may have: 2^24 for Funnel and T5, which have no limit.
   virtual int64_t max_length() const = 0;
 
   /// The text of a Transformers `config.json` for this encoder.
-  virtual std::string config_json() const = 0;
+  const std::string& config_json() const { return config_json_; }
+
+ private:
+  friend class FamilyEncoder;
+
+  explicit Encoder(std::string config_json) : config_json_(std::move(config_json)) {}
+
+  std::string config_json_;
 };
 
 }  // namespace mezzo

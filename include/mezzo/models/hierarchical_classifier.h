@@ -9,8 +9,12 @@
 #include <string>
 #include <vector>
 
+#include "mezzo/core/batch.h"
+#include "mezzo/core/loss.h"
 #include "mezzo/io/document.h"
-#include "mezzo/models/sequence_classifier.h"
+#include "mezzo/models/classifier_options.h"
+#include "mezzo/models/encoder.h"
+#include "mezzo/nn/linear.h"
 
 namespace mezzo {
 
@@ -26,17 +30,16 @@ struct DocumentBatch {
 
 struct HierarchicalOptions {
   ClassifierOptions head{};
-  /// The paragraphs that a document must be able to have. 0 means the checkpoint's number, or 64.
+  /// The paragraphs that a document must be able to have, up to 65,536. 0 means the checkpoint's
+  /// number, or 64.
   int64_t max_segments = 0;
 };
-
-class DocumentEncoder;
 
 /// Hierarchical BERT (Chalkidis et al., 2022), over any encoder. Two more transformer layers read
 /// the first token of each paragraph, and a linear layer reads their maximum over the paragraphs.
 class HierarchicalClassifier : public torch::nn::Module {
  public:
-  /// Puts fresh upper layers and a fresh head on `encoder`.
+  /// Puts fresh upper layers and a fresh head on `encoder`, which must not be null.
   explicit HierarchicalClassifier(std::shared_ptr<Encoder> encoder,
                                   const HierarchicalOptions& options = {});
 
@@ -47,21 +50,28 @@ class HierarchicalClassifier : public torch::nn::Module {
       const std::string& name_or_path, const HierarchicalOptions& options = {});
 
   /// Writes `config.json` and `model.safetensors`, from which Transformers loads the encoder alone.
+  /// Throws as `Encoder::save_pretrained` does.
   void save_pretrained(const std::filesystem::path& folder) const;
 
-  /// Logits: `[documents, classes]`, fp32.
+  /// Logits: `[documents, classes]`, fp32. Throws InputError for a document of more than
+  /// `max_segments()` paragraphs, or if `batch.documents` does not add up to the paragraphs.
   at::Tensor forward(const DocumentBatch& batch);
 
-  /// The problem type's loss against `batch.labels`.
+  /// The problem type's loss against `batch.labels`. Throws InputError if they are not as
+  /// `ProblemType` has them.
   Loss loss(const DocumentBatch& batch);
 
   /// The most paragraphs that one document may have.
   int64_t max_segments() const;
 
+  /// The name of each class, in the order of the logits.
   const std::vector<std::string>& labels() const { return labels_; }
+
   Encoder& encoder() const { return *encoder_; }
 
  private:
+  class DocumentEncoder;
+
   std::shared_ptr<Encoder> encoder_;
   ProblemType problem_type_;
   std::vector<std::string> labels_;

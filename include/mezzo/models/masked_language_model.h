@@ -20,7 +20,7 @@ namespace mezzo {
 /// Masks `ids` in place, as Transformers' collator does. Each id that is not a special token is
 /// chosen with `probability`; of those, 80% become the mask token, 10% a random id, and 10% stay.
 /// Returns the labels: the former id where one was chosen, and -100 elsewhere. Throws InputError if
-/// the tokenizer has no mask token.
+/// the tokenizer has no mask token, or unless `probability` is from 0 to 1.
 std::vector<int64_t> mask_tokens(std::span<int32_t> ids, const Tokenizer& tokenizer,
                                  double probability, std::mt19937_64& random);
 
@@ -33,8 +33,8 @@ struct MaskedLanguageModelOptions {
 /// T5, which has no mask token, is an InputError.
 class MaskedLanguageModel : public torch::nn::Module {
  public:
-  /// Puts a fresh head on `encoder`. Its output layer is the word embeddings, unless the encoder's
-  /// config turns `tie_word_embeddings` off.
+  /// Puts a fresh head on `encoder`, which must not be null. Its output layer is the word
+  /// embeddings, unless the encoder's config turns `tie_word_embeddings` off.
   explicit MaskedLanguageModel(const std::shared_ptr<Encoder>& encoder);
 
   /// Loads a Transformers folder or Hub id into fp32 weights, without a pooler. A stored output
@@ -44,20 +44,25 @@ class MaskedLanguageModel : public torch::nn::Module {
   static std::shared_ptr<MaskedLanguageModel> from_pretrained(
       const std::string& name_or_path, const MaskedLanguageModelOptions& options = {});
 
-  /// Draws all weights afresh, for a config file or the `config.json` of a folder or Hub id.
+  /// Draws all weights afresh, for a config file or the `config.json` of a folder or Hub id. Throws
+  /// InputError, naming the setting, for one that Mezzo does not build.
   static std::shared_ptr<MaskedLanguageModel> from_config(const std::string& name_or_path);
 
-  /// Writes `config.json` and `model.safetensors`, creating the folder if needed.
+  /// Writes `config.json` and `model.safetensors`, creating the folder if needed. Throws as
+  /// `Encoder::save_pretrained` does.
   void save_pretrained(const std::filesystem::path& folder) const;
 
   /// Logits: `[tokens, vocabulary]`, fp32.
   at::Tensor forward(const Batch& batch);
 
-  /// The head alone, for chosen rows of the encoder's output: `[rows, width]` to logits.
+  /// The head alone, for chosen rows of the encoder's output: `[rows, width]` to
+  /// `[rows, vocabulary]`, fp32. With `Encoder::states_at`, it spares the logits of all the others.
+  /// Throws InputError for another width.
   at::Tensor logits(const at::Tensor& states);
 
   /// Cross-entropy against `batch.labels`: `[tokens]`, int64, where -100 is ignored. The head runs
-  /// only on the tokens that have a label; if none has, the sum and the count are 0.
+  /// only on the tokens that have a label; if none has, the sum and the count are 0. Throws
+  /// InputError for another shape, or a label outside the vocabulary.
   Loss loss(const Batch& batch);
 
   Encoder& encoder() const { return *encoder_; }

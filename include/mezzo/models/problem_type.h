@@ -15,9 +15,10 @@ enum class ProblemType : std::uint8_t {
   /// Cross-entropy. Labels are `[records]`, int64, where -100 is ignored.
   single_label,
   /// Binary cross-entropy, with a count of one for each record and class. Labels are
-  /// `[records, classes]`, from 0 to 1.
+  /// `[records, classes]`, of any real dtype, from 0 to 1.
   multi_label,
-  /// The squared error of one output. Labels are `[records]` or `[records, 1]`.
+  /// The squared error of one output. Labels are `[records]` or `[records, 1]`, of any real dtype,
+  /// and finite.
   regression,
 };
 
@@ -30,6 +31,7 @@ at::Tensor multi_hot(std::span<const std::vector<int64_t>> sets, int64_t classes
 std::map<std::string, double> label_shares(std::span<const std::vector<std::string>> sets);
 
 /// Multi-label predictions: for each row of `[records, classes]`, the classes with a logit above 0.
+/// Throws InputError unless `logits` has two axes.
 std::vector<std::vector<int64_t>> positive_classes(const at::Tensor& logits);
 
 }  // namespace mezzo

@@ -36,10 +36,12 @@ class RetrievalSet {
 
   /// The queries of these records, each with a group of its passages. A group is drawn from `seed`
   /// and the record's position alone; without a seed it is the record's first passages. A passage
-  /// with the id or the text of any positive of a query is marked as relevant to it.
+  /// with the id or the text of any positive of a query is marked as relevant to it. Throws
+  /// InputError for a position that is out of range.
   RetrievalBatch batch(std::span<const int64_t> records, std::optional<uint64_t> seed = {}) const;
 
   /// The tokens that a record brings to a batch without a seed: its query's and its group's.
+  /// `record` must be in range.
   int64_t length(int64_t record) const;
 
   /// One for each record.

@@ -48,18 +48,22 @@ class Retriever : public torch::nn::Module {
   /// without a decoder.
   explicit Retriever(std::shared_ptr<Encoder> encoder, const RetrieverOptions& options = {});
 
-  /// Loads the encoder of a Transformers or sentence-transformers folder or Hub id.
+  /// Loads the encoder of a Transformers or sentence-transformers folder or Hub id. Throws
+  /// InputError as `Encoder::from_pretrained` does, and if `pooling` is unset while the checkpoint
+  /// pools in a way that Mezzo lacks.
   static std::shared_ptr<Retriever> from_pretrained(const std::string& name_or_path,
                                                     RetrieverOptions options = {});
 
-  /// Writes the encoder, and the pooling and normalization in sentence-transformers' form.
+  /// Writes the encoder, and the pooling and normalization in sentence-transformers' form. Throws
+  /// as `Encoder::save_pretrained` does.
   void save_pretrained(const std::filesystem::path& folder) const;
 
   /// Embeddings: `[sequences, width]`, fp32.
   at::Tensor forward(const Batch& batch);
 
-  /// The cross-entropy of each query's positive against its negatives. Scores are fp32 in any
-  /// scope.
+  /// The cross-entropy of each query's positive against its negatives. The count is the number of
+  /// queries, and scores are fp32 in any scope. Throws InputError if `positives` or `relevant` does
+  /// not fit the batch, or for a chunk size below 1.
   ///
   /// With `cache`, the encoder runs in chunks and keeps no activations; the backward pass runs each
   /// chunk again, with the same precision and dropout. The gradient is that of the whole batch. It
@@ -70,10 +74,6 @@ class Retriever : public torch::nn::Module {
   /// that batch. Without gradients, each encodes it all and needs no other.
   Loss loss(const RetrievalBatch& batch, const std::optional<GradientCache>& cache = {},
             const std::shared_ptr<Communicator>& communicator = nullptr);
-
-  /// The same for embeddings that `forward` has made of the batch.
-  Loss loss(const RetrievalBatch& batch, const at::Tensor& queries,
-            const at::Tensor& passages) const;
 
   Encoder& encoder() const { return *encoder_; }
 
@@ -86,13 +86,14 @@ class Retriever : public torch::nn::Module {
 
 /// What a search found for one query, best first.
 struct Hits {
-  std::vector<int64_t> rows;
-  std::vector<float> scores;
+  std::vector<int64_t> rows;  ///< Of `passages`.
+  std::vector<float> scores;  ///< The dot product with each.
 };
 
-/// For each row of `queries`, the `k` rows of `passages` with the largest dot products, or all if
-/// there are fewer. The search is exact and in fp32, and of equal scores the earlier row wins.
-/// Throws NumericalError if a score is not finite.
+/// For each row of `queries`, `[queries, width]`, the `k` rows of `passages`, `[passages, width]`,
+/// with the largest dot products, or all if there are fewer. The search is exact, and of equal
+/// scores the earlier row wins. Throws InputError unless both are fp32 and `k` is positive, and
+/// NumericalError if a score is not finite.
 std::vector<Hits> search_passages(const at::Tensor& queries, const at::Tensor& passages, int64_t k);
 
 }  // namespace mezzo

@@ -18,8 +18,8 @@ struct AttentionOptions {
   int64_t width = 0;  ///< Of the input that queries are projected from.
   int64_t heads = 1;
   std::optional<int64_t> head_dim{};     ///< Default: `width / heads`.
-  std::optional<int64_t> key_width{};    ///< Default: `width`.
-  std::optional<int64_t> value_width{};  ///< Default: `width`.
+  std::optional<int64_t> key_width{};    ///< Of the keys' input. Default: `width`.
+  std::optional<int64_t> value_width{};  ///< Of the values' input. Default: `width`.
   std::optional<double> scale{};         ///< Of the scores. Default: `1 / sqrt(head_dim)`.
   double dropout = 0;                    ///< On the probabilities, in training mode.
 
@@ -29,19 +29,24 @@ struct AttentionOptions {
 };
 
 /// Multi-head attention over packed sequences. It stores no matrix of scores or probabilities. It
-/// returns the heads side by side; the output projection is the caller's.
+/// returns the heads side by side; the output projection is the caller's. Inputs may have any
+/// floating type, and the output is fp32, or fp64 for fp64.
 class AttentionImpl : public torch::nn::Cloneable<AttentionImpl> {
  public:
+  /// Throws InputError unless the sizes are positive and, without `head_dim`, `heads` divides
+  /// `width`.
   explicit AttentionImpl(AttentionOptions options);
 
   void reset() override;
 
-  /// Self-attention: `[tokens, width]` to `[tokens, heads * head_dim]` in fp32.
+  /// Self-attention: `[tokens, width]` to `[tokens, heads * head_dim]`.
   at::Tensor forward(const at::Tensor& input, const Packing& packing,
                      const AttentionMask& mask = {});
 
-  /// The general form: `[query tokens, heads * head_dim]`. Sequence `i` of `query_input` attends to
-  /// sequence `i` of `key_input` and `value_input`, which `keys` describes.
+  /// The general form: from `[query tokens, width]`, `[key tokens, key_width]` and
+  /// `[key tokens, value_width]` to `[query tokens, heads * head_dim]`. Sequence `i` of `queries`
+  /// attends to sequence `i` of `keys`. Throws InputError if their numbers of sequences differ, or
+  /// if an input or the mask does not fit them.
   at::Tensor attend(const at::Tensor& query_input, const Packing& queries,
                     const at::Tensor& key_input, const at::Tensor& value_input, const Packing& keys,
                     const AttentionMask& mask = {});

@@ -9,7 +9,8 @@ namespace mezzo {
 ///
 /// Tensors may have any dtype. They are `[sequences, keys]`, or `[sequences, heads, queries, keys]`
 /// where any of the first three sizes may be 1. Positions count from the start of each sequence,
-/// and those past its end are not read. A query with no key left gets zeros.
+/// and those past its end are not read. A query with no key left gets zeros. Any other number
+/// of axes is an InputError.
 class AttentionMask {
  public:
   /// Masks nothing.
@@ -19,14 +20,14 @@ class AttentionMask {
   /// 0 and 1 are an InputError.
   static AttentionMask keep(const at::Tensor& mask);
 
-  /// 1 or true marks a key to leave out, as in PyTorch's `key_padding_mask`.
+  /// 1 or true marks a key to leave out, as in PyTorch's `key_padding_mask`. Throws as `keep` does.
   static AttentionMask ignore(const at::Tensor& mask);
 
   /// Values of -1e4 and below mask their key. The others are added to the scores, and receive their
-  /// gradient.
+  /// gradient. A bool or uint8 tensor is an InputError.
   static AttentionMask additive(const at::Tensor& mask);
 
-  /// This mask together with `additive(bias)`. Their shapes must broadcast.
+  /// This mask together with `additive(bias)`. Throws InputError unless their shapes broadcast.
   AttentionMask with_bias(const at::Tensor& bias) const;
 
  private:

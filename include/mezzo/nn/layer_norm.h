@@ -10,14 +10,17 @@ namespace mezzo {
 /// Layer normalization over the last axis, in fp32.
 class LayerNormImpl : public torch::nn::Cloneable<LayerNormImpl> {
  public:
+  /// Throws InputError unless `width` is positive and `eps` is 0 or more.
   explicit LayerNormImpl(int64_t width, double eps = 1e-5);
 
   void reset() override;
 
-  /// `[..., width]` of any floating type to the same shape in fp32.
+  /// `[..., width]` of any floating type to the same shape in fp32, or from fp64 to fp64. Throws
+  /// InputError for another width, or another device than the weights'.
   at::Tensor forward(const at::Tensor& input);
 
-  /// `forward(dropout(input) + residual)` in one pass. Dropout applies in training mode only.
+  /// `forward(dropout(input) + residual)` in one pass. `residual` has the shape of `input`, or is
+  /// undefined. `dropout` is at least 0 and below 1, and applies in training mode only.
   at::Tensor add_and_norm(const at::Tensor& input, const at::Tensor& residual, double dropout = 0);
 
   at::Tensor weight;  ///< `[width]`.

@@ -19,7 +19,9 @@ class LinearImpl : public torch::nn::Cloneable<LinearImpl> {
   void reset_parameters();
   void pretty_print(std::ostream& stream) const override;
 
-  /// `[..., in_features]` of any floating type to `[..., out_features]` in fp32.
+  /// `[..., in_features]` of any floating type to `[..., out_features]` in fp32, or from
+  /// fp64 to fp64. Throws InputError
+  /// for another width, or another device than the weights'.
   at::Tensor forward(const at::Tensor& input);
 
   torch::nn::LinearOptions options;

@@ -1,5 +1,5 @@
 mezzo_add_component(
-  files
+  files GLUE
   SOURCES dtype.cpp
           file.cpp
           json_file.cpp
@@ -19,4 +19,3 @@ mezzo_add_component(
           pytorch/zip_archive.cpp
   USES log
   LIBRARIES nlohmann_json::nlohmann_json CURL::libcurl mezzo_libzip)
-target_compile_options(mezzo_files PRIVATE ${MEZZO_GLUE_OPTIONS})

@@ -23,6 +23,10 @@ namespace fs = std::filesystem;
 constexpr std::string_view kTemporarySuffix = ".incomplete";
 
 [[noreturn]] void fail_to(std::string_view action, const fs::path& path, int error = errno) {
+  if (error == ENOSPC || error == EDQUOT) {
+    throw std::system_error(error, std::generic_category(),
+                            std::format("cannot {} {}", action, path.string()));
+  }
   fail("cannot {} {}: {}", action, path.string(), std::generic_category().message(error));
 }
 

@@ -12,7 +12,7 @@
 #include <mutex>
 #include <utility>
 
-#include "mezzo/core/log.h"
+#include "core/log.h"
 
 namespace mezzo::io {
 namespace {

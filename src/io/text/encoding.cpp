@@ -6,9 +6,9 @@
 #include <format>
 
 #include "core/fail.h"
+#include "core/log.h"
 #include "io/files/file.h"
 #include "io/text/string_utils.h"
-#include "mezzo/core/log.h"
 
 namespace mezzo {
 namespace {

@@ -10,6 +10,7 @@
 #include "io/text/column_finder.h"
 #include "io/text/string_utils.h"
 #include "io/text/table.h"
+#include "io/text/texts_to_embed.h"
 #include "mezzo/io/records.h"
 
 namespace mezzo {

@@ -6,11 +6,11 @@
 
 #include "core/fail.h"
 #include "core/letter_case.h"
+#include "core/log.h"
 #include "io/text/delimited_table.h"
 #include "io/text/json_table.h"
 #include "io/text/string_utils.h"
 #include "io/text/text_file.h"
-#include "mezzo/core/log.h"
 
 namespace mezzo {
 

@@ -22,7 +22,7 @@ constexpr size_t kMaxTitleRows = 20;
 constexpr size_t kMaxNameBytes = 32;
 constexpr size_t kCommonLabel = 8;
 // Rarest in prose first, which settles ties.
-constexpr std::string_view kSeparators = "\t|;,";
+constexpr std::string_view kCandidateSeparators = "\t|;,";
 
 std::vector<std::string_view> column_of(Rows rows, size_t column) {
   std::vector<std::string_view> cells;
@@ -195,7 +195,7 @@ bool is_prose(const Candidate& candidate) {
 TableLayout detect_layout(std::string_view content, const TableHints& hints) {
   const Candidate one_column = try_separator(content, RowSplitter::kNoSeparator, hints);
   std::vector<Candidate> candidates;
-  for (const char separator : kSeparators) {
+  for (const char separator : kCandidateSeparators) {
     candidates.push_back(try_separator(content, separator, hints));
   }
   const Candidate& best = *std::ranges::max_element(candidates, {}, &Candidate::rank);

@@ -21,32 +21,34 @@ constexpr auto kTargetNames = std::to_array<std::string_view>(
      "reference", "references", "simple", "sim", "simplification", "simplifications", "summary",
      "highlights"});
 
-TableHints translation_hints(const TranslationFields& fields, Labels labels,
-                             const TranslationFields& like) {
+TableHints translation_hints(const TextColumns& chosen, Labels labels, const TextColumns& like) {
   TableHints hints{.may_be_one_column = labels == Labels::ignored, .only_texts = true};
   hints.add_names(kSourceNames);
   hints.add_names(kTargetNames);
   hints.add_names(
-      std::to_array<std::string_view>({fields.source, fields.target, like.source, like.target}));
+      std::to_array<std::string_view>({chosen.text, chosen.label, like.text, like.label}));
   return hints;
 }
 
-std::pair<size_t, Column> find_fields(const Table& table, const TranslationFields& fields,
-                                      Labels labels, const TranslationFields& like) {
+std::pair<size_t, Column> find_fields(const Table& table, ColumnFinder& columns,
+                                      const TextColumns& chosen, Labels labels,
+                                      const TextColumns& like) {
   const bool needs_target = labels == Labels::required;
-  if (!needs_target && table.names.size() == 1 && table.names.front().empty()) return {0, {}};
-
-  ColumnFinder columns(table);
   Column source;
   Column target;
+  if (!needs_target && table.names.size() == 1 && table.names.front().empty()) {
+    columns.take(source, 0);
+    return {0, {}};
+  }
+
   // The names of a trained folder need not be those of a file with one text a record.
   if (needs_target || table.names.size() > 1 || !columns.usual(kSourceNames)) {
-    columns.require(source, fields.source, "--source_lang");
+    columns.require(source, chosen.text, "--source_lang");
   }
-  if (needs_target) columns.require(target, fields.target, "--target_lang");
-  columns.take(target, columns.find(fields.target));
-  columns.take(source, columns.find(like.source));
-  columns.take(target, columns.find(like.target));
+  if (needs_target) columns.require(target, chosen.label, "--target_lang");
+  columns.take(target, columns.find(chosen.label));
+  columns.take(source, columns.find(like.text));
+  columns.take(target, columns.find(like.label));
   columns.take(source, columns.usual(kSourceNames));
   columns.take(target, columns.usual(kTargetNames));
 
@@ -83,22 +85,24 @@ void parse_written_references(Table& table, size_t column) {
 
 }  // namespace
 
-std::vector<Translation> read_translations(const std::filesystem::path& path,
-                                           const TranslationFields& fields, Labels labels,
-                                           const TranslationFields& like) {
-  Table table = read_table(path, translation_hints(fields, labels, like));
+Records<Translation> read_translations(const std::filesystem::path& path, const TextColumns& chosen,
+                                       Labels labels, const TextColumns& like) {
+  Table table = read_table(path, translation_hints(chosen, labels, like));
   if (const Column nested = ColumnFinder(table).named("translation")) {
     table = nested_table(std::move(table), *nested);
   }
-  const auto [source, target] = find_fields(table, fields, labels, like);
+  ColumnFinder finder(table);
+  const auto [source, target] = find_fields(table, finder, chosen, labels, like);
   warn_if_empty(table, source);
   if (target) {
     warn_if_empty(table, *target);
     parse_written_references(table, *target);
   }
 
-  std::vector<Translation> rows;
-  rows.reserve(table.records.size());
+  Records<Translation> records{.columns = {.text = column_reference(table, source),
+                                           .label = column_reference(table, target)},
+                               .unread = finder.unread()};
+  records.rows.reserve(table.records.size());
   for (Record& record : table.records) {
     Translation row{.source = Cell(table, record, source).take_text(), .line = record.line};
     if (target) {
@@ -107,9 +111,9 @@ std::vector<Translation> read_translations(const std::filesystem::path& path,
       if (row.targets.empty())
         references.refuse("holds no reference; add one or remove the record");
     }
-    rows.push_back(std::move(row));
+    records.rows.push_back(std::move(row));
   }
-  return rows;
+  return records;
 }
 
 }  // namespace mezzo

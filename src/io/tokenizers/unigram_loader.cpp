@@ -5,11 +5,11 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "core/log.h"
 #include "io/limits.h"
 #include "io/tokenizers/spiece_model.h"
 #include "io/tokenizers/token_meter.h"
 #include "io/tokenizers/unigram.h"
-#include "mezzo/core/log.h"
 
 namespace mezzo::tokenizers {
 namespace {
@@ -57,7 +57,7 @@ std::string read_character_map(const json& normalizer, const JsonDocument& pipel
   return bytes;
 }
 
-SpieceModel read_tokenizer_json(const JsonDocument& pipeline) {
+SpieceModel read_unigram_json(const JsonDocument& pipeline) {
   pipeline.expect("/model/type", "Unigram");
   return pipeline.read([&](const json& object) {
     SpieceModel model{.character_map = read_character_map(member(object, "normalizer"), pipeline),
@@ -106,7 +106,7 @@ TokenizerSpec load_unigram(const TokenizerFiles& files, const JsonDocument& conf
                            const JsonDocument& pipeline) {
   const std::string_view source = files.vocabulary_file(kSpieceModel);
   const std::string origin = files.origin(source);
-  SpieceModel model = source == kTokenizerJson ? read_tokenizer_json(pipeline)
+  SpieceModel model = source == kTokenizerJson ? read_unigram_json(pipeline)
                                                : parse_spiece_model(files.content(source), origin);
   if (std::ssize(model.pieces) <= Unigram::kUnknownId) {
     fail("{} is damaged: it has only {} pieces", origin, model.pieces.size());

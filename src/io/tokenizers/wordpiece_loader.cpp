@@ -6,11 +6,11 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "core/log.h"
 #include "io/text/string_utils.h"
 #include "io/tokenizers/characters.h"
 #include "io/tokenizers/token_meter.h"
 #include "io/tokenizers/wordpiece.h"
-#include "mezzo/core/log.h"
 
 namespace mezzo::tokenizers {
 namespace {
@@ -53,7 +53,7 @@ std::vector<Piece> read_vocab_txt(const TokenizerFiles& files) {
 }
 
 // Transformers 5 replaces any other pipeline with BERT's, which is not what the model learnt from.
-std::vector<Piece> read_tokenizer_json(const JsonDocument& pipeline) {
+std::vector<Piece> read_wordpiece_json(const JsonDocument& pipeline) {
   pipeline.expect("/model/type", "WordPiece");
   pipeline.expect("/model/continuing_subword_prefix", WordPiece::kContinuation);
   pipeline.expect("/model/max_input_chars_per_word", WordPiece::kMaxWordCharacters);
@@ -115,7 +115,7 @@ TokenizerSpec load_wordpiece(const TokenizerFiles& files, const JsonDocument& co
   }
   const std::string_view source = files.vocabulary_file(kVocabTxt);
   std::vector<Piece> pieces =
-      source == kTokenizerJson ? read_tokenizer_json(pipeline) : read_vocab_txt(files);
+      source == kTokenizerJson ? read_wordpiece_json(pipeline) : read_vocab_txt(files);
   const BertNormalization normalization = read_normalization(config, pipeline, pieces);
 
   const DeclaredTokens declared =

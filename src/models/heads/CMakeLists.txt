@@ -1,6 +1,7 @@
 mezzo_add_component(
   heads TORCH
   SOURCES classifier_head.cpp
+          contrastive_loss.cpp
           document_encoder.cpp
           gradient_cache.cpp
           hierarchical_classifier.cpp

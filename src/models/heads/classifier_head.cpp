@@ -10,7 +10,7 @@
 
 #include "core/fail.h"
 #include "core/letter_case.h"
-#include "mezzo/core/log.h"
+#include "core/log.h"
 #include "models/family.h"
 #include "models/modules.h"
 
@@ -21,11 +21,6 @@ std::string_view name_in_config(ProblemType problem) {
   if (problem == ProblemType::regression) return "regression";
   return problem == ProblemType::multi_label ? "multi_label_classification"
                                              : "single_label_classification";
-}
-
-int64_t outputs_in_config(const Config& config) {
-  const std::vector<std::string> known = config.labels();
-  return known.empty() ? config.size("num_labels", 2) : std::ssize(known);
 }
 
 std::vector<std::string> name_classes(const Config& config, const ClassifierOptions& options) {
@@ -111,6 +106,11 @@ void match_rows(Checkpoint& checkpoint, torch::nn::Module& model, const std::str
 }
 
 }  // namespace
+
+int64_t outputs_in_config(const Config& config) {
+  const std::vector<std::string> known = config.labels();
+  return known.empty() ? config.size("num_labels", 2) : std::ssize(known);
+}
 
 std::vector<std::string> choose_classes(const Config& config, const ClassifierOptions& options) {
   std::vector<std::string> classes = name_classes(config, options);

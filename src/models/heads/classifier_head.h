@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "mezzo/models/sequence_classifier.h"
+#include "mezzo/models/classifier_options.h"
 #include "models/checkpoint.h"
 #include "models/config.h"
 
@@ -16,6 +16,9 @@ namespace mezzo {
 
 // Only a HierarchicalClassifier's checkpoint has this module.
 inline constexpr const char* kDocumentEncoder = "document_encoder";
+
+// The outputs of the head that the config describes.
+int64_t outputs_in_config(const Config& config);
 
 // A name for each output.
 std::vector<std::string> choose_classes(const Config& config, const ClassifierOptions& options);

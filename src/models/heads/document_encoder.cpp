@@ -9,44 +9,40 @@
 #include <algorithm>
 #include <format>
 
-#include "mezzo/nn/attention.h"
 #include "models/bert_config.h"
+#include "models/bert_layer.h"
 #include "models/family.h"
 #include "models/funnel_config.h"
 #include "models/mobilebert_config.h"
 #include "models/modules.h"
 #include "models/sequences.h"
 #include "models/t5_config.h"
-#include "nn/feed_forward.h"
 
 namespace mezzo {
 namespace {
 
 constexpr int64_t kParagraphLayers = 2;
 
-struct ParagraphLayerSizes {
-  int64_t heads;
-  int64_t head_dim;
-  int64_t inner;
-  Activation activation;
-  double dropout;
-  double eps;
-};
-
-ParagraphLayerSizes paragraph_layer_sizes(const Config& config) {
+// PyTorch's TransformerEncoderLayer, which has one rate for all its dropouts, in the encoder's
+// sizes.
+BertLayerOptions paragraph_layer(const Config& config, int64_t width) {
+  const auto layer = [&](int64_t heads, int64_t head_dim, int64_t inner, Activation activation,
+                         double eps, double rate) -> BertLayerOptions {
+    return {width, heads, head_dim, inner, activation, eps, rate, rate, rate};
+  };
   const std::string_view type = family_of(config).model_type;
   if (type == "funnel") {
     const FunnelConfig c = read_funnel_config(config);
-    return {c.n_head, c.d_head, c.d_inner, c.hidden_act, c.hidden_dropout, c.layer_norm_eps};
+    return layer(c.n_head, c.d_head, c.d_inner, c.hidden_act, c.layer_norm_eps, c.hidden_dropout);
   }
   if (type == "t5" || type == "mt5") {
     const T5Config c = read_t5_config(config);
-    return {c.num_heads, c.d_kv, c.d_ff, c.activation, c.dropout_rate, c.layer_norm_epsilon};
+    return layer(c.num_heads, c.d_kv, c.d_ff, c.activation, c.layer_norm_epsilon, c.dropout_rate);
   }
-  const auto like_bert = [](const BertConfig& c) -> ParagraphLayerSizes {
+  const auto like_bert = [&](const BertConfig& c) {
     const int64_t head_dim = std::max<int64_t>(c.hidden_size / c.num_attention_heads, 1);
-    return {c.num_attention_heads, head_dim,        c.intermediate_size, c.hidden_act,
-            c.hidden_dropout_prob, c.layer_norm_eps};
+    return layer(c.num_attention_heads, head_dim, c.intermediate_size, c.hidden_act,
+                 c.layer_norm_eps, c.hidden_dropout_prob);
   };
   return type == "mobilebert" ? like_bert(read_mobilebert_config(config))
                               : like_bert(read_bert_config(config));
@@ -63,56 +59,23 @@ at::Tensor paragraph_sinusoids(int64_t positions, int64_t width) {
 
 }  // namespace
 
-// PyTorch's TransformerEncoderLayer, packed.
-class ParagraphLayer : public torch::nn::Module {
- public:
-  ParagraphLayer(int64_t width, const ParagraphLayerSizes& c)
-      : dropout_(c.dropout),
-        activation_(c.activation),
-        attention_(add(
-            *this, "attention.self",
-            Attention(AttentionOptions{
-                .width = width, .heads = c.heads, .head_dim = c.head_dim, .dropout = c.dropout}))),
-        mix_(add(*this, "attention.output.dense", Linear(c.heads * c.head_dim, width))),
-        attention_norm_(add(*this, "attention.output.LayerNorm", LayerNorm(width, c.eps))),
-        up_(add(*this, "intermediate.dense", Linear(width, c.inner))),
-        down_(add(*this, "output.dense", Linear(c.inner, width))),
-        output_norm_(add(*this, "output.LayerNorm", LayerNorm(width, c.eps))) {}
-
-  at::Tensor forward(const at::Tensor& x, const Packing& documents) {
-    const at::Tensor context = attention_->forward(x, documents);
-    const at::Tensor h = attention_norm_->add_and_norm(mix_(context), x, dropout_);
-    const at::Tensor y = feed_forward(h, up_, activation_, down_, is_training() ? dropout_ : 0);
-    return output_norm_->add_and_norm(y, h, dropout_);
-  }
-
- private:
-  double dropout_;
-  Activation activation_;
-  Attention attention_;
-  Linear mix_;
-  LayerNorm attention_norm_;
-  Linear up_;
-  Linear down_;
-  LayerNorm output_norm_;
-};
-
-DocumentEncoder::DocumentEncoder(const Config& config, int64_t width, int64_t max_segments)
+HierarchicalClassifier::DocumentEncoder::DocumentEncoder(const Config& config, int64_t width,
+                                                         int64_t max_segments)
     : positions_(add(*this, "position_embeddings",
                      Embedding("the paragraph position", max_segments, width))) {
-  const ParagraphLayerSizes sizes = paragraph_layer_sizes(config);
+  const BertLayerOptions options = paragraph_layer(config, width);
   for (int64_t i = 0; i < kParagraphLayers; ++i) {
-    layers_.push_back(
-        add(*this, std::format("layer.{}", i), std::make_shared<ParagraphLayer>(width, sizes)));
+    layers_.push_back(add(*this, std::format("layer.{}", i), std::make_shared<BertLayer>(options)));
   }
-  norm_ = add(*this, "LayerNorm", LayerNorm(width, sizes.eps));
+  norm_ = add(*this, "LayerNorm", LayerNorm(width, options.eps));
   initialize(*this, config);
   start_positions(0, max_segments);
 }
 
-at::Tensor DocumentEncoder::forward(const at::Tensor& paragraphs, const Packing& documents) {
-  at::Tensor x = paragraphs + positions_(positions_of(documents));
-  for (const auto& layer : layers_) x = layer->forward(x, documents);
+at::Tensor HierarchicalClassifier::DocumentEncoder::forward(const at::Tensor& paragraphs,
+                                                            const Packing& documents) {
+  const at::Tensor x = run_layers(layers_, paragraphs + positions_(positions_of(documents)),
+                                  documents, OutputRows::all(documents));
 
   std::vector<int64_t> lengths(documents.sequences());
   for (int64_t i = 0; i < documents.sequences(); ++i) lengths[i] = documents.length(i);
@@ -121,7 +84,7 @@ at::Tensor DocumentEncoder::forward(const at::Tensor& paragraphs, const Packing&
   return at::stack(pooled);
 }
 
-void DocumentEncoder::start_positions(int64_t kept, int64_t total) {
+void HierarchicalClassifier::DocumentEncoder::start_positions(int64_t kept, int64_t total) {
   const at::Tensor& table = positions_->weight();
   table.set_data(at::cat({table.detach().slice(0, 0, kept),
                           paragraph_sinusoids(total, table.size(1)).slice(0, kept)}));

@@ -7,16 +7,17 @@
 #include <vector>
 
 #include "mezzo/core/packing.h"
+#include "mezzo/models/hierarchical_classifier.h"
 #include "mezzo/nn/layer_norm.h"
 #include "models/config.h"
 #include "nn/embedding.h"
 
 namespace mezzo {
 
-class ParagraphLayer;
+class BertLayer;
 
 // The upper half of a hierarchical model, with the layer sizes of the encoder in `config`.
-class DocumentEncoder : public torch::nn::Module {
+class HierarchicalClassifier::DocumentEncoder : public torch::nn::Module {
  public:
   DocumentEncoder(const Config& config, int64_t width, int64_t max_segments);
 
@@ -30,7 +31,7 @@ class DocumentEncoder : public torch::nn::Module {
 
  private:
   Embedding positions_;
-  std::vector<std::shared_ptr<ParagraphLayer>> layers_;
+  std::vector<std::shared_ptr<BertLayer>> layers_;
   LayerNorm norm_{nullptr};
 };
 

@@ -92,10 +92,7 @@ std::shared_ptr<HierarchicalClassifier> HierarchicalClassifier::from_pretrained(
 void HierarchicalClassifier::save_pretrained(const std::filesystem::path& folder) const {
   Config config = classifier_config(*encoder_, labels_, problem_type_);
   config.set("max_segments", max_segments());
-  const Family& family = family_of(config);
-  const bool is_base =
-      family.decoder_is_optional && !encoder_->named_children().contains("decoder");
-  save_checkpoint(*this, std::move(config), is_base ? "BaseModel" : family.encoder_suffix, folder);
+  save_checkpoint(*this, std::move(config), class_suffix_of(*encoder_), folder);
 }
 
 at::Tensor HierarchicalClassifier::forward(const DocumentBatch& batch) {

@@ -1,6 +1,5 @@
 #include "mezzo/models/retriever.h"
 
-#include <ATen/ops/arange.h>
 #include <c10/core/GradMode.h>
 
 #include <cmath>
@@ -9,18 +8,14 @@
 #include <limits>
 #include <utility>
 
-#include "core/describe.h"
-#include "core/device.h"
 #include "core/fail.h"
+#include "core/log.h"
 #include "core/processes.h"
-#include "mezzo/core/autocast.h"
-#include "mezzo/core/log.h"
 #include "models/family.h"
+#include "models/heads/contrastive_loss.h"
 #include "models/heads/gradient_cache.h"
-#include "models/heads/passage_search.h"
 #include "models/heads/sentence_modules.h"
 #include "models/sequences.h"
-#include "ops/cross_entropy.h"
 
 namespace mezzo {
 namespace {
@@ -54,20 +49,6 @@ at::Tensor embed_together(const Processes& processes, const Batch& texts,
   return processes.gather(own.detach()).slice_scatter(own, 0, begin, begin + size);
 }
 
-void check_answers(const RetrievalBatch& batch, int64_t queries, int64_t passages) {
-  const auto is = [](const at::Tensor& x, at::ScalarType type, at::IntArrayRef sizes) {
-    return x.defined() && x.scalar_type() == type && x.sizes() == sizes;
-  };
-  if (!is(batch.positives, at::kLong, {queries})) {
-    fail("positives must be an int64 tensor of shape [{}]; got {}", queries,
-         describe(batch.positives));
-  }
-  if (batch.relevant.defined() && !is(batch.relevant, at::kBool, {queries, passages})) {
-    fail("relevant must be a bool tensor of shape [{}, {}]; got {}", queries, passages,
-         describe(batch.relevant));
-  }
-}
-
 }  // namespace
 
 Retriever::Retriever(std::shared_ptr<Encoder> encoder, const RetrieverOptions& options)
@@ -79,15 +60,12 @@ Retriever::Retriever(std::shared_ptr<Encoder> encoder, const RetrieverOptions& o
   if (!std::isfinite(temperature_) || temperature_ <= 0) {
     fail("temperature must be a positive number, not {}", temperature_);
   }
-  const Config config = config_of(*encoder_);
-  const Family& family = family_of(config);
-  if (pooling_ == Pooling::mean && family.decoder_is_optional &&
-      !encoder_->named_children().contains("decoder")) {
+  if (pooling_ == Pooling::mean && lacks_decoder(*encoder_)) {
     fail(
         "mean pooling needs a state for each token, and this model has no decoder to give one. Use "
         "cls pooling, or the checkpoint of the same name without -base");
   }
-  register_module(std::string(family.prefix), encoder_);
+  register_module(std::string(family_of(config_of(*encoder_)).prefix), encoder_);
 }
 
 std::shared_ptr<Retriever> Retriever::from_pretrained(const std::string& name_or_path,
@@ -137,30 +115,13 @@ Loss Retriever::loss(const RetrievalBatch& batch, const std::optional<GradientCa
   // Two statements, so that the order in which dropout draws does not depend on the compiler.
   const at::Tensor queries = run(batch.queries, &GradientCache::queries);
   const at::Tensor passages = run(batch.passages, &GradientCache::passages);
-  Loss whole = loss(batch, queries, passages);
+  Loss whole = contrastive_loss(batch, queries, passages, temperature_);
   if (!processes.alone()) {
     // Each process reports the whole sum and count, but has only its part of the gradient. So the
     // mean over all their labels would divide that by their number.
     whole.sum = whole.sum.detach() + (whole.sum - whole.sum.detach()) * processes.size();
   }
   return whole;
-}
-
-Loss Retriever::loss(const RetrievalBatch& batch, const at::Tensor& queries,
-                     const at::Tensor& passages) const {
-  check_embeddings(queries, passages);
-  check_answers(batch, queries.size(0), passages.size(0));
-  // bf16 cannot tell a cosine of 0.999 from 1, and a temperature of 0.01 makes that matter.
-  const Autocast wide(Precision::fp32);
-  at::Tensor scores = queries.mm(passages.t()) / temperature_;  // [queries, passages]
-  if (batch.relevant.defined()) {
-    const at::Tensor positives = to_device(batch.positives, scores.device());
-    const at::Tensor others =
-        at::arange(passages.size(0), positives.options()).ne(positives.unsqueeze(1));
-    scores = scores.masked_fill(to_device(batch.relevant, scores.device()).logical_and(others),
-                                -std::numeric_limits<double>::infinity());
-  }
-  return ops::cross_entropy(scores, batch.positives);
 }
 
 }  // namespace mezzo

@@ -10,8 +10,8 @@
 
 #include "core/compute_scope.h"
 #include "core/fail.h"
+#include "core/log.h"
 #include "kernels/cuda/optimizer.h"
-#include "mezzo/core/log.h"
 #include "ops/cuda/kernel_backend.h"
 #include "ops/cuda/platform.h"
 #include "ops/cuda/self_check.h"

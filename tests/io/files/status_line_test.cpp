@@ -8,6 +8,7 @@
 #include <functional>
 #include <memory>
 
+#include "core/log.h"
 #include "io/files/file.h"
 #include "io/files/helpers.h"
 #include "support/log_capture.h"

@@ -30,8 +30,8 @@ struct Case {
 
 class Reader : public testing::Test {
  protected:
-  LabelledTexts load(std::string_view content, const TextColumns& chosen = {},
-                     Labels labels = Labels::required, const TextColumns& like = {}) const {
+  Records<LabelledText> load(std::string_view content, const TextColumns& chosen = {},
+                             Labels labels = Labels::required, const TextColumns& like = {}) const {
     return read_labelled_texts(dir_.write("data", content), chosen, labels, like);
   }
 

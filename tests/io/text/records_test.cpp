@@ -391,8 +391,8 @@ TEST(Records, ReadsPublishedDataAsItLies) {
   EXPECT_EQ(read_queries(file("scifact/train.jsonl")).rows.size(), 809);
   EXPECT_EQ(read_queries(file("scifact/dev.jsonl")).rows.size(), 300);
   EXPECT_EQ(read_corpus(file("scifact/corpus.jsonl")).size(), 1367);
-  EXPECT_EQ(read_translations(file("asset/train.json")).size(), 2000);
-  EXPECT_EQ(read_translations(file("asset/dev.jsonl")).back().targets.size(), 10);
+  EXPECT_EQ(read_translations(file("asset/train.json")).rows.size(), 2000);
+  EXPECT_EQ(read_translations(file("asset/dev.jsonl")).rows.back().targets.size(), 10);
   EXPECT_EQ(read_plain_texts(file("wikitext2/valid.txt")).rows.size(), 2461);  // Not blank.
   EXPECT_EQ(log.text(), "");
 }

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "io/text/texts_to_embed.h"
 #include "mezzo/io/records.h"
 
 namespace mezzo::test {
@@ -90,9 +91,6 @@ inline constexpr ShowFile kToEmbed = [](const Path& path, const Request& request
   if (kind == TextsToEmbed::Kind::unknown) return show_rows(texts.rows);
   return (kind == TextsToEmbed::Kind::queries ? "queries" : "passages") + show_rows(texts.rows);
 };
-inline constexpr ShowFile kTranslations = [](const Path& path, const Request& request) {
-  return show_rows(
-      read_translations(path, {request.chosen.text, request.chosen.label}, request.labels));
-};
+inline constexpr ShowFile kTranslations = labelled<read_translations>;
 
 }  // namespace mezzo::test

@@ -55,6 +55,7 @@ TEST(RetrievalSet, DrawsAGroupFromTheSeedAndTheRecordAlone) {
     return spell(set.batch(records, seed).passages);
   };
   EXPECT_EQ(draw({1}, std::nullopt), "a|x|y|");
+  EXPECT_EQ(set.length(1), 4 * 3);  // "q" and those three, each between two special tokens.
   std::set<std::string> groups;
   for (uint64_t seed = 0; seed < 100; ++seed) {
     EXPECT_EQ(draw({1, 0}, seed), draw({1}, seed) + draw({0}, seed));

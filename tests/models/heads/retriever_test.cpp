@@ -13,6 +13,7 @@
 #include "mezzo/amp/mixed_precision.h"
 #include "mezzo/models/bert.h"
 #include "models/fixtures.h"
+#include "models/heads/contrastive_loss.h"
 #include "support/log_capture.h"
 #include "support/tensors.h"
 
@@ -135,17 +136,11 @@ INSTANTIATE_TEST_SUITE_P(, RetrieverOn,
                          [](const auto& test) { return test.param; });
 
 TEST(Retriever, ScoresInFp32WithinAnyScope) {
-  const Retriever model(make_bert({.vocab_size = 4,
-                                   .hidden_size = 2,
-                                   .num_hidden_layers = 1,
-                                   .num_attention_heads = 1,
-                                   .intermediate_size = 2}),
-                        {.temperature = 0.01});
   const at::Tensor passages = torch::tensor({{1.0, 0.0}, {0.999, std::sqrt(1 - (0.999 * 0.999))}});
   for (const Precision precision : {Precision::fp16, Precision::bf16}) {
     const Autocast autocast(precision);
     const at::Tensor query = passages.slice(0, 0, 1);
-    const Loss loss = model.loss({.positives = torch::tensor({0})}, query, passages);
+    const Loss loss = contrastive_loss({.positives = torch::tensor({0})}, query, passages, 0.01);
     EXPECT_NEAR(loss.sum.item<double>(), std::log1p(std::exp(-0.1)), 1e-5);  // 0.6444
     EXPECT_EQ(search_passages(query, passages, 2)[0].scores, std::vector({1.0F, 0.999F}));
   }
@@ -227,7 +222,8 @@ Loss uncached_chunks(Retriever& model, const Texts& texts) {
     return torch::cat(parts);
   };
   const at::Tensor queries = embed(texts.queries, kChunks.queries);
-  return model.loss(texts.batch, queries, embed(texts.passages, kChunks.passages));
+  return contrastive_loss(texts.batch, queries, embed(texts.passages, kChunks.passages),
+                          kCosine.temperature);
 }
 
 TEST(GradientCache, RepeatsDropoutAndPrecisionAcrossWeightedMicroBatches) {

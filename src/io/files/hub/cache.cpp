@@ -8,8 +8,8 @@
 #include <format>
 #include <system_error>
 
+#include "core/log.h"
 #include "io/files/hub/names.h"
-#include "mezzo/core/log.h"
 
 namespace mezzo::io {
 namespace {

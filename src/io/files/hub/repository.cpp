@@ -8,9 +8,9 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "core/log.h"
 #include "io/files/status_line.h"
 #include "io/limits.h"
-#include "mezzo/core/log.h"
 
 namespace mezzo::io {
 namespace {

@@ -11,10 +11,10 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "core/log.h"
 #include "io/files/damage.h"
 #include "io/files/pytorch/pickle.h"
 #include "io/limits.h"
-#include "mezzo/core/log.h"
 
 namespace mezzo::io {
 namespace {

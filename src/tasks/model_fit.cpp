@@ -1,0 +1,43 @@
+#include "tasks/model_fit.h"
+
+#include <algorithm>
+
+#include "core/fail.h"
+
+namespace mezzo::tasks {
+namespace {
+
+void check_length(const Options& options, std::string_view flag, int64_t length, int64_t limit) {
+  if (length > limit) {
+    fail("{} is {}, but {} takes at most {} tokens", flag, length, options.model, limit);
+  }
+}
+
+}  // namespace
+
+int64_t fit_length(const Options& options, const std::string& flag, int64_t length,
+                   int64_t model_limit) {
+  if (options.given.contains(flag)) check_length(options, flag, length, model_limit);
+  return std::min(length, model_limit);
+}
+
+int64_t choose_max_length(const Options& options, const std::optional<Settings>& trained,
+                          int64_t model_limit) {
+  constexpr int64_t kDefault = 512;
+  const int64_t chosen = options.settings.max_seq_length;
+  check_length(options, "--max_seq_length", chosen, model_limit);
+  if (chosen > 0) return chosen;
+  const bool remembered = trained && trained->max_seq_length > 0;
+  return std::min(remembered ? trained->max_seq_length : kDefault, model_limit);
+}
+
+void check_vocabulary(std::string_view model, int64_t tokenizer_size, int64_t embedding_rows) {
+  if (tokenizer_size > embedding_rows) {
+    fail(
+        "{}: the tokenizer has {} ids, but vocab_size in config.json is {}. Are they from the "
+        "same model?",
+        model, tokenizer_size, embedding_rows);
+  }
+}
+
+}  // namespace mezzo::tasks

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "io/text/texts_to_embed.h"
+#include "mezzo/models/retrieval_set.h"
+#include "tasks/options.h"
+
+// From files to token ids, for retrieval.
+namespace mezzo::tasks {
+
+struct QueryFile {
+  std::string name;
+  Records<Query> records;
+};
+
+// The records that the run uses.
+struct RetrievalFiles {
+  std::map<Split, QueryFile> queries;  // For training and validation.
+  TextsToEmbed test;
+  std::vector<Passage> corpus;
+};
+
+RetrievalFiles read_retrieval_files(const Options& options, const std::optional<Settings>& trained);
+
+struct EncodedPassages {
+  std::vector<Encoding> encodings;
+  std::vector<std::string> ids;  // Each is empty if the file has none.
+};
+
+struct RetrievalInput {
+  std::map<Split, RetrievalSet> sets;
+  EncodedPassages corpus;  // Without a corpus file, the passages of the validation records.
+  EncodedPassages test;
+  std::vector<Judgement> judgements;  // Of the validation queries, against `corpus`.
+};
+
+// Encodes to the lengths of `settings`, and logs how many texts there are and how many were cut.
+RetrievalInput encode_retrieval_files(const RetrievalFiles& files, const Options& options,
+                                      const Tokenizer& tokenizer, const Settings& settings);
+
+}  // namespace mezzo::tasks
