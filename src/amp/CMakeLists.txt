@@ -9,7 +9,9 @@ mezzo_add_component(
           loss_scaler.cpp
           master_weights.cpp
           mixed_precision.cpp
+          pass_state.cpp
           replay.cpp
           schedule.cpp
+          state_reader.cpp
           updater.cpp
   USES ops)

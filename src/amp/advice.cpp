@@ -7,7 +7,7 @@
 
 #include "amp/graph_leaves.h"
 #include "core/describe.h"
-#include "mezzo/core/log.h"
+#include "core/log.h"
 
 namespace mezzo::amp {
 namespace {

@@ -119,7 +119,7 @@ std::optional<std::string> explain_parameters(const MasterWeights& masters) {
 
 void FaultFinder::watch(const MasterWeights& masters, const std::function<Loss()>& forward,
                         const std::optional<RandomState>& start) {
-  const RandomState from = start ? *start : RandomState(masters);
+  const RandomState from = start ? *start : RandomState(masters.module());
   own_ = replay(masters, forward, from);
   fp32_ = {};
   if (own_->failed && compute_format(at::empty({0}, at::kFloat)).is_narrow()) {

@@ -5,15 +5,11 @@
 #include <iterator>
 
 namespace mezzo::amp {
-namespace {
 
-// 0 for a tensor without elements in plain memory.
-std::uintptr_t address_of(const at::Tensor& tensor) {
-  if (!tensor.defined() || !tensor.has_storage() || tensor.numel() == 0) return 0;
-  return reinterpret_cast<std::uintptr_t>(tensor.const_data_ptr());
+const void* LayerNames::address_of(const at::Tensor& tensor) {
+  const bool is_plain = tensor.defined() && tensor.has_storage() && tensor.numel() > 0;
+  return is_plain ? tensor.const_data_ptr() : nullptr;
 }
-
-}  // namespace
 
 LayerNames::LayerNames(const torch::nn::Module& module) {
   add("", module);
@@ -22,7 +18,7 @@ LayerNames::LayerNames(const torch::nn::Module& module) {
 void LayerNames::add(const std::string& path, const torch::nn::Module& layer) {
   const std::string prefix = path.empty() ? "" : path + '.';
   for (const auto& item : layer.named_parameters(/*recurse=*/false)) {
-    const std::uintptr_t address = address_of(item.value());
+    const auto address = reinterpret_cast<std::uintptr_t>(address_of(item.value()));
     if (address == 0) continue;
     // A parameter such as Funnel's r_kernel is a layer of its own.
     const bool stands_for_layer = !path.empty() && (item.key() == "weight" || item.key() == "bias");
@@ -34,20 +30,29 @@ void LayerNames::add(const std::string& path, const torch::nn::Module& layer) {
   for (const auto& child : layer.named_children()) add(prefix + child.key(), *child.value());
 }
 
-const LayerNames::Parameter* LayerNames::find(const at::Tensor& tensor) const {
-  const std::uintptr_t address = address_of(tensor);
+const LayerNames::Parameter* LayerNames::find(const void* pointer) const {
+  const auto address = reinterpret_cast<std::uintptr_t>(pointer);
   const auto after = parameters_.upper_bound(address);
   if (after == parameters_.begin()) return nullptr;
   const Parameter& parameter = std::prev(after)->second;
   return address < parameter.end ? &parameter : nullptr;
 }
 
-std::string LayerNames::describe(const at::Tensor& parameter, bool in_product) const {
+std::vector<LayerNames::Owner> LayerNames::owners_of(const void* parameter, bool in_product) const {
   std::vector<Owner> owners = find(parameter)->owners;
   const auto other_kind = [&](const Owner& owner) { return owner.is_table == in_product; };
-  if (!std::ranges::all_of(owners, other_kind)) {
-    std::erase_if(owners, other_kind);
-  } else if (in_product) {
+  if (!std::ranges::all_of(owners, other_kind)) std::erase_if(owners, other_kind);
+  return owners;
+}
+
+std::string LayerNames::name(const void* parameter, bool in_product) const {
+  const Owner owner = owners_of(parameter, in_product).front();
+  return in_product && owner.is_table ? owner.name + " (as the output layer)" : owner.name;
+}
+
+std::string LayerNames::describe(const void* parameter, bool in_product) const {
+  const std::vector<Owner> owners = owners_of(parameter, in_product);
+  if (in_product && owners.front().is_table) {
     return std::format("the projection that is tied to layer '{}'", owners.front().name);
   }
   std::string text = std::format("layer '{}'", owners.front().name);

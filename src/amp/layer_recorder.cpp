@@ -1,6 +1,7 @@
 #include "amp/layer_recorder.h"
 
 #include <ATen/core/ivalue.h>
+#include <torch/csrc/autograd/graph_task.h>
 
 #include <algorithm>
 #include <array>
@@ -19,6 +20,10 @@ struct RunningOp : at::ObserverContext {
   std::vector<at::Tensor> parameters;
   std::optional<double> input;
 };
+
+bool in_backward() {
+  return torch::autograd::get_current_graph_task_id() >= 0;
+}
 
 bool is_matrix_product(std::string_view op) {
   constexpr std::array<std::string_view, 6> kProducts = {
@@ -47,19 +52,22 @@ double largest_value(const at::Tensor& tensor) {
     return 0;
   }
   const at::DisableRecordFunctionGuard unobserved;
-  const auto largest = tensor.detach().abs().max().item<double>();
+  const auto [lowest, highest] = tensor.detach().aminmax();  // Unlike abs(), it copies nothing.
+  const auto largest = highest.maximum(-lowest).item<double>();
   return std::isnan(largest) ? std::numeric_limits<double>::infinity() : largest;
 }
 
-LayerRecorder::LayerRecorder(const LayerNames& names, std::vector<LayerUse>& uses)
+LayerRecorder::LayerRecorder(const LayerNames& names, std::vector<LayerUse>& uses,
+                             Inspection inspection)
     : names_(names),
       uses_(uses),
+      inspection_(std::move(inspection)),
       outer_(std::exchange(active_recorder, this)),
       callback_(at::addThreadLocalCallback(at::RecordFunctionCallback(before_op, after_op)
                                                .needsInputs(true)
                                                .needsOutputs(true)
                                                .scopes({at::RecordScope::FUNCTION}))),
-      watch_([this](const LayerCall& call) { record(call); }) {}
+      watch_([this](const LayerCall& call) { record(call); }, inspection_.gradients) {}
 
 LayerRecorder::~LayerRecorder() {
   at::removeCallback(callback_);
@@ -68,7 +76,7 @@ LayerRecorder::~LayerRecorder() {
 
 std::unique_ptr<at::ObserverContext> LayerRecorder::before_op(const at::RecordFunction& call) {
   LayerRecorder* self = active_recorder;  // Null on a thread that inherited the callback.
-  if (self == nullptr || self->inside_op_) return nullptr;
+  if (self == nullptr || self->inside_op_ || in_backward()) return nullptr;
   // empty_like(weight) and its kin return whatever the memory held.
   if (std::string_view(call.name()).find("empty") != std::string_view::npos) return nullptr;
 
@@ -97,11 +105,16 @@ void LayerRecorder::after_op(const at::RecordFunction& call, at::ObserverContext
   if (!output.defined() || self.names_.is_parameter(output)) return;
 
   const auto& op = *static_cast<const RunningOp*>(context);
-  LayerUse use{.layer = self.names_.describe(op.parameters.front(), is_matrix_product(call.name())),
-               .op = call.name(),
-               .input = op.input,
-               .output = largest_value(output),
-               .is_stock_fp16 = output.scalar_type() == at::kHalf};
+  const bool in_product = is_matrix_product(call.name());
+  LayerUse use = self.measure(op.parameters.front(), in_product, output);
+  use.op = call.name();
+  use.input = op.input;
+  use.is_stock_fp16 = output.scalar_type() == at::kHalf;
+  if (self.inspection_.gradients && output.requires_grad()) {
+    output.register_hook([observer = self.inspection_.gradients,
+                          weight = LayerNames::address_of(op.parameters.front()), in_product](
+                             const at::Tensor& grad) { observer(weight, in_product, {grad}); });
+  }
   if (std::isinf(use.output)) {
     for (const at::Tensor& parameter : op.parameters) {
       use.weight = std::max(use.weight, largest_value(parameter));
@@ -110,16 +123,25 @@ void LayerRecorder::after_op(const at::RecordFunction& call, at::ObserverContext
   self.uses_.push_back(std::move(use));
 }
 
+LayerUse LayerRecorder::measure(const at::Tensor& parameter, bool in_product,
+                                const at::Tensor& output) const {
+  const at::DisableRecordFunctionGuard unobserved;
+  const void* address = LayerNames::address_of(parameter);
+  return {.layer = names_.describe(address, in_product),
+          .name = names_.name(address, in_product),
+          .output = largest_value(output),
+          .sample = inspection_.sample ? inspection_.sample(output) : at::Tensor()};
+}
+
 void LayerRecorder::record(const LayerCall& call) {
-  if (!names_.is_parameter(call.weight)) return;
+  if (!names_.is_parameter(call.weight) || in_backward()) return;
   const at::DisableRecordFunctionGuard unobserved;
   const bool has_input = call.input.data.defined();
   const bool is_rounded_output = call.output.scalar_type() == at::kHalf;
-  LayerUse use{.layer = names_.describe(call.weight, has_input),
-               .output = largest_value(call.output),
-               .is_plain_fp16 =
-                   is_rounded_output || (has_input && call.input.data.scalar_type() == at::kHalf &&
-                                         !call.input.scale.defined())};
+  LayerUse use = measure(call.weight, has_input, call.output);
+  use.is_plain_fp16 =
+      is_rounded_output ||
+      (has_input && call.input.data.scalar_type() == at::kHalf && !call.input.scale.defined());
   if (has_input) use.input = largest_value(call.input.widen());
   if (std::isinf(use.output)) use.weight = largest_value(call.weight);
 

@@ -9,7 +9,7 @@
 #include <unordered_set>
 
 #include "core/fail.h"
-#include "mezzo/core/log.h"
+#include "core/log.h"
 
 namespace mezzo {
 namespace {

@@ -1,6 +1,7 @@
 #include "mezzo/amp/mixed_precision.h"
 
 #include <ATen/ops/full_like.h>
+#include <ATen/ops/scalar_tensor.h>
 #include <c10/core/GradMode.h>
 #include <c10/util/ScopeExit.h>
 #include <torch/nn/module.h>
@@ -16,6 +17,7 @@
 #include "amp/gradients.h"
 #include "amp/option_checks.h"
 #include "amp/replay.h"
+#include "amp/state_reader.h"
 #include "amp/updater.h"
 #include "core/buffer_pool.h"
 #include "core/describe.h"
@@ -51,6 +53,12 @@ void validate(const Loss& loss) {
         "the loss has no gradient: it was detached, computed with gradients off, or depends on "
         "frozen parameters only");
   }
+}
+
+// Names a precision in a saved state.
+int64_t mantissa_bits(Precision precision) {
+  if (precision == Precision::fp32) return 24;
+  return precision == Precision::fp16 ? 11 : 8;
 }
 
 struct EvaluationScope {
@@ -90,7 +98,7 @@ class MixedPrecision::Impl {
     if (window_.had_last) fail("backward() came after the last micro-batch; call step() first");
     masters_.refresh();
     std::optional<amp::RandomState> start;
-    if (may_need_replay()) start.emplace(masters_);
+    if (may_need_replay()) start.emplace(module_);
     const Loss loss = run_forward(forward);
     validate(loss);
     if (!window_.open) masters_.clear_gradients();  // Whatever is there was not scaled.
@@ -145,6 +153,48 @@ class MixedPrecision::Impl {
   int64_t applied_steps() const { return applied_steps_; }
   int64_t skipped_steps() const { return skipped_steps_; }
   double loss_scale() const { return scaler_.scale(); }
+
+  NamedTensors state() const {
+    const LossScaler::State& scaler = scaler_.state();
+    NamedTensors state{{"mantissa_bits", amp::count_tensor(mantissa_bits(options_.precision))},
+                       {"applied_steps", amp::count_tensor(applied_steps_)},
+                       {"skipped_steps", amp::count_tensor(skipped_steps_)},
+                       {"streak/skipped_steps", amp::count_tensor(streak_.steps)},
+                       {"streak/non_finite_losses", amp::count_tensor(streak_.non_finite_losses)},
+                       {"loss_scaler/scale", at::scalar_tensor(scaler.scale, at::kDouble)},
+                       {"loss_scaler/clean_steps", amp::count_tensor(scaler.clean_steps)},
+                       {"loss_scaler/overflows", amp::count_tensor(scaler.overflows)}};
+    updater_->save(masters_, state);
+    return state;
+  }
+
+  void load_state(NamedTensors tensors) {
+    masters_.refresh();
+    amp::StateReader state(std::move(tensors));
+    if (state.take_count("mantissa_bits") != mantissa_bits(options_.precision)) {
+      fail("the state was saved in another precision than {}, so its loss scale does not apply",
+           to_string(options_.precision));
+    }
+    const int64_t applied = state.take_count("applied_steps");
+    const int64_t skipped = state.take_count("skipped_steps");
+    SkipStreak streak{.steps = state.take_count("streak/skipped_steps"),
+                      .non_finite_losses = state.take_count("streak/non_finite_losses")};
+    LossScaler scaler = scaler_;
+    scaler.load_state({state.take("loss_scaler/scale", {}, at::kDouble).item<double>(),
+                       state.take_count("loss_scaler/clean_steps"),
+                       state.take_count("loss_scaler/overflows")});
+    std::unique_ptr<amp::Updater> updater =
+        amp::make_updater(options_.optimizer, masters_, module_);
+    updater->load(masters_, state);
+    state.finish();
+
+    close_window();
+    applied_steps_ = applied;
+    skipped_steps_ = skipped;
+    streak_ = std::move(streak);
+    scaler_ = scaler;
+    updater_ = std::move(updater);
+  }
 
  private:
   // The micro-batches since the last step. Their gradients are those of loss_sum * scale /
@@ -381,6 +431,14 @@ int64_t MixedPrecision::skipped_steps() const {
 
 double MixedPrecision::loss_scale() const {
   return impl_->loss_scale();
+}
+
+NamedTensors MixedPrecision::state() const {
+  return impl_->state();
+}
+
+void MixedPrecision::load_state(NamedTensors state) {
+  impl_->load_state(std::move(state));
 }
 
 }  // namespace mezzo

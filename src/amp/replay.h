@@ -1,30 +1,16 @@
 #pragma once
 
-#include <ATen/core/Generator.h>
-#include <ATen/core/Tensor.h>
-
 #include <functional>
 #include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "amp/layer_recorder.h"
+#include "amp/pass_state.h"
 #include "mezzo/amp/master_weights.h"
 #include "mezzo/core/loss.h"
 
 namespace mezzo::amp {
-
-// The state of LibTorch's generators for the CPU and for the devices that hold masters.
-class RandomState {
- public:
-  explicit RandomState(const MasterWeights& masters);
-
-  void restore() const;
-
- private:
-  std::vector<std::pair<at::Generator, at::Tensor>> states_;
-};
 
 // What a forward pass did.
 struct Replay {

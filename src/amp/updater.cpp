@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <format>
 #include <string>
 #include <string_view>
 #include <unordered_set>
@@ -53,6 +54,10 @@ std::vector<double> weight_decays(double weight_decay, const MasterWeights& mast
     decays.push_back(spared ? 0 : weight_decay);
   }
   return decays;
+}
+
+std::string state_prefix(std::string_view optimizer, const MasterWeights::Parameter& master) {
+  return std::format("{}/{}/", optimizer, master.name);
 }
 
 class SgdUpdater final : public Updater {
@@ -131,6 +136,28 @@ class AdamWUpdater final : public Updater {
     if (!on_gpu.empty()) ops::accelerator()->adamw(device, on_gpu, factor, constants);
   }
 
+  void save(const MasterWeights& masters, NamedTensors& state) const override {
+    for (size_t i = 0; i < moments_.size(); ++i) {
+      const auto& [mean, variance, steps] = moments_[i];
+      if (steps == 0) continue;
+      const std::string prefix = state_prefix("adamw", masters.parameters()[i]);
+      state.insert({{prefix + "mean", mean},
+                    {prefix + "variance", variance},
+                    {prefix + "steps", count_tensor(steps)}});
+    }
+  }
+
+  void load(const MasterWeights& masters, StateReader& state) override {
+    for (size_t i = 0; i < moments_.size(); ++i) {
+      const std::string prefix = state_prefix("adamw", masters.parameters()[i]);
+      if (!state.has(prefix + "steps")) continue;
+      const at::IntArrayRef sizes = masters.parameters()[i].value.sizes();
+      moments_[i] = {state.take(prefix + "mean", sizes, at::kFloat),
+                     state.take(prefix + "variance", sizes, at::kFloat),
+                     state.take_count(prefix + "steps")};
+    }
+  }
+
  private:
   struct Moments {
     at::Tensor mean;
@@ -186,6 +213,28 @@ class AdafactorUpdater final : public Updater {
       }
     }
     if (!flat.empty()) kernels::adafactor(flat, {grad_factor, lr, kEps});
+  }
+
+  void save(const MasterWeights& masters, NamedTensors& state) const override {
+    for (size_t i = 0; i < moments_.size(); ++i) {
+      const auto& [row, column, steps] = moments_[i];
+      if (steps == 0) continue;
+      const std::string prefix = state_prefix("adafactor", masters.parameters()[i]);
+      state.insert({{prefix + "row", row},
+                    {prefix + "column", column},
+                    {prefix + "steps", count_tensor(steps)}});
+    }
+  }
+
+  void load(const MasterWeights& masters, StateReader& state) override {
+    for (size_t i = 0; i < moments_.size(); ++i) {
+      const std::string prefix = state_prefix("adafactor", masters.parameters()[i]);
+      if (!state.has(prefix + "steps")) continue;
+      auto& [row, column, steps] = moments_for(i, masters.parameters()[i].value);
+      row = state.take(prefix + "row", row.sizes(), at::kDouble);
+      column = state.take(prefix + "column", column.sizes(), at::kDouble);
+      steps = state.take_count(prefix + "steps");
+    }
   }
 
  private:

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "amp/gradients.h"
+#include "amp/state_reader.h"
 #include "mezzo/amp/master_weights.h"
 #include "mezzo/amp/optimizer.h"
 
@@ -23,6 +24,10 @@ class Updater {
   // `rate_factor`.
   virtual void update(const std::vector<Gradient>& gradients, double grad_factor,
                       double rate_factor) = 0;
+
+  // Its moments, under "OPTIMIZER/PARAMETER/MOMENT".
+  virtual void save(const MasterWeights& /*masters*/, NamedTensors& /*state*/) const {}
+  virtual void load(const MasterWeights& /*masters*/, StateReader& /*state*/) {}
 };
 
 // `masters` are those of `module`. Throws InputError if a setting is out of range.
