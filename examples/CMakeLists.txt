@@ -9,6 +9,13 @@ if(NOT MEZZO_BUILD_TESTS)
   return()
 endif()
 
+find_package(GTest REQUIRED)
+add_executable(catch_a_bug catch_a_bug.cpp)
+mezzo_configure(catch_a_bug)
+mezzo_use_torch(catch_a_bug)
+target_link_libraries(catch_a_bug PRIVATE mezzo::testing GTest::gtest_main)
+add_test(NAME example_catch_a_bug COMMAND catch_a_bug)
+
 # Each exits with an error unless it learnt its task.
 foreach(example demo own_module)
   add_test(NAME example_${example} COMMAND ${example})

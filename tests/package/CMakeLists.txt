@@ -16,6 +16,6 @@ endif()
 mezzo_add_consumer_test(subproject)
 
 # Never built: it puts the consumer in compile_commands.json, for clang-tidy and editors.
-add_library(package_consumer OBJECT EXCLUDE_FROM_ALL consumer/main.cpp)
+add_library(package_consumer OBJECT EXCLUDE_FROM_ALL consumer/layer_test.cpp consumer/main.cpp)
 mezzo_configure(package_consumer)
 mezzo_use_torch(package_consumer)

@@ -32,5 +32,5 @@ endif()
 run(${CMAKE_CTEST_COMMAND} --build-and-test ${CMAKE_CURRENT_LIST_DIR}/consumer ${SCRATCH}/consumer
     --build-generator ${GENERATOR} --build-makeprogram ${MAKE_PROGRAM}
     --build-options -DCMAKE_PREFIX_PATH=${prefix} -DCMAKE_CXX_COMPILER=${COMPILER}
-    --test-command consumer)
+    --test-command ${CMAKE_CTEST_COMMAND} --output-on-failure --no-tests=error)
 file(REMOVE_RECURSE ${SCRATCH})

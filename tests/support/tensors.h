@@ -15,30 +15,10 @@
 #include "kernels/trace.h"
 #include "mezzo/core/autocast.h"
 #include "mezzo/core/errors.h"
+#include "mezzo/testing.h"
 #include "ops/backend.h"
 
 namespace mezzo::test {
-
-// The largest relative error of one rounding.
-inline double unit_roundoff(Precision precision) {
-  if (precision == Precision::fp32) return 0x1p-24;
-  return precision == Precision::fp16 ? 0x1p-11 : 0x1p-8;
-}
-
-// The relative error to allow a result with this many operand roundings behind it. They are
-// independent, so they add in quadrature; the factor 3 is for the layers amplifying them. In fp32
-// the sums and exponentials round as coarsely as the operands, about 16 times for each.
-inline double tolerance(Precision precision, int64_t roundings) {
-  const int64_t count = precision == Precision::fp32 ? 16 * roundings : roundings;
-  return 3 * unit_roundoff(precision) * std::sqrt(static_cast<double>(count));
-}
-
-// |actual - expected| / |expected| in the 2-norm. NaN if either has one.
-inline double relative_error(const at::Tensor& actual, const at::Tensor& expected) {
-  EXPECT_EQ(actual.sizes(), expected.sizes());
-  const at::Tensor exact = expected.to(at::kCPU, at::kDouble);
-  return ((actual.to(at::kCPU, at::kDouble) - exact).norm() / exact.norm()).item<double>();
-}
 
 // Matches a callable that throws an InputError whose message has every one of the parts.
 template <class... Parts>

@@ -8,9 +8,17 @@ if(MEZZO_REPOSITORY)
   include(FetchContent)
   FetchContent_Declare(mezzo GIT_REPOSITORY ${MEZZO_REPOSITORY} GIT_TAG ${MEZZO_TAG})
   FetchContent_MakeAvailable(mezzo)
+  find_package(GTest REQUIRED)
 else()
-  find_package(mezzo 0.1 REQUIRED)
+  find_package(mezzo 0.1 REQUIRED COMPONENTS testing)
 endif()
 
 add_executable(consumer main.cpp)
 target_link_libraries(consumer PRIVATE mezzo::mezzo)
+
+add_executable(layer_test layer_test.cpp)
+target_link_libraries(layer_test PRIVATE mezzo::testing GTest::gtest_main)
+
+enable_testing()
+add_test(NAME consumer COMMAND consumer)
+add_test(NAME layer_test COMMAND layer_test)

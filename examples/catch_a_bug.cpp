@@ -1,0 +1,63 @@
+// Tests a module of your own with mezzo::testing. Its norm comes in a sound form and with a planted
+// bug, which changes nothing in fp32.
+
+#include <mezzo/nn/linear.h>
+#include <mezzo/testing.h>
+#include <torch/nn/module.h>
+
+#include <cstdint>
+#include <iostream>
+
+namespace {
+
+enum class Norm : std::uint8_t { sound, buggy };
+
+struct Block : torch::nn::Module {
+  explicit Block(Norm kind) : norm(kind) {}
+
+  torch::Tensor forward(const torch::Tensor& x) {  // [n, 32] to [n, 32]
+    const torch::Tensor hidden = up(x);
+    // The bug: a matrix product runs in the compute precision, where these sums of squares
+    // overflow.
+    const torch::Tensor squares =
+        norm == Norm::buggy ? hidden.matmul(hidden.t()).diagonal() : hidden.square().sum(1);
+    return down(hidden * squares.rsqrt().unsqueeze(1));
+  }
+
+  Norm norm;
+  mezzo::Linear up = register_module("up", mezzo::Linear(32, 64));
+  mezzo::Linear down = register_module("down", mezzo::Linear(64, 32));
+};
+
+class BlockTest : public testing::Test {
+ protected:
+  BlockTest() { at::manual_seed(0); }
+
+  // As large as the activations of a pretrained T5.
+  static torch::Tensor input() { return 300 * torch::randn({8, 32}); }
+};
+
+TEST_F(BlockTest, AgreesWithFp32) {
+  Block block(Norm::sound);
+  const torch::Tensor x = input();
+  EXPECT_TRUE(mezzo::test::agrees_with_fp32(block, [&] { return block.forward(x); }));
+}
+
+TEST_F(BlockTest, HasTheRightGradients) {
+  Block block(Norm::sound);
+  block.to(torch::kDouble);
+  const torch::Tensor x = input().to(torch::kDouble);
+  EXPECT_TRUE(mezzo::test::gradients_are_right(block, [&] { return block.forward(x); }));
+}
+
+// Nothing becomes NaN: the norm gives zeros, and the block would silently learn nothing.
+TEST_F(BlockTest, ThePlantedBugIsCaught) {
+  Block block(Norm::buggy);
+  const torch::Tensor x = input();
+  const auto result = mezzo::test::agrees_with_fp32(block, [&] { return block.forward(x); });
+  std::cout << result.message() << '\n';
+  EXPECT_FALSE(result);
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "first layer to drift is 'down'", result.message());
+}
+
+}  // namespace
