@@ -13,7 +13,7 @@ option(MEZZO_USE_ONEDNN "Use oneDNN for matrix products if it is found" ON)
 option(MEZZO_USE_MPI "Let the command run under mpirun if MPI is found" ON)
 option(MEZZO_USE_CUDA "Build the kernels for NVIDIA GPUs" OFF)
 string(COMPARE EQUAL "${CMAKE_CXX_COMPILER_ID}" GNU with_gcc)
-option(MEZZO_UNITY_BUILD "Compile each folder that uses LibTorch as one file" ${with_gcc})
+option(MEZZO_UNITY_BUILD "Compile most folders as one file each" ${with_gcc})
 option(MEZZO_WERROR "Treat compiler warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -35,7 +35,7 @@ include(cmake/Cuda.cmake)
 include(cmake/Components.cmake)
 
 # Each folder uses only those before it, and links only what it declares.
-foreach(folder kernels core ops amp nn io metrics models tasks report train)
+foreach(folder kernels core ops amp checks nn io metrics models tasks report train)
   add_subdirectory(src/${folder})
 endforeach()
 mezzo_add_library()

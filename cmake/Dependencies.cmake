@@ -27,6 +27,11 @@ add_library(mezzo_libzip INTERFACE IMPORTED)
 target_include_directories(mezzo_libzip INTERFACE ${LIBZIP_INCLUDE_DIR})
 target_link_libraries(mezzo_libzip INTERFACE ${LIBZIP_LIBRARY})
 
+# Only its header is used.
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+add_library(mezzo_xxhash INTERFACE IMPORTED)
+target_include_directories(mezzo_xxhash INTERFACE ${XXHASH_INCLUDE_DIR})
+
 if(MEZZO_USE_ONEDNN)
   find_package(dnnl 3 CONFIG QUIET)
 endif()

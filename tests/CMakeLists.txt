@@ -20,12 +20,12 @@ function(mezzo_add_test name)
   mezzo_configure(${target})
   target_compile_options(${target} PRIVATE -O0)
   target_link_libraries(${target} PRIVATE ${arg_LIBRARIES} mezzo_test_support GTest::gmock_main)
-  set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY
-                                             ${PROJECT_BINARY_DIR}/tests/bin)
+  set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin
+                                             ${MEZZO_UNITY_PROPERTIES})
   if(arg_TORCH)
+    target_link_libraries(${target} PRIVATE mezzo_checks)
     target_compile_options(${target} PRIVATE -fPIC)
-    set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE OFF
-                                               ${MEZZO_UNITY_PROPERTIES})
+    set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
     target_precompile_headers(${target} REUSE_FROM mezzo_test_pch)
   endif()
   if(NOT arg_BUILD_ONLY)
@@ -34,6 +34,7 @@ function(mezzo_add_test name)
   endif()
 endfunction()
 
-foreach(folder kernels core ops amp nn io fuzz metrics models tasks train cli processes gpu package)
+foreach(folder kernels core ops amp checks nn io fuzz metrics models tasks report train cli
+               processes gpu package docs)
   add_subdirectory(${folder})
 endforeach()

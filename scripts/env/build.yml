@@ -16,6 +16,7 @@ dependencies:
   - libsentencepiece
   - libzip
   - libcurl
+  - xxhash
   - openmpi=5.*
   - gtest
   - gmock

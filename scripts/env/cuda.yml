@@ -24,6 +24,7 @@ dependencies:
   - libsentencepiece
   - libzip
   - libcurl
+  - xxhash
   - openmpi=5.*
   - gtest
   - gmock

@@ -9,6 +9,7 @@ dependencies:
   - libsentencepiece
   - libzip
   - libcurl
+  - xxhash
   - gtest
   - gmock
   - benchmark

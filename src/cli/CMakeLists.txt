@@ -5,6 +5,7 @@ target_link_libraries(mezzo_flags PRIVATE mezzo_log CLI11::CLI11)
 target_compile_definitions(mezzo_flags PRIVATE MEZZO_VERSION="${PROJECT_VERSION}")
 # It runs once, on a few words; optimizing CLI11 would only slow the build.
 target_compile_options(mezzo_flags PRIVATE -O0)
+set_target_properties(mezzo_flags PROPERTIES ${MEZZO_UNITY_PROPERTIES})
 
 add_library(mezzo_launch OBJECT launch.cpp)
 mezzo_configure(mezzo_launch)

@@ -26,11 +26,18 @@ constexpr auto kVerbs = std::to_array<VerbInfo>({
     {Verb::evaluate, "evaluate", "Print a trained model's metrics as one JSON object"},
     {Verb::predict, "predict", "Print a JSON line for each record, in input order"},
     {Verb::tokenize, "tokenize", "Print a JSON array of ids for each line of standard input"},
+    {Verb::check, "check",
+     "Try a training command's first batches in every precision, layer by layer"},
+    {Verb::report, "report", "Write report.html for the run in a folder"},
     {Verb::info, "info", "Print the versions, instruction set, devices and kernels in use"},
 });
 
 constexpr auto kIdleOutsideTraining = std::to_array<std::string_view>(
     {"--loss_scale", "--max_train_samples", "--output_dir", "--seed"});
+
+bool is_help(const std::string& word) {
+  return word == "--help" || word == "-h";
+}
 
 // One verb's flags, bound to the Command that they fill.
 class Parser {
@@ -45,7 +52,7 @@ class Parser {
   Command parse(const std::vector<Flag>& flags);
 
  private:
-  bool training() const { return draft_.command.verb == Verb::train; }
+  bool training() const { return draft_.command.takes_training_flags(); }
   [[noreturn]] void reject(const Flag& flag) const;
 
   std::string name_;
@@ -65,8 +72,7 @@ void Parser::reject(const Flag& flag) const {
 }
 
 Command Parser::parse(const std::vector<Flag>& flags) {
-  const auto is_help = [](const Flag& flag) { return flag.name == "--help" || flag.name == "-h"; };
-  if (std::ranges::any_of(flags, is_help)) return {.text = flags_.help()};
+  if (std::ranges::any_of(flags, is_help, &Flag::name)) return {.text = flags_.help()};
 
   // One list of precision and data flags serves every verb that runs a model.
   const auto only_trains = [this](const Flag& flag) {
@@ -90,6 +96,16 @@ Command Parser::parse(const std::vector<Flag>& flags) {
   return settle(flags_, draft_);
 }
 
+Command parse_report(const VerbInfo& verb, std::span<const std::string> words) {
+  if (std::ranges::any_of(words, is_help)) {
+    return {.text = std::format("{}\n\nmezzo report DIR\n", verb.summary)};
+  }
+  if (words.size() != 1 || words[0].empty() || words[0].starts_with('-')) {
+    fail("'mezzo report' takes one word: the --output_dir of a run");
+  }
+  return {.verb = Verb::report, .training = {.output_dir = words[0]}};
+}
+
 std::string overview() {
   std::string text = "Mixed-precision training of transformer encoders.\n\nmezzo VERB [FLAGS]\n\n";
   for (const VerbInfo& verb : kVerbs) text += std::format("  {:10}{}\n", verb.name, verb.summary);
@@ -101,16 +117,15 @@ std::string overview() {
 Command parse_command_line(std::span<const std::string> words) {
   if (words.empty()) fail("a verb is missing.\n\n{}", overview());
   const std::string& first = words.front();
-  if (first == "--help" || first == "-h" || first == "help") return {.text = overview()};
+  if (is_help(first) || first == "help") return {.text = overview()};
   if (first == "--version") return {.text = "mezzo " MEZZO_VERSION "\n"};
 
   std::vector<std::string> names;
   for (const VerbInfo& verb : kVerbs) {
-    if (first == verb.name) return Parser(verb).parse(group_flags(words.subspan(1)));
     names.emplace_back(verb.name);
-  }
-  if (first == "check" || first == "report") {
-    fail("this version of Mezzo does not have 'mezzo {}'. See 'mezzo --help'", first);
+    if (first != verb.name) continue;
+    if (verb.verb == Verb::report) return parse_report(verb, words.subspan(1));
+    return Parser(verb).parse(group_flags(words.subspan(1)));
   }
   if (first.starts_with('-')) fail("a verb must come before {}. See 'mezzo --help'", first);
   fail("unknown verb '{}'. Did you mean '{}'?", first, nearest(first, names));

@@ -11,7 +11,7 @@
 namespace mezzo::cli {
 
 // `print` is for --help and --version.
-enum class Verb : std::uint8_t { print, train, evaluate, predict, tokenize, info };
+enum class Verb : std::uint8_t { print, train, evaluate, predict, tokenize, check, report, info };
 
 struct Command {
   Verb verb = Verb::print;
@@ -19,7 +19,11 @@ struct Command {
   std::vector<std::string> notes;  // On flags that have no effect, a line each.
   tasks::Options job;
   train::RunOptions run;
-  train::TrainOptions training;
+  train::TrainOptions training;  // Its `output_dir` is also the folder to report on.
+  train::CheckOptions check;
+
+  // `check` takes a training command as it stands.
+  bool takes_training_flags() const { return verb == Verb::train || verb == Verb::check; }
 };
 
 // `words` come after the program's name. Throws InputError, naming the flag, if they are bad.

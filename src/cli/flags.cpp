@@ -2,6 +2,7 @@
 
 #include <format>
 #include <limits>
+#include <optional>
 #include <string_view>
 #include <type_traits>
 #include <variant>
@@ -41,7 +42,7 @@ train::Strategy parse_strategy(std::string_view flag, const std::string& word, b
 }
 
 void declare_files(FlagSet& flags, Command& command) {
-  const bool training = command.verb == Verb::train;
+  const bool training = command.takes_training_flags();
   tasks::Options& job = command.job;
   flags.text({"--task", "TASK",
               training ? "The job, such as classification (required)"
@@ -65,10 +66,24 @@ void declare_files(FlagSet& flags, Command& command) {
     flags.number<int64_t>("--max_predict_samples", job.max_eval_samples, kCount, "The same");
   }
   if (!training) return;
-  flags.text({"--output_dir", "DIR", "For the model and its metrics", "", true},
-             command.training.output_dir);
-  flags.boolean("--overwrite_output_dir", command.training.overwrite_output_dir,
+  train::TrainOptions& options = command.training;
+  flags.text(
+      {"--output_dir", "DIR", "For the model and its metrics", "", command.verb == Verb::train},
+      options.output_dir);
+  flags.boolean("--overwrite_output_dir", options.overwrite_output_dir,
                 "Replace a model that is already there");
+  flags.value({"--resume_from_checkpoint", "DIR", "Or True, for the latest in --output_dir"},
+              [&options](const std::string& value) {
+                const std::optional<bool> latest = parse_boolean(value);
+                options.resume_from_latest = latest.value_or(false);
+                if (!latest) options.resume_from = value;
+              });
+}
+
+void declare_check(FlagSet& flags, train::CheckOptions& options) {
+  flags.begin_group("Check (the other flags are those of 'mezzo train'; nothing is written)");
+  flags.number<int64_t>("--batches", options.batches, kCount, "How many to try");
+  flags.boolean("--json", options.json, "Print one JSON object");
 }
 
 void declare_precision(FlagSet& flags, Command& command) {
@@ -88,7 +103,7 @@ void declare_precision(FlagSet& flags, Command& command) {
   flags.boolean("--fp32", "Multiply in fp32", choose(Precision::fp32));
   flags.boolean("--range_scaling", command.run.range_scaling,
                 "On by default; False gives plain fp16");
-  if (command.verb != Verb::train) return;
+  if (!command.takes_training_flags()) return;
   flags.value({"--loss_scale", "X", "For fp16: dynamic, or a fixed number", "dynamic"},
               [&command](const std::string& value) {
                 if (value == "dynamic") return;
@@ -123,7 +138,7 @@ void declare_optimizer(FlagSet& flags, Draft& draft) {
 
 void declare_run(FlagSet& flags, Command& command) {
   flags.begin_group("Run");
-  if (command.verb == Verb::train) {
+  if (command.takes_training_flags()) {
     train::TrainOptions& options = command.training;
     flags.number<double>("--num_train_epochs", options.epochs, kPositive, "May be a fraction");
     flags.number<int64_t>("--max_steps", options.max_steps,
@@ -172,6 +187,8 @@ void declare_milestones(FlagSet& flags, train::MilestoneOptions& options) {
   flags.number<int64_t>("--save_total_limit", options.save_total_limit,
                         {0, 1e9, "a whole number from 0 to 1e9"},
                         "Checkpoints to keep; 0 keeps all");
+  flags.boolean("--save_only_model", options.save_only_model,
+                "Leave out of checkpoints what resuming needs");
   flags.boolean("--load_best_model_at_end", options.load_best_model_at_end,
                 "Save the best model, not the last");
   flags.text({"--metric_for_best_model", "NAME", "With or without eval_", "loss"},
@@ -216,7 +233,7 @@ void declare_task(FlagSet& flags, Command& command) {
   }
   flags.text({"--corpus_file", "FILE", "retrieval: the passages to search; not remembered"},
              job.corpus_file);
-  if (command.verb != Verb::train) return;
+  if (!command.takes_training_flags()) return;
   flags.text({"--config_name", "MODEL", "mlm: train this architecture from scratch"},
              job.config_name);
   flags.text({"--tokenizer_name", "MODEL", "mlm: take the tokenizer from here"},
@@ -305,8 +322,9 @@ void settle_milestones(const FlagSet& flags, Draft& draft) {
 
 void declare_flags(FlagSet& flags, Draft& draft) {
   Command& command = draft.command;
-  if (command.verb == Verb::info) return;
-  const bool training = command.verb == Verb::train;
+  if (command.verb == Verb::info || command.verb == Verb::report) return;
+  if (command.verb == Verb::check) declare_check(flags, command.check);
+  const bool training = command.takes_training_flags();
   flags.begin_group("Model and files");
   flags.text({"--model_name_or_path", "MODEL", "A Transformers folder or a Hub id", "", !training},
              command.job.model);
@@ -326,13 +344,16 @@ void declare_flags(FlagSet& flags, Draft& draft) {
 Command settle(const FlagSet& flags, Draft draft) {
   Command& command = draft.command;
   command.job.given = flags.given_in_group(kTaskGroup);
-  if (command.verb == Verb::train) {
+  if (command.takes_training_flags()) {
     if (command.job.model.empty() && command.job.config_name.empty()) {
       fail("--model_name_or_path is required. See 'mezzo train --help'");
     }
     settle_optimizer(flags, draft);
     settle_schedule(draft.scheduler, command);
     settle_milestones(flags, draft);
+  }
+  if (command.verb == Verb::check && command.training.resumes()) {
+    fail("'mezzo check' does not resume. To check a checkpoint, pass it as --model_name_or_path");
   }
 
   if (!draft.without_effect.empty()) {

@@ -45,7 +45,6 @@ constexpr auto kWithoutEffect = std::to_array<std::string_view>({
     "--report_to",
     "--return_entity_level_metrics",
     "--run_name",
-    "--save_only_model",
     "--save_safetensors",
     "--skip_memory_metrics",
     "--tf32",
@@ -61,10 +60,10 @@ struct Missing {
 };
 
 constexpr auto kMissing = std::to_array<Missing>({
-    {"--resume_from_checkpoint", "resuming", "false"},
     {"--label_smoothing_factor", "label smoothing", "0"},
     {"--dataloader_drop_last", "dropping of short batches", "false"},
     {"--data_seed", "a seed for the data apart from --seed"},
+    {"--ignore_data_skip", "resuming from the start of an epoch", "false"},
     {"--push_to_hub", "uploading", "false"},
 });
 

@@ -1,6 +1,7 @@
 #include <c10/util/Exception.h>
 
 #include <chrono>
+#include <csignal>
 #include <exception>
 #include <iostream>
 #include <new>
@@ -13,8 +14,8 @@
 
 #include "cli/command_line.h"
 #include "cli/launch.h"
+#include "core/log.h"
 #include "mezzo/core/errors.h"
-#include "mezzo/core/log.h"
 #include "train/commands.h"
 #include "train/interrupt.h"
 
@@ -47,6 +48,12 @@ void run(const Command& command, const Launch& launch) {
       break;
     case Verb::tokenize:
       train::run_tokenize(command.job, std::cin, std::cout);
+      break;
+    case Verb::check:
+      train::run_check(command.job, command.run, command.training, command.check, std::cout);
+      break;
+    case Verb::report:
+      train::run_report(command.training.output_dir, std::cout);
       break;
     case Verb::info:
       train::run_info(std::cout);
@@ -101,5 +108,7 @@ int run_to_status(std::span<char*> words) {
 }  // namespace mezzo::cli
 
 int main(int argc, char** argv) {
+  // A file that outgrows its limit is then an error like a full disk, and is tidied up.
+  std::signal(SIGXFSZ, SIG_IGN);
   return mezzo::cli::run_to_status({argv + 1, argv + argc});
 }

@@ -5,11 +5,12 @@
 #include <functional>
 #include <optional>
 #include <set>
+#include <string>
 
 namespace mezzo::train {
 
-// The checkpoint-N folders of one run. A folder of that name is always complete. Those that an
-// earlier run left are neither counted nor removed, though one with the same N is replaced.
+// The checkpoint-N folders of one run. A folder of that name is always complete. Those that another
+// run left are neither counted nor removed, though one with the same N is replaced.
 class Checkpoints {
  public:
   // Fills the folder that it is given.
@@ -20,15 +21,26 @@ class Checkpoints {
 
   std::filesystem::path folder(int64_t step) const;
 
+  // Counts as its own those in the output folder that `run` wrote, up to `last_step`.
+  void adopt(const std::string& run, int64_t last_step);
+
+  // Makes a checkpoint in another folder its own by copying it, unless it has that step already.
+  void copy_in(int64_t step, const std::filesystem::path& checkpoint);
+
+  bool has(int64_t step) const { return steps_.contains(step); }
+
   // Writes the checkpoint, unless it has already. Only then removes the oldest that are over the
-  // limit, which never takes this one or `best`.
+  // limit, which never takes this one or `best`. If writing fails, it throws std::runtime_error and
+  // has changed nothing.
   void save(int64_t step, std::optional<int64_t> best);
 
-  // Replaces the weights in the output folder with the checkpoint's, each file atomically.
+  // Replaces the weights in the output folder with the checkpoint's, each file atomically. Throws
+  // InputError if it has been damaged.
   void publish_weights(int64_t step) const;
 
  private:
-  void discard(int64_t step) const;
+  void add(int64_t step, const Writer& write);
+  void set_aside(int64_t step) const;
 
   std::filesystem::path output_dir_;
   int64_t limit_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <iosfwd>
 #include <memory>
 
@@ -21,6 +22,10 @@ void run_evaluate(const tasks::Options& job, const RunOptions& run,
                   const std::shared_ptr<Communicator>& job_processes, std::ostream& out);
 void run_predict(const tasks::Options& job, const RunOptions& run,
                  const std::shared_ptr<Communicator>& job_processes, std::ostream& out);
+// Throws NumericalError, after printing its findings, if the chosen precision is unsafe.
+void run_check(const tasks::Options& job, const RunOptions& run, const TrainOptions& training,
+               const CheckOptions& options, std::ostream& out);
+void run_report(const std::filesystem::path& folder, std::ostream& out);
 void run_tokenize(const tasks::Options& job, std::istream& in, std::ostream& out);
 void run_info(std::ostream& out);
 

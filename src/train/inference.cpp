@@ -32,14 +32,13 @@ enum class Extent : std::uint8_t { first_batch, all };
 
 class ModelPass final : public tasks::Pass {
  public:
-  ModelPass(torch::nn::Module& model, Precision precision, const RunOptions& options,
-            const Processes& processes, Extent extent)
+  ModelPass(torch::nn::Module& model, const Stage& stage, Extent extent)
       : model_(model),
-        precision_(precision),
-        options_(options),
-        processes_(processes),
+        precision_(stage.precision),
+        options_(stage.options),
+        processes_(stage.processes),
         extent_(extent),
-        autocast_(precision, options.range_scaling) {
+        autocast_(precision_, options_.range_scaling) {
     model.eval();
   }
 
@@ -108,9 +107,8 @@ class ModelPass final : public tasks::Pass {
   io::StatusLine status_;
 };
 
-nlohmann::json score(tasks::Task& task, Precision precision, const RunOptions& options,
-                     const Processes& processes, Extent extent) {
-  ModelPass pass(task.model(), precision, options, processes, extent);
+nlohmann::json score(tasks::Task& task, const Stage& stage, Extent extent) {
+  ModelPass pass(task.model(), stage, extent);
   // An undefined metric is NaN, which JSON writes as null.
   nlohmann::json results{{"eval_samples", task.size(tasks::Split::validation)}};
   for (const auto& [name, value] : task.evaluate(pass)) results["eval_" + name] = value;
@@ -119,19 +117,17 @@ nlohmann::json score(tasks::Task& task, Precision precision, const RunOptions& o
 
 }  // namespace
 
-nlohmann::json evaluate(tasks::Task& task, Precision precision, const RunOptions& options,
-                        const Processes& processes) {
-  return score(task, precision, options, processes, Extent::all);
+nlohmann::json evaluate(tasks::Task& task, const Stage& stage) {
+  return score(task, stage, Extent::all);
 }
 
-nlohmann::json rehearse(tasks::Task& task, Precision precision, const RunOptions& options,
-                        const Processes& processes) {
-  return score(task, precision, options, processes, Extent::first_batch);
+nlohmann::json rehearse(tasks::Task& task, const Stage& stage) {
+  return score(task, stage, Extent::first_batch);
 }
 
-void predict(tasks::Task& task, Precision precision, const RunOptions& options,
-             const Processes& processes, std::ostream& out) {
-  ModelPass pass(task.model(), precision, options, processes, Extent::all);
+void predict(tasks::Task& task, const Stage& stage, std::ostream& out) {
+  ModelPass pass(task.model(), stage, Extent::all);
+  const Processes& processes = stage.processes;
   task.begin_prediction(pass);
   const auto write = [&](const std::vector<std::string>& lines) {
     pass.clear_status();

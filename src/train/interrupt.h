@@ -19,7 +19,8 @@ class Interrupted : public std::runtime_error {
 };
 
 // While one is alive, SIGINT and SIGTERM are noted and do not end the process. A repeat changes
-// nothing, since launchers such as timeout(1) signal both the process and its group.
+// nothing, since launchers such as timeout(1) signal both the process and its group. SIGUSR1, which
+// mpirun forwards, counts as SIGTERM.
 class InterruptGuard {
  public:
   InterruptGuard();
@@ -36,6 +37,7 @@ class InterruptGuard {
  private:
   struct sigaction previous_int_{};
   struct sigaction previous_term_{};
+  struct sigaction previous_usr1_{};
 };
 
 }  // namespace mezzo::train

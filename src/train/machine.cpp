@@ -63,7 +63,6 @@ std::string describe_run(Precision precision, const RunOptions& options,
   if (precision == Precision::fp16) {
     text += options.range_scaling ? " with range scaling" : " without range scaling";
   }
-  if (!options.precision && precision != Precision::fp32) text += ", this processor's fastest,";
   if (gpu) return std::format("{} on {}", text, describe_gpu(*gpu));
   const int threads = kernels::thread_count();
   return std::format("{} on {} thread{} ({}; {})", text, threads, threads == 1 ? "" : "s",

@@ -2,10 +2,15 @@
 
 #include <cmath>
 #include <format>
+#include <limits>
+#include <sstream>
+#include <system_error>
 #include <utility>
 
+#include "core/fail.h"
+#include "core/log.h"
 #include "io/files/file.h"
-#include "mezzo/core/log.h"
+#include "io/files/json_file.h"
 #include "train/output_folder.h"
 
 namespace mezzo::train {
@@ -22,6 +27,15 @@ std::string describe_results(const nlohmann::json& results) {
   return text;
 }
 
+nlohmann::json results_in(nlohmann::json line) {
+  line.erase("step");
+  line.erase("epoch");
+  for (nlohmann::json& value : line) {
+    if (value.is_null()) value = std::numeric_limits<double>::quiet_NaN();
+  }
+  return line;
+}
+
 }  // namespace
 
 Milestones::Milestones(const TrainOptions& options, const Plan& plan, Model model,
@@ -30,22 +44,61 @@ Milestones::Milestones(const TrainOptions& options, const Plan& plan, Model mode
       loads_best_(options.milestones.load_best_model_at_end),
       plan_(plan),
       model_(std::move(model)),
-      checkpoints_(output_dir_, options.milestones.save_total_limit, model_.save) {
+      checkpoints_(output_dir_, options.milestones.save_total_limit,
+                   [this](const std::filesystem::path& folder) { write_checkpoint(folder); }) {
   if (options.milestones.follows_a_metric()) metric_.emplace(options.milestones, rehearsal);
 }
 
-void Milestones::reach(const Moment& moment) {
-  if (moment.step == 0) return;
-  const bool is_new = !latest_ || latest_->step != moment.step;
-  const bool is_best = is_new && plan_.evaluation.is_due(moment) && evaluate(moment);
+void Milestones::resume(const Resume& from, int64_t step) {
+  lines_ = from.evaluations;
+  std::istringstream lines(lines_);
+  for (std::string text; std::getline(lines, text);) {
+    const nlohmann::json line = io::parse_json(text, from.state(kEvalMetricsFile).string());
+    add({line.at("step"), results_in(line)});
+  }
+  if (!model_.save) return;
+  // Another copy of this step's may be the damaged one that it stands in for.
+  std::error_code ignored;
+  const bool is_own =
+      std::filesystem::equivalent(from.checkpoint, checkpoints_.folder(step), ignored);
+  checkpoints_.adopt(from.run, is_own ? step : step - 1);
+  if (!loads_best_ || !best_) return;
+
+  std::filesystem::path best = from.checkpoint;
+  if (best_->step != step) {
+    const std::filesystem::path own = checkpoints_.folder(best_->step);
+    best = checkpoints_.has(best_->step) ? own : (best / ".." / own.filename()).lexically_normal();
+    if (!std::filesystem::exists(best) || verify_checkpoint(best).run != from.run) {
+      fail(
+          "the run's best model so far, {}, is gone. Put it back, or leave out "
+          "--load_best_model_at_end",
+          best.string());
+    }
+  }
+  checkpoints_.copy_in(best_->step, best);
+}
+
+bool Milestones::reach(const Moment& moment) {
+  if (moment.step == 0) return false;
+  const bool evaluates =
+      (!latest_ || latest_->step != moment.step) && plan_.evaluation.is_due(moment);
+  const bool is_best = evaluates && evaluate(moment);
   const bool saves_best = loads_best_ || plan_.saving.strategy == Strategy::best;
-  if (plan_.saving.is_due(moment) || (is_best && saves_best)) save_checkpoint(moment.step);
+  const bool saves = plan_.saving.is_due(moment) || (is_best && saves_best);
+  if (saves) save_checkpoint(moment.step);
+  return evaluates || saves;
+}
+
+bool Milestones::add(const Evaluation& evaluation) {
+  latest_ = evaluation;
+  const bool is_best = metric_ && metric_->add(evaluation.results);
+  if (is_best) best_ = evaluation;
+  return is_best;
 }
 
 bool Milestones::evaluate(const Moment& moment) {
-  const Evaluation& evaluation = latest_.emplace(Evaluation{moment.step, model_.evaluate()});
-  const bool is_best = metric_ && metric_->add(evaluation.results);
-  if (is_best) best_ = evaluation;
+  const Evaluation evaluation{moment.step, model_.evaluate()};
+  const bool is_best = add(evaluation);
 
   nlohmann::ordered_json line{{"step", moment.step}, {"epoch", moment.epoch}};
   line.update(nlohmann::ordered_json(evaluation.results));
@@ -59,6 +112,11 @@ bool Milestones::evaluate(const Moment& moment) {
     log(LogLevel::info, std::format("stopping early: {} no longer improves", metric_->name()));
   }
   return is_best;
+}
+
+void Milestones::write_checkpoint(const std::filesystem::path& folder) const {
+  model_.save(folder);
+  if (model_.add_state) model_.add_state(folder, lines_);
 }
 
 std::filesystem::path Milestones::save_checkpoint(int64_t step) {

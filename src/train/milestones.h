@@ -12,6 +12,7 @@
 #include "train/checkpoints.h"
 #include "train/options.h"
 #include "train/plan.h"
+#include "train/resume.h"
 
 namespace mezzo::train {
 
@@ -19,19 +20,29 @@ namespace mezzo::train {
 // stopping. Writes nothing until a milestone is due.
 class Milestones {
  public:
-  // Both act on the model as it is when they are called.
+  // These act on the model as it is when they are called.
   struct Model {
     std::function<nlohmann::json()> evaluate;
     Checkpoints::Writer save;  // Empty in a process that leaves all writing to another.
+    // Completes a checkpoint that `save` has filled, given the lines of eval_metrics.jsonl. Empty
+    // if checkpoints are not to be resumed.
+    std::function<void(const std::filesystem::path&, const std::string&)> add_state;
   };
 
   // `rehearsal` shows which metrics there are; it is null without a validation file. Throws
   // InputError if the metric for the best model is not one of them.
   Milestones(const TrainOptions& options, const Plan& plan, Model model,
              const nlohmann::json& rehearsal);
+  Milestones(const Milestones&) = delete;
+  Milestones& operator=(const Milestones&) = delete;
 
-  // Does what is due. Nothing is done twice for one step, or before the first applied one.
-  void reach(const Moment& moment);
+  // Takes up the evaluations and checkpoints of a run that has got to `step`. Throws InputError if
+  // its best model is needed, and is missing or damaged.
+  void resume(const Resume& from, int64_t step);
+
+  // Does what is due, and tells whether there was anything. Nothing is done twice for one step, or
+  // before the first applied one.
+  bool reach(const Moment& moment);
 
   bool out_of_patience() const { return metric_ && metric_->out_of_patience(); }
 
@@ -51,8 +62,11 @@ class Milestones {
     nlohmann::json results;
   };
 
-  // Whether it is the best so far.
+  // These tell whether it is the best so far.
   bool evaluate(const Moment& moment);
+  bool add(const Evaluation& evaluation);
+
+  void write_checkpoint(const std::filesystem::path& folder) const;
 
   std::filesystem::path output_dir_;
   bool loads_best_;

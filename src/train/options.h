@@ -41,6 +41,7 @@ struct MilestoneOptions {
   Strategy save_strategy = Strategy::steps;
   double save_steps = 500;       // 0 means never.
   int64_t save_total_limit = 0;  // 0 means none.
+  bool save_only_model = false;
 
   bool load_best_model_at_end = false;
   std::string metric_for_best_model;  // Empty means the loss.
@@ -57,6 +58,8 @@ struct MilestoneOptions {
 struct TrainOptions {
   std::filesystem::path output_dir;
   bool overwrite_output_dir = false;
+  std::filesystem::path resume_from;  // A checkpoint.
+  bool resume_from_latest = false;    // In `output_dir`.
 
   OptimizerChoice optimizer = AdamW{};
   double max_grad_norm = 1;
@@ -76,6 +79,13 @@ struct TrainOptions {
   std::optional<double> warmup_ratio;  // Replaces `warmup_steps`.
 
   MilestoneOptions milestones;
+
+  bool resumes() const { return resume_from_latest || !resume_from.empty(); }
+};
+
+struct CheckOptions {
+  int64_t batches = 3;
+  bool json = false;
 };
 
 }  // namespace mezzo::train

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <charconv>
 #include <string>
 #include <string_view>
 #include <system_error>
@@ -44,10 +45,24 @@ void check_output_folder(const fs::path& folder, bool overwrite) {
     if (const std::string name = entry.path().filename(); is_part_of_model(name)) {
       fail(
           "{} already holds a model ({}). Choose another --output_dir, or pass "
-          "--overwrite_output_dir",
+          "--overwrite_output_dir or --resume_from_checkpoint True",
           folder.string(), name);
     }
   }
+}
+
+std::map<int64_t, fs::path> list_checkpoints(const fs::path& folder) {
+  std::map<int64_t, fs::path> checkpoints;
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
+    const std::string name = entry.path().filename();
+    if (!name.starts_with(kCheckpointPrefix) || !entry.is_directory(ignored)) continue;
+    const char* end = name.data() + name.size();
+    int64_t step = 0;
+    const auto [stop, error] = std::from_chars(name.data() + kCheckpointPrefix.size(), end, step);
+    if (error == std::errc() && stop == end) checkpoints.emplace(step, entry.path());
+  }
+  return checkpoints;
 }
 
 }  // namespace mezzo::train

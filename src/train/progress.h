@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <fstream>
 #include <optional>
+#include <string>
 
 #include "io/files/status_line.h"
 #include "train/plan.h"
@@ -11,34 +12,53 @@
 namespace mezzo::train {
 
 struct Step {
-  bool applied = false;
   std::optional<double> loss;
   std::optional<double> grad_norm;
   double learning_rate = 0;
   double loss_scale = 1;
   int64_t tokens = 0;
-  double seconds = 0;  // Spent in steps so far.
+  double seconds = 0;   // Spent in steps so far.
+  std::string skipped;  // Why, or empty if it was applied.
+  std::string overflow_in;
 };
 
-// Follows a run's steps into metrics.jsonl, the log and the status line.
+// Follows a run's steps into steps.jsonl, metrics.jsonl, the log and the status line.
 // A mean loss is over applied steps; a skipped one counts only in the totals.
 class Progress {
  public:
-  Progress(std::filesystem::path metrics_file, const Plan& plan);
+  Progress(const std::filesystem::path& folder, const Plan& plan);
 
   void add(const Step& step);
+
+  // Adds the steps in a file from copy_steps, and keeps them out of the log.
+  void replay(const std::filesystem::path& steps_file);
+  void copy_steps(const std::filesystem::path& destination);
 
   // Logs the steps that have been applied since the last line, if any.
   void flush();
 
+  double seconds() const { return seconds_; }
   double mean_loss() const { return loss_sum_ / static_cast<double>(applied_); }
   double tokens_per_second() const { return static_cast<double>(tokens_) / seconds_; }
 
  private:
+  struct Lines {
+    explicit Lines(std::filesystem::path file);
+    void append(const std::string& line);
+    [[noreturn]] void throw_write_error() const;
+
+    std::filesystem::path path;
+    std::fstream stream;
+  };
+
+  // Whether a line of metrics.jsonl is due.
+  bool count(const Step& step);
+  // Returns the line for the log.
+  std::string write_metrics();
   void show(const Step& step);
 
-  std::filesystem::path path_;
-  std::ofstream file_;
+  Lines metrics_;
+  Lines steps_;
   Plan plan_;
   io::StatusLine status_;
 

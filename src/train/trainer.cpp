@@ -1,41 +1,35 @@
 #include "train/trainer.h"
 
-#include <ATen/Context.h>
-
-#include <chrono>
 #include <csignal>
 #include <cstdint>
+#include <exception>
 #include <filesystem>
 #include <format>
-#include <optional>
-#include <vector>
+#include <string>
 
 #include <nlohmann/json.hpp>
 
+#include "core/fail.h"
+#include "core/log.h"
 #include "io/files/file.h"
 #include "io/files/json_file.h"
-#include "mezzo/amp/mixed_precision.h"
-#include "mezzo/core/log.h"
-#include "mezzo/models/gradient_checkpointing.h"
-#include "train/data_order.h"
+#include "mezzo/io/tensor_file.h"
 #include "train/inference.h"
 #include "train/interrupt.h"
+#include "train/layer_ranges.h"
 #include "train/machine.h"
 #include "train/milestones.h"
 #include "train/output_folder.h"
-#include "train/plan.h"
-#include "train/progress.h"
+#include "train/run_record.h"
+#include "train/stepper.h"
 
 namespace mezzo::train {
 namespace {
 
-LossScalerOptions loss_scaler(Precision precision, const TrainOptions& options) {
-  if (!options.static_loss_scale) return {};
-  if (precision != Precision::fp16) {
-    log(LogLevel::warning, std::format("--loss_scale changes nothing in {}", to_string(precision)));
-  }
-  return {.initial_scale = *options.static_loss_scale, .dynamic = false};
-}
+namespace fs = std::filesystem;
+
+// A survey costs about a step, which a shorter run would feel, and would show little change.
+constexpr int64_t kStepsWorthASecondSurvey = 100;
 
 // The signal that any process has received, or 0.
 int agreed_signal(const Processes& processes) {
@@ -46,150 +40,218 @@ int agreed_signal(const Processes& processes) {
   return interrupts > 0 ? SIGINT : 0;
 }
 
-// Adds a step's gradients, from this process's share of each batch. Returns its tokens.
-int64_t run_window(tasks::Task& task, tasks::Training training, const std::vector<Rows>& batches) {
-  const Processes& processes = training.processes;
-  int64_t own_tokens = 0;
-  for (const Rows& rows : batches) {
-    if (processes.alone()) InterruptGuard::throw_if_pending();
-    const auto [begin, size] = processes.share_of(std::ssize(rows));
-    const Rows own = task.divides_batches_itself() ? rows : rows.subspan(begin, size);
-    training.micro_batch.last = &rows == &batches.back();
-    if (own.empty()) {
-      training.amp.backward([] { return Loss{.count = 0}; });
-    } else {
-      own_tokens += task.backward(own, training);
+class Trainer {
+ public:
+  explicit Trainer(const Run& run)
+      : run_(run),
+        folder_(run.options.output_dir),
+        writes_(run.stage.processes.rank() == 0),
+        id_(run.resume ? run.resume->run : new_run_id()),
+        stepper_(run.task, run.stage, run.options) {
+    if (run.options.static_loss_scale && run.stage.precision != Precision::fp16) {
+      log(LogLevel::warning,
+          std::format("--loss_scale changes nothing in {}", to_string(run.stage.precision)));
+    }
+    if (!run.resume) return;
+    stepper_.amp().load_state(load_tensors(run.resume->state(kOptimizerFile)));
+    if (applied_steps() > stepper_.plan().steps()) {
+      fail(
+          "{} is past the end of a run of {} steps. Raise --max_steps or --num_train_epochs, or "
+          "resume from an earlier checkpoint",
+          run.resume->checkpoint.string(), stepper_.plan().steps());
     }
   }
-  return own_tokens;
-}
 
-// A signal throws Interrupted, and leaves the weights of the last applied step. Only rank 0 has a
-// `progress`.
-void run_steps(tasks::Task& task, tasks::Training training, DataOrder& order, const Plan& plan,
-               std::optional<Progress>& progress, Milestones& milestones) {
-  using Clock = std::chrono::steady_clock;
-  MixedPrecision& amp = training.amp;
-  const int64_t windows_per_epoch = order.windows_per_epoch();
-  std::chrono::duration<double> elapsed{};  // In steps, not in milestones.
-  Moment moment;
-
-  for (int64_t window = 0; !milestones.out_of_patience(); ++window) {
-    if (const int signal = agreed_signal(training.processes); signal != 0) {
-      throw Interrupted(signal, "interrupted");
+  nlohmann::json fit() {
+    try {
+      nlohmann::json results = train_and_score();
+      publish("finished");
+      return results;
+    } catch (const Interrupted& interrupted) {
+      publish("interrupted", interrupted.what());
+      throw;
+    } catch (const InputError& error) {
+      publish("failed", error.what());
+      throw;
+    } catch (const NumericalError& error) {
+      // Other processes would end the job before a survey was done.
+      record_failure(error, /*with_survey=*/run_.stage.processes.alone());
+      throw;
+    } catch (const std::exception& error) {
+      record_failure(error, /*with_survey=*/false);
+      throw;
     }
-    const Clock::time_point start = Clock::now();
-    training.epoch = window / windows_per_epoch;
-    auto tokens = static_cast<double>(run_window(task, training, order.window(window)));
-    const StepResult step = amp.step();
-    training.processes.add_up(tokens);
-    elapsed += Clock::now() - start;
-    if (progress) {
-      progress->add({.applied = step.applied,
-                     .loss = step.loss,
-                     .grad_norm = step.grad_norm,
-                     .learning_rate = step.learning_rate,
-                     .loss_scale = step.loss_scale,
-                     .tokens = static_cast<int64_t>(tokens),
-                     .seconds = elapsed.count()});
-    }
-
-    moment = {.step = amp.applied_steps(),
-              .epoch = static_cast<double>(window + 1) / static_cast<double>(windows_per_epoch),
-              .ends_epoch = (window + 1) % windows_per_epoch == 0};
-    if (plan.steps_done(amp.applied_steps(), amp.skipped_steps()) >= plan.steps()) break;
-    milestones.reach(moment);
   }
-  if (progress) progress->flush();
-  amp.finish();
-  moment.ends_run = true;
-  milestones.reach(moment);
-}
 
-void write_results(const tasks::Task& task, const MixedPrecision& amp, Precision precision,
-                   const Progress& progress, const Milestones& milestones,
-                   const std::filesystem::path& folder) {
-  nlohmann::json results{{"train_samples", task.size(tasks::Split::train)},
-                         {"truncated_samples", task.truncated()},
-                         {"train_loss", progress.mean_loss()},
-                         {"applied_steps", amp.applied_steps()},
-                         {"skipped_steps", amp.skipped_steps()},
-                         {"precision", to_string(precision)},
-                         {"tokens_per_second", progress.tokens_per_second()},
-                         {"peak_memory_bytes", peak_memory_bytes()}};
-  results.update(milestones.summary());
-  io::write_json(folder / kTrainResultsFile, results);
-  log(LogLevel::info,
-      std::format("saved {}: {} steps applied, {} skipped, mean loss {:.4g}, {:.0f} tokens/s",
-                  folder.string(), amp.applied_steps(), amp.skipped_steps(), progress.mean_loss(),
-                  progress.tokens_per_second()));
-}
+ private:
+  int64_t applied_steps() { return stepper_.amp().applied_steps(); }
+
+  nlohmann::json train_and_score() {
+    const nlohmann::json rehearsal = run_.validates ? between_steps(rehearse) : nlohmann::json();
+    Milestones milestones(run_.options, stepper_.plan(), milestone_actions(), rehearsal);
+    if (run_.resume) milestones.resume(*run_.resume, applied_steps());
+
+    const InterruptGuard guard;
+    open_record();
+    if (!run_.resume) survey();
+    publish("running");
+    announce();
+    try {
+      run_steps(milestones);
+    } catch (const Interrupted& interrupted) {
+      if (record_) record_->progress().flush();
+      const fs::path checkpoint = milestones.save_checkpoint(applied_steps());
+      throw Interrupted(interrupted.signal(), describe_interruption(checkpoint));
+    }
+    return save_and_score(milestones);
+  }
+
+  void announce() {
+    const Plan& plan = stepper_.plan();
+    log(LogLevel::info,
+        std::format("training for {} steps ({} an epoch, {} of warm-up)", plan.steps(),
+                    stepper_.steps_per_epoch(), plan.schedule.warmup_steps));
+    if (!run_.resume) return;
+    log(LogLevel::info, std::format("resuming from {}, after step {}",
+                                    run_.resume->checkpoint.string(), applied_steps()));
+  }
+
+  // Milestones come first, as the signal that ended an earlier attempt may have cut them short.
+  void run_steps(Milestones& milestones) {
+    while (!stepper_.is_done()) {
+      if (milestones.reach(stepper_.moment())) publish("running");
+      if (milestones.out_of_patience()) break;
+      if (const int signal = agreed_signal(run_.stage.processes); signal != 0) {
+        throw Interrupted(signal, "interrupted");
+      }
+      Step step = stepper_.step();
+      if (!record_) continue;
+      step.seconds += record_->progress().seconds();
+      record_->progress().add(step);
+    }
+    if (record_) record_->progress().flush();
+    stepper_.amp().finish();
+    Moment end = stepper_.moment();
+    end.ends_run = true;
+    milestones.reach(end);
+  }
+
+  nlohmann::json save_and_score(Milestones& milestones) {
+    if (writes_) {
+      // These would describe an earlier model; the second, how a retriever pools.
+      fs::remove(folder_ / kEvalResultsFile);
+      fs::remove(folder_ / "modules.json");
+      io::AtomicFile::remove_leftovers(folder_ / "model.safetensors");
+    }
+    nlohmann::json results = milestones.save_model(applied_steps());
+    if (record_) write_results(record_->progress(), milestones);
+    try {
+      if (const int signal = agreed_signal(run_.stage.processes); signal != 0) {
+        throw Interrupted(signal, "interrupted");
+      }
+      if (run_.validates && results.is_null()) results = between_steps(evaluate);
+    } catch (const Interrupted& interrupted) {
+      milestones.save_checkpoint(applied_steps());
+      throw Interrupted(interrupted.signal(), "interrupted after training; the model is saved");
+    }
+    if (writes_ && run_.validates) io::write_json(folder_ / kEvalResultsFile, results);
+    if (applied_steps() >= kStepsWorthASecondSurvey) survey();
+    return run_.validates ? results : nlohmann::json();
+  }
+
+  nlohmann::json between_steps(nlohmann::json (*score)(tasks::Task&, const Stage&)) const {
+    nlohmann::json results = score(run_.task, run_.stage);
+    run_.task.model().train();
+    return results;
+  }
+
+  Milestones::Model milestone_actions() {
+    Milestones::Model model{.evaluate = [this] { return between_steps(evaluate); }};
+    if (!writes_) return model;
+    model.save = [this](const fs::path& folder) { run_.task.save(folder); };
+    if (!run_.options.milestones.save_only_model) {
+      model.add_state = [this](const fs::path& checkpoint, const std::string& evaluations) {
+        add_state(checkpoint, evaluations);
+      };
+    }
+    return model;
+  }
+
+  void add_state(const fs::path& checkpoint, const std::string& evaluations) {
+    const fs::path state = checkpoint / kStateFolder;
+    io::create_folder(state);
+    save_tensors(state / kOptimizerFile, stepper_.amp().state());
+    io::write_json(state / kRecipeFile, run_.recipe);
+    io::write_file(state / kEvalMetricsFile, evaluations);
+    if (record_) record_->save(state);
+    write_manifest(checkpoint, id_);
+  }
+
+  std::string describe_interruption(const fs::path& checkpoint) const {
+    return std::format("interrupted. The run so far is in {}{}", checkpoint.string(),
+                       run_.options.milestones.save_only_model
+                           ? ", which --save_only_model leaves unfit to resume"
+                           : "; add --resume_from_checkpoint True to go on");
+  }
+
+  void write_results(const Progress& progress, const Milestones& milestones) {
+    const MixedPrecision& amp = stepper_.amp();
+    nlohmann::json results{{"train_samples", run_.task.size(tasks::Split::train)},
+                           {"truncated_samples", run_.task.truncated()},
+                           {"train_loss", progress.mean_loss()},
+                           {"applied_steps", amp.applied_steps()},
+                           {"skipped_steps", amp.skipped_steps()},
+                           {"precision", to_string(run_.stage.precision)},
+                           {"tokens_per_second", progress.tokens_per_second()},
+                           {"peak_memory_bytes", peak_memory_bytes()}};
+    results.update(milestones.summary());
+    io::write_json(folder_ / kTrainResultsFile, results);
+    log(LogLevel::info,
+        std::format("saved {}: {} steps applied, {} skipped, mean loss {:.4g}, {:.0f} tokens/s",
+                    folder_.string(), amp.applied_steps(), amp.skipped_steps(),
+                    progress.mean_loss(), progress.tokens_per_second()));
+  }
+
+  void open_record() {
+    if (writes_ && !record_)
+      record_.emplace(folder_, id_, run_.recipe, stepper_.plan(), run_.resume);
+  }
+
+  void publish(std::string_view status, std::string_view message = "") {
+    if (record_) record_->publish(status, message);
+  }
+
+  void survey() {
+    if (!record_) return;
+    record_->add_survey(layer_ranges(run_.task, run_.stage, run_.options, stepper_.amp()));
+  }
+
+  // Whatever goes wrong here must not hide `failure`.
+  void record_failure(const std::exception& failure, bool with_survey) {
+    try {
+      open_record();
+      publish("failed", failure.what());
+      if (record_) record_->progress().flush();
+      if (!with_survey) return;
+      survey();
+      publish("failed", failure.what());
+    } catch (const std::exception& error) {
+      log(LogLevel::warning, std::format("the report is incomplete: {}", error.what()));
+    }
+  }
+
+  Run run_;
+  fs::path folder_;
+  bool writes_;
+  std::string id_;
+  Stepper stepper_;
+  std::optional<RunRecord> record_;  // On rank 0, once the input has been accepted.
+};
 
 }  // namespace
 
-nlohmann::json fit(tasks::Task& task, Precision precision, const RunOptions& run,
-                   const TrainOptions& options, const Processes& processes,
-                   const nlohmann::json& rehearsal) {
-  const std::filesystem::path& folder = options.output_dir;
-  const bool writes = processes.rank() == 0;
-  // Each process draws dropout masks of its own.
-  if (!writes) at::manual_seed(tasks::random_for_row(options.seed, 0, processes.rank())());
-  DataOrder order(task.size(tasks::Split::train), options.batch_size * processes.size(),
-                  options.accumulation_steps, options.seed);
-  const Plan plan = make_plan(options, order.windows_per_epoch());
-  task.model().train();
-  if (options.gradient_checkpointing) set_gradient_checkpointing(task.model());
-  MixedPrecision amp(task.model(), {.precision = precision,
-                                    .optimizer = options.optimizer,
-                                    .max_grad_norm = options.max_grad_norm,
-                                    .schedule = plan.schedule,
-                                    .loss_scaler = loss_scaler(precision, options),
-                                    .range_scaling = run.range_scaling,
-                                    .communicator = processes.communicator()});
-  const auto evaluate_between_steps = [&] {
-    nlohmann::json results = evaluate(task, precision, run, processes);
-    task.model().train();
-    return results;
-  };
-  Milestones::Model model{.evaluate = evaluate_between_steps};
-  if (writes) model.save = [&](const std::filesystem::path& path) { task.save(path); };
-  Milestones milestones(options, plan, model, rehearsal);
-
-  const InterruptGuard guard;
-  std::optional<Progress> progress;
-  if (writes) {
-    io::create_folder(folder);
-    std::filesystem::remove(folder / kEvalMetricsFile);  // An earlier run's.
-    progress.emplace(folder / kMetricsFile, plan);
-  }
-  log(LogLevel::info,
-      std::format("training for {} steps ({} an epoch, {} of warm-up)", plan.steps(),
-                  order.windows_per_epoch(), plan.schedule.warmup_steps));
-  try {
-    run_steps(task, {amp, precision, run.range_scaling, options.seed, 0, processes}, order, plan,
-              progress, milestones);
-  } catch (const NumericalError&) {
-    if (progress) progress->flush();
-    throw;
-  } catch (const Interrupted& interrupted) {
-    if (progress) progress->flush();
-    throw Interrupted(interrupted.signal(),
-                      std::format("interrupted. The model so far is in {}; it holds no optimizer "
-                                  "state, so it cannot resume this run exactly",
-                                  milestones.save_checkpoint(amp.applied_steps()).string()));
-  }
-
-  if (writes) {
-    // These would describe an earlier model; the second, how a retriever pools.
-    std::filesystem::remove(folder / kEvalResultsFile);
-    std::filesystem::remove(folder / "modules.json");
-  }
-  nlohmann::json evaluation = milestones.save_model(amp.applied_steps());
-  if (progress) write_results(task, amp, precision, *progress, milestones, folder);
-  if (const int signal = agreed_signal(processes); signal != 0) {
-    throw Interrupted(signal, "interrupted after training; the model is saved");
-  }
-  return evaluation;
+nlohmann::json fit(const Run& run) {
+  return Trainer(run).fit();
 }
 
 }  // namespace mezzo::train

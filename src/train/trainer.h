@@ -1,23 +1,31 @@
 #pragma once
 
+#include <optional>
+
 #include <nlohmann/json_fwd.hpp>
 
-#include "mezzo/core/precision.h"
 #include "tasks/task.h"
 #include "train/options.h"
+#include "train/recipe.h"
+#include "train/resume.h"
+#include "train/stage.h"
 
 namespace mezzo::train {
 
-// Trains `task` and writes its model, checkpoints, logs and train_results.json into the output
-// folder. `rehearsal` is null without a validation file. Returns the saved model's evaluation if
-// the run made one; otherwise null, and the saved model is the task's.
+struct Run {
+  tasks::Task& task;  // With the checkpoint's weights, if it resumes.
+  bool validates;
+  const Stage& stage;
+  const TrainOptions& options;
+  const Recipe& recipe;
+  const std::optional<Resume>& resume;
+};
+
+// Trains the task. Rank 0 writes the model, checkpoints, results and the run's record into the
+// output folder, and however the run ends, its report; only refused input writes nothing. Returns
+// the saved model's evaluation, or null without validation records.
 //
-// Each process takes a share of every batch, and rank 0 does the writing.
-//
-// On SIGINT or SIGTERM, to any process, it saves the model so far as checkpoint-N and throws
-// Interrupted.
-nlohmann::json fit(tasks::Task& task, Precision precision, const RunOptions& run,
-                   const TrainOptions& options, const Processes& processes,
-                   const nlohmann::json& rehearsal);
+// On SIGINT or SIGTERM, to any process, it saves a checkpoint and throws Interrupted.
+nlohmann::json fit(const Run& run);
 
 }  // namespace mezzo::train

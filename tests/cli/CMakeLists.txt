@@ -12,5 +12,9 @@ mezzo_add_test(
   SOURCES evaluation_test.cpp failure_test.cpp families_test.cpp retrieval_test.cpp run_test.cpp
           seq2seq_test.cpp sequence_test.cpp token_tasks_test.cpp
   LIBRARIES mezzo_workspace mezzo_metrics)
-# The longest suite, so it starts first.
-set_tests_properties(command PROPERTIES COST 100)
+mezzo_add_test(
+  runs
+  SOURCES check_test.cpp report_test.cpp resume_test.cpp
+  LIBRARIES mezzo_workspace)
+# The longest suites, so they start first.
+set_tests_properties(command runs PROPERTIES COST 100)

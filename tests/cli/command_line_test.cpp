@@ -86,8 +86,9 @@ TEST(CommandLine, EachFlagSetsItsOption) {
                                  Precision::bf16, IsEmpty(), true, 8, 5));
   EXPECT_THAT(std::get<AdamW>(command.training.optimizer),
               testing::FieldsAre(0.5, 0.1, 0.2, 0.3, 0.25));
-  EXPECT_THAT(command.training, testing::FieldsAre("d", true, testing::_, 0, 128, Decay::cosine, 4,
-                                                   7, true, 1.5, 2, 3, 0, 6, 0.4, testing::_));
+  EXPECT_THAT(command.training,
+              testing::FieldsAre("d", true, "", false, testing::_, 0, 128, Decay::cosine, 4, 7,
+                                 true, 1.5, 2, 3, 0, 6, 0.4, testing::_));
 }
 
 TEST(CommandLine, EachTaskFlagSetsItsSetting) {
@@ -257,22 +258,35 @@ TEST(CommandLine, ReadsTheDevice) {
 }
 
 TEST(CommandLine, RefusesWhatThisVersionLacks) {
-  for (const std::string flags : {"--optim lion", "--data_seed 5", "--resume_from_checkpoint True",
-                                  "--resume_from_checkpoint out/checkpoint-5"}) {
+  for (const std::string flags : {"--optim lion", "--data_seed 5", "--ignore_data_skip"}) {
     EXPECT_THAT([&] { parse_train(flags); },
                 ThrowsMessage<InputError>(AllOf(HasSubstr(flags.substr(0, flags.find(' '))),
                                                 HasSubstr("does not have"))));
   }
 }
 
+TEST(CommandLine, ResumesFromAFolderOrTheLatest) {
+  EXPECT_EQ(parse_train("--resume_from_checkpoint d/checkpoint-5").training.resume_from,
+            "d/checkpoint-5");
+  EXPECT_TRUE(parse_train("--resume_from_checkpoint True").training.resume_from_latest);
+  EXPECT_FALSE(parse_train("--resume_from_checkpoint False").training.resumes());
+}
+
+TEST(CommandLine, CheckTakesATrainingCommandWithOrWithoutItsFolder) {
+  const std::string line = "check --task t --model_name_or_path m --train_file f --optim sgd ";
+  EXPECT_EQ(parse(line + "--batches 7").check.batches, 7);
+  EXPECT_TRUE(parse(line + "--output_dir d --save_steps 5 --do_train --json").check.json);
+  EXPECT_EQ(parse("report d").training.output_dir, "d");
+}
+
 TEST(CommandLine, EachMilestoneFlagSetsItsOption) {
   const Command command = parse_train(
       "--validation_file v --evaluation_strategy steps --eval_steps 2 --save_steps 4 "
-      "--save_total_limit 3 --load_best_model_at_end --metric_for_best_model f1 "
+      "--save_total_limit 3 --save_only_model --load_best_model_at_end --metric_for_best_model f1 "
       "--greater_is_better False --early_stopping_patience 5");
   EXPECT_THAT(command.training.milestones,
               testing::FieldsAre(train::Strategy::steps, 2, train::Strategy::steps, 4, 3, true,
-                                 "f1", false, 5));
+                                 true, "f1", false, 5));
   EXPECT_THAT(command.notes, IsEmpty());
 }
 
@@ -303,7 +317,11 @@ TEST(CommandLine, NeedsAVerbAndItsFiles) {
                   {{"", "a verb is missing"},
                    {"trian", "Did you mean 'train'?"},
                    {"--fp16 train", "a verb must come before --fp16"},
-                   {"report out", "does not have 'mezzo report'"},
+                   {"report", "takes one word"},
+                   {"report --output_dir out", "takes one word"},
+                   {"train --json", "a flag of 'mezzo check'"},
+                   {"check --model_name_or_path m --train_file f --resume_from_checkpoint True",
+                    "does not resume"},
                    {"info now", "unexpected 'now'"},
                    {"train --model_name_or_path m --train_file f", "--output_dir is required"},
                    {"evaluate --model_name_or_path m", "--validation_file is required"},

@@ -1,11 +1,6 @@
 #include <gmock/gmock.h>
-#include <sys/wait.h>
 
-#include <chrono>
-#include <csignal>
-#include <format>
 #include <string>
-#include <thread>
 
 #include "cli/process.h"
 
@@ -101,37 +96,14 @@ TEST_F(Failure, OverflowNamesTheLayer) {
   fill_weight(layer + ".weight", 1e6f);
   const std::string plain = " --fp16 --range_scaling False";
   expect_exit(3, kTrain + plain + " --validation_file dev.csv", layer);
-  EXPECT_FALSE(has("out"));  // The rehearsal found it.
+  EXPECT_EQ(read("out/steps.jsonl"), "");  // The rehearsal found it.
+  EXPECT_THAT(read("out/report.html"), HasSubstr(layer));
   expect_exit(3, kTrain + plain, layer);
   EXPECT_EQ(read("out/metrics.jsonl"), "");
   expect_exit(3, kTrain + plain + " --num_train_epochs 0.3", layer);
   EXPECT_FALSE(has("out/model.safetensors"));
   expect_exit(3, "predict --model_name_or_path model --test_file dev.csv" + plain, layer);
 }
-
-class Signal : public Failure, public testing::WithParamInterface<int> {};
-
-TEST_P(Signal, LeavesALoadableCheckpoint) {
-  const pid_t process = start(std::string(kTrain) + "--max_steps 100000 --logging_steps 1");
-  const auto running = [&] {
-    siginfo_t ended{};
-    return waitid(P_PID, process, &ended, WEXITED | WNOHANG | WNOWAIT) == 0 && ended.si_pid == 0;
-  };
-  while (running() && (!has("out/metrics.jsonl") || read("out/metrics.jsonl").empty())) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(20));
-  }
-  kill(process, GetParam());
-  const Outcome outcome = wait(process);
-  ASSERT_EQ(outcome.status, 128 + GetParam()) << outcome.err;
-
-  const auto step = json_lines(read("out/metrics.jsonl")).back()["step"].get<int64_t>();
-  const std::string checkpoint = std::format("out/checkpoint-{}", step);
-  EXPECT_THAT(outcome.err, HasSubstr(checkpoint + "; it holds no optimizer state"));
-  EXPECT_FALSE(has("out/model.safetensors"));
-  EXPECT_EQ(run("evaluate --validation_file dev.csv --model_name_or_path " + checkpoint).status, 0);
-}
-
-INSTANTIATE_TEST_SUITE_P(, Signal, testing::Values(SIGINT, SIGTERM));
 
 }  // namespace
 }  // namespace mezzo::test

@@ -74,10 +74,12 @@ TEST_F(Seq2SeqTask, TheLossIsAMeanOverTargetTokensOfAnUntrainedFolderToo) {
 
 TEST_F(Seq2SeqTask, AFolderGoesOnWithItsSettingsButNeedsNotItsFields) {
   write("named.csv", "text,summary,title\nthe dog,is,a dog is\n");
-  train(
+  const Outcome first = train(
       "--task seq2seq --train_file named.csv --label_column_name title --source_prefix 'is ' "
       "--max_target_length 3 --max_steps 1");
   EXPECT_EQ(read_json("out/train_results.json")["truncated_samples"], 1);  // The title was read.
+  EXPECT_THAT(first.err,
+              HasSubstr("(source: column text; target: column title; not read: summary)"));
 
   const Outcome again = succeed(std::string("train --model_name_or_path out --output_dir again ") +
                                 kTask + "--max_steps 1 --max_target_length 9");

@@ -50,6 +50,7 @@ TEST_F(TokenTask, NerLearnsAndTagsEveryWordOfLongSentences) {
       "dev.conll --output_dir out --fp16 --learning_rate 5e-3 --num_train_epochs 5 "
       "--max_seq_length 10 --label_all_tokens");
   EXPECT_THAT(training.err, testing::ContainsRegex("80 sentences, [1-9][0-9] split into windows"));
+  EXPECT_THAT(training.err, HasSubstr("(words: the first column; tags: the last column)"));
   const json results = json::parse(training.out);
   EXPECT_EQ(results["eval_samples"], 20);
   for (const char* name : {"eval_f1", "eval_PER_f1", "eval_LOC_recall", "eval_accuracy"}) {

@@ -126,6 +126,16 @@ TEST_F(Launched, RetrievalWithSharedNegatives) {
                         "--pooling mean --normalize --temperature 0.2 --grad_cache");
 }
 
+TEST_F(Launched, AResumeIsExactWithTheSameProcesses) {
+  set_config("hidden_dropout_prob", 0.1);
+  const std::string line = std::string(kTrain) + "--fp16 --max_steps 6 --save_steps 3 ";
+  const std::string resume = "--output_dir resumed --resume_from_checkpoint out/checkpoint-3";
+  launch(2, line);
+  launch(2, line + resume);
+  EXPECT_TRUE(read("resumed/model.safetensors") == read("out/model.safetensors"));
+  EXPECT_THAT(run(line + resume).err, HasSubstr("processes was 2 and is now 1"));
+}
+
 TEST_F(Launched, AFailureEndsTheJobWithItsStatus) {
   const Outcome bad_input = run(std::string(kTrain) + "--train_file absent.csv", launcher(2));
   EXPECT_EQ(bad_input.status, 2) << bad_input.err;
@@ -136,6 +146,7 @@ TEST_F(Launched, AFailureEndsTheJobWithItsStatus) {
   const Outcome overflow = run(std::string(kTrain) + "--fp16 --range_scaling False", launcher(2));
   EXPECT_EQ(overflow.status, 3) << overflow.err;
   EXPECT_THAT(overflow.err, HasSubstr(layer));
+  EXPECT_THAT(read("out/report.html"), HasSubstr(layer));
 }
 
 TEST_F(Launched, AProcessThatDiesEndsTheJob) {
@@ -152,6 +163,13 @@ TEST_F(Launched, ASignalToAnyProcessSavesACheckpoint) {
   EXPECT_EQ(outcome.status, 128 + SIGTERM) << outcome.err;
   const auto step = json_lines(read("out/metrics.jsonl")).back()["step"].get<int64_t>();
   EXPECT_TRUE(has(std::format("out/checkpoint-{}/model.safetensors", step)));
+}
+
+TEST_F(Launched, SoDoesSigusr1ToTheLauncher) {
+  const pid_t job = start_endless();
+  kill(job, SIGUSR1);
+  const Outcome outcome = wait(job);
+  EXPECT_THAT(outcome.err, HasSubstr("The run so far is in out/checkpoint-"));
 }
 
 }  // namespace

@@ -1,2 +1,2 @@
-mezzo_add_test(train SOURCES plan_test.cpp output_test.cpp milestones_test.cpp
+mezzo_add_test(train SOURCES checkpoints_test.cpp milestones_test.cpp output_test.cpp plan_test.cpp
                LIBRARIES mezzo_train_support)

@@ -2,10 +2,8 @@
 
 #include <gmock/gmock.h>
 
-#include <algorithm>
 #include <cmath>
 #include <optional>
-#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -13,6 +11,7 @@
 #include "mezzo/core/errors.h"
 #include "support/files.h"
 #include "support/log_capture.h"
+#include "train/folders.h"
 
 namespace mezzo::train {
 namespace {
@@ -23,15 +22,6 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::ThrowsMessage;
-
-std::vector<std::string> folders_in(const fs::path& folder) {
-  std::vector<std::string> names;
-  for (const fs::path& entry : fs::directory_iterator(folder)) {
-    if (fs::is_directory(entry)) names.push_back(entry.filename());
-  }
-  std::ranges::sort(names);
-  return names;
-}
 
 // A run with 3 steps an epoch. Its model's weights are the number of its step.
 class ScriptedRun : public testing::Test {
@@ -150,36 +140,6 @@ TEST(BestMetric, KnowsWhichWayEachMetricImproves) {
   EXPECT_TRUE(prefers_greater("loss", true));
   EXPECT_THAT([&] { prefers_greater("bleu"); },
               ThrowsMessage<InputError>(HasSubstr("one of f1, loss, mse, perplexity")));
-}
-
-TEST(Checkpoints, AFailedWriteLosesNothingAndLeavesNothing) {
-  const test::TempDir folder;
-  folder.write("checkpoint-2/earlier", "");
-  bool disk_is_full = false;
-  Checkpoints checkpoints(folder.path(), 1, [&](const fs::path& path) {
-    io::write_file(path / "config.json", "");
-    if (disk_is_full) throw std::runtime_error("full");
-  });
-  checkpoints.save(1, std::nullopt);
-  disk_is_full = true;
-  EXPECT_THROW(checkpoints.save(2, std::nullopt), std::runtime_error);
-  EXPECT_THAT(folders_in(folder.path()), ElementsAre("checkpoint-1", "checkpoint-2"));
-  EXPECT_TRUE(fs::exists(folder.path() / "checkpoint-2/earlier"));
-
-  disk_is_full = false;
-  checkpoints.save(2, std::nullopt);
-  EXPECT_THAT(folders_in(folder.path()), ElementsAre("checkpoint-2"));
-  EXPECT_FALSE(fs::exists(folder.path() / "checkpoint-2/earlier"));
-}
-
-TEST(Checkpoints, TheLimitCountsOnlyThisRuns) {
-  const test::TempDir folder;
-  folder.write("checkpoint-0/config.json", "");
-  folder.write("checkpoint-99/config.json", "");
-  Checkpoints checkpoints(folder.path(), 2, [](const fs::path&) {});
-  for (const int64_t step : {8, 9, 10}) checkpoints.save(step, std::nullopt);
-  EXPECT_THAT(folders_in(folder.path()),
-              ElementsAre("checkpoint-0", "checkpoint-10", "checkpoint-9", "checkpoint-99"));
 }
 
 }  // namespace

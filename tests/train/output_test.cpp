@@ -19,12 +19,22 @@ TEST(Progress, LogsIntervalsOfAppliedStepsAndTheLastPartialOne) {
   const test::TempDir folder;
   const test::LogCapture log;
   const auto path = folder.path() / "metrics.jsonl";
-  Progress progress(path, {.schedule = {.total_steps = 5}, .logging_steps = 2});
-  progress.add({true, 4.0, 9.0, 0.75, 8, 10, 1});
-  progress.add({false, std::nullopt, std::nullopt, 0.5, 8, 10, 2});
-  progress.add({false, 100.0, std::nullopt, 0.5, 8, 10, 3});
-  progress.add({true, 1.0, 5.0, 0.5, 4, 10, 4});
-  progress.add({true, 1.0, 3.0, 0.25, 4, 10, 5});
+  Progress first(folder.path(), {.schedule = {.total_steps = 5}, .logging_steps = 2});
+  first.add({4.0, 9.0, 0.75, 8, 10, 1});
+  first.add({std::nullopt, std::nullopt, 0.5, 8, 10, 2, "non_finite_loss"});
+  first.copy_steps(folder.path() / "early");
+  first.add({100.0, std::nullopt, 0.5, 8, 10, 3, "overflow", "w"});
+  first.copy_steps(folder.path() / "saved");
+  EXPECT_THAT(test::read_file(folder.path() / "saved"),
+              testing::AllOf(testing::StartsWith(test::read_file(folder.path() / "early")),
+                             testing::EndsWith(R"("skipped":"overflow","overflow_in":"w"})"
+                                               "\n")));
+
+  // The interval goes on across a resume.
+  Progress progress(folder.path(), {.schedule = {.total_steps = 5}, .logging_steps = 2});
+  progress.replay(folder.path() / "saved");
+  progress.add({1.0, 5.0, 0.5, 4, 10, 4});
+  progress.add({1.0, 3.0, 0.25, 4, 10, 5});
   progress.flush();
   progress.flush();
 

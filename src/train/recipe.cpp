@@ -1,0 +1,194 @@
+#include "train/recipe.h"
+
+#include <algorithm>
+#include <array>
+#include <format>
+#include <set>
+#include <string_view>
+#include <system_error>
+#include <variant>
+#include <vector>
+
+#include "core/fail.h"
+#include "core/join.h"
+#include "core/log.h"
+#include "train/checksum.h"
+
+namespace mezzo::train {
+namespace {
+
+using nlohmann::json;
+
+// A run may be made longer, and its model comes from the checkpoint.
+constexpr auto kMayChange =
+    std::to_array<std::string_view>({"--max_steps", "--num_train_epochs", "--model_name_or_path",
+                                     "--config_name", "--tokenizer_name"});
+
+constexpr auto kOfEvaluation = std::to_array<std::string_view>(
+    {"--validation_file", "--corpus_file", "--max_eval_samples", "--num_beams",
+     "--val_max_target_length", "--per_device_eval_batch_size"});
+
+// Those that a model trained by Mezzo passes on to its next run.
+json inheritable_settings(const tasks::Settings& settings) {
+  json all{{"--max_seq_length", settings.max_seq_length}};
+  for (const tasks::TaskSetting& setting : tasks::kTaskSettings) {
+    std::visit([&](auto member) { all[setting.flag] = settings.*member; }, setting.member);
+  }
+  return all;
+}
+
+json job_settings(const tasks::Options& job) {
+  json all{{"--task", job.settings.task}};
+  const auto add_if_set = [&](const char* flag, const auto& value, const auto& unset) {
+    if (value != unset) all[flag] = value;
+  };
+  add_if_set("--model_name_or_path", job.model, "");
+  add_if_set("--config_name", job.config_name, "");
+  add_if_set("--tokenizer_name", job.tokenizer_name, "");
+  add_if_set("--max_train_samples", job.max_train_samples.value_or(0), 0);
+  add_if_set("--max_eval_samples", job.max_eval_samples.value_or(0), 0);
+  add_if_set("--text_column_name", job.settings.columns.text, "");
+  add_if_set("--text_pair_column_name", job.settings.columns.text_pair, "");
+  add_if_set("--label_column_name", job.settings.columns.label, "");
+  const json inheritable = inheritable_settings(job.settings);
+  for (const std::string& flag : job.given) {
+    if (inheritable.contains(flag)) all[flag] = inheritable[flag];
+  }
+  return all;
+}
+
+json optimizer_settings(const OptimizerChoice& choice) {
+  const auto common = [](const char* name, const auto& optimizer) {
+    return json{{"--optim", name},
+                {"--learning_rate", optimizer.lr},
+                {"--weight_decay", optimizer.weight_decay}};
+  };
+  if (const auto* sgd = std::get_if<SGD>(&choice)) return common("sgd", *sgd);
+  if (const auto* adafactor = std::get_if<Adafactor>(&choice))
+    return common("adafactor", *adafactor);
+  const auto& adamw = std::get<AdamW>(choice);
+  json all = common("adamw", adamw);
+  all.update({{"--adam_beta1", adamw.beta1},
+              {"--adam_beta2", adamw.beta2},
+              {"--adam_epsilon", adamw.eps}});
+  return all;
+}
+
+json loop_settings(const TrainOptions& options) {
+  const char* decay = options.decay == Decay::linear ? "linear" : "cosine";
+  json all{{"--max_grad_norm", options.max_grad_norm},
+           {"--lr_scheduler_type", options.decay == Decay::constant ? "constant" : decay},
+           {"--per_device_train_batch_size", options.batch_size},
+           {"--gradient_accumulation_steps", options.accumulation_steps},
+           {"--seed", options.seed}};
+  if (options.warmup_steps > 0) all["--warmup_steps"] = options.warmup_steps;
+  if (options.warmup_ratio.value_or(0) > 0)
+    all["--warmup_ratio"] = options.warmup_ratio.value_or(0);
+  if (options.max_steps > 0) {
+    all["--max_steps"] = options.max_steps;
+  } else {
+    all["--num_train_epochs"] = options.epochs;
+  }
+  return all;
+}
+
+void add_input(const char* flag, const std::filesystem::path& file, Recipe& recipe) {
+  if (file.empty()) return;
+  recipe.settings[flag] = file.string();
+  // The task's reader explains a file that is not there.
+  std::error_code ignored;
+  if (!std::filesystem::exists(file, ignored)) return;
+  recipe.checksums[flag] =
+      std::filesystem::is_regular_file(file, ignored) ? json(checksum_of(file)) : json();
+}
+
+std::string show_setting(const json& settings, const std::string& flag) {
+  if (!settings.contains(flag)) return "not set";
+  const json& value = settings[flag];
+  if (value.is_number_float()) return std::format("{}", value.get<double>());
+  return value.is_string() ? std::format("'{}'", value.get<std::string>()) : value.dump();
+}
+
+// Empty if there is none.
+std::string difference_in(const std::string& flag, const Recipe& saved, const Recipe& present) {
+  const std::string was = show_setting(saved.settings, flag);
+  const std::string is = show_setting(present.settings, flag);
+  // A run can do without further evaluations, but a search without its corpus is another metric.
+  const bool gained_or_lost =
+      flag == "--corpus_file" && saved.settings.contains(flag) != present.settings.contains(flag);
+  if (!flag.ends_with("_file") || gained_or_lost) {
+    return was == is ? "" : std::format("{} was {} and is now {}", flag, was, is);
+  }
+  if (!saved.checksums.contains(flag) || !present.checksums.contains(flag)) return "";
+  if (saved.checksums[flag].is_null() || present.checksums[flag].is_null()) {
+    log(LogLevel::warning,
+        std::format("{} is or was a pipe, so its records cannot be compared with the run's", flag));
+    return "";
+  }
+  if (saved.checksums[flag] == present.checksums[flag]) return "";
+  return std::format("{} {} does not hold what {} held", flag, is, was == is ? "it" : was);
+}
+
+}  // namespace
+
+Recipe make_recipe(const tasks::Options& job, const RunOptions& run, const TrainOptions& options,
+                   const Platform& platform) {
+  Recipe recipe{job_settings(job), json::object(), platform.description};
+  recipe.settings.update(optimizer_settings(options.optimizer));
+  recipe.settings.update(loop_settings(options));
+  recipe.settings["precision"] = platform.precision;
+  recipe.settings["processes"] = platform.processes;
+  if (platform.precision == "fp16") {
+    recipe.settings["--range_scaling"] = run.range_scaling;
+    if (options.static_loss_scale) recipe.settings["--loss_scale"] = *options.static_loss_scale;
+  }
+  // Its validation loss takes the negatives from the batch.
+  if (job.settings.task == "retrieval")
+    recipe.settings["--per_device_eval_batch_size"] = run.eval_batch_size;
+  add_input("--train_file", job.train_file, recipe);
+  add_input("--validation_file", job.validation_file, recipe);
+  add_input("--corpus_file", job.corpus_file, recipe);
+  return recipe;
+}
+
+Recipe with_inherited(Recipe saved, const tasks::Settings& trained, const Recipe& present) {
+  const json inheritable = inheritable_settings(trained);
+  for (const auto& [flag, value] : inheritable.items()) {
+    if (present.settings.contains(flag)) {
+      saved.settings.emplace(flag, value);
+    } else {
+      saved.settings.erase(flag);
+    }
+  }
+  return saved;
+}
+
+void check_continues(const Recipe& saved, const Recipe& present, bool evaluated,
+                     const std::filesystem::path& checkpoint) {
+  std::set<std::string> flags;
+  for (const Recipe* recipe : {&saved, &present}) {
+    for (const auto& setting : recipe->settings.items()) flags.insert(setting.key());
+  }
+  std::vector<std::string> refused;
+  std::vector<std::string> allowed;
+  for (const std::string& flag : flags) {
+    const std::string difference = difference_in(flag, saved, present);
+    if (difference.empty()) continue;
+    const bool may_change = std::ranges::count(kMayChange, flag) > 0 ||
+                            (!evaluated && std::ranges::count(kOfEvaluation, flag) > 0);
+    (may_change ? allowed : refused).push_back(difference);
+  }
+  if (!refused.empty()) {
+    fail(
+        "{} belongs to a run with other data or settings: {}. Pass what that run had, or start a "
+        "new one from its weights with --model_name_or_path",
+        checkpoint.string(), join(refused));
+  }
+  if (!allowed.empty()) log(LogLevel::warning, "resuming although " + join(allowed));
+  if (saved.running_in != present.running_in) {
+    log(LogLevel::warning,
+        std::format("the run was in {}, so it may now round differently", saved.running_in));
+  }
+}
+
+}  // namespace mezzo::train

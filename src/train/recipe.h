@@ -1,0 +1,46 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include <nlohmann/json.hpp>
+
+#include "tasks/options.h"
+#include "train/options.h"
+
+namespace mezzo::train {
+
+// What decides a run's result.
+struct Recipe {
+  // By flag, with "precision" and "processes". Of the task's flags, those that were passed.
+  nlohmann::json settings;
+  // Of the input files, by flag. Null for a pipe.
+  nlohmann::json checksums;
+  // The device, threads and kernels. These change only the rounding.
+  std::string running_in;
+};
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Recipe, settings, checksums, running_in)
+
+struct Platform {
+  std::string_view precision;
+  int processes = 1;
+  std::string description;
+};
+
+// Reads each input file.
+Recipe make_recipe(const tasks::Options& job, const RunOptions& run, const TrainOptions& options,
+                   const Platform& platform);
+
+// A resume takes the task's flags that it leaves out from the checkpoint, whose settings are
+// `trained`. This gives `saved` a value for just those that `present` has.
+Recipe with_inherited(Recipe saved, const tasks::Settings& trained, const Recipe& present);
+
+// Throws InputError, naming each difference, unless `present` can go on with the run that `saved`
+// began. Warns of those that leave it the same run. The validation records are part of a run once
+// it has been evaluated.
+void check_continues(const Recipe& saved, const Recipe& present, bool evaluated,
+                     const std::filesystem::path& checkpoint);
+
+}  // namespace mezzo::train

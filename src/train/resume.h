@@ -1,0 +1,36 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "tasks/options.h"
+#include "train/manifest.h"
+#include "train/options.h"
+#include "train/recipe.h"
+
+namespace mezzo::train {
+
+// These lie in a checkpoint's state folder, beside copies of the run's logs.
+constexpr std::string_view kRecipeFile = "recipe.json";
+constexpr std::string_view kOptimizerFile = "optimizer.safetensors";
+
+// A checkpoint that is whole and fits the present run.
+struct Resume {
+  std::filesystem::path checkpoint;
+  std::string run;
+  std::string evaluations;  // The lines of eval_metrics.jsonl.
+
+  std::filesystem::path state(std::string_view file) const {
+    return checkpoint / kStateFolder / file;
+  }
+};
+
+// The one that `options` asks for. Throws InputError if it is missing or damaged, or if `present`
+// cannot go on from it.
+Resume open_checkpoint(const TrainOptions& options, const Recipe& present);
+
+// The same job with the checkpoint's model and tokenizer.
+tasks::Options resumed_job(tasks::Options job, const Resume& resume);
+
+}  // namespace mezzo::train

@@ -1,0 +1,65 @@
+#include "train/run_record.h"
+
+#include <exception>
+#include <format>
+#include <utility>
+
+#include "core/log.h"
+#include "io/files/file.h"
+#include "io/files/json_file.h"
+#include "report/report.h"
+#include "train/output_folder.h"
+
+namespace mezzo::train {
+namespace {
+
+std::filesystem::path created(std::filesystem::path folder) {
+  io::create_folder(folder);
+  return folder;
+}
+
+}  // namespace
+
+RunRecord::RunRecord(const std::filesystem::path& folder, const std::string& run,
+                     const Recipe& recipe, const Plan& plan, const std::optional<Resume>& resume)
+    : folder_(folder),
+      description_{{"format_version", 1},
+                   {"mezzo", MEZZO_VERSION},
+                   {"run", run},
+                   {"running_in", recipe.running_in},
+                   {"precision", recipe.settings.at("precision")},
+                   {"range_scaling", recipe.settings.value("--range_scaling", false)},
+                   {"planned_steps", plan.steps()},
+                   {"settings", recipe.settings}},
+      progress_(created(folder), plan) {
+  description_["settings"].erase("precision");
+  std::filesystem::remove(folder / kEvalMetricsFile);
+  if (!resume) return;
+  description_["resumed_from"] = resume->checkpoint.string();
+  if (!resume->evaluations.empty()) io::write_file(folder / kEvalMetricsFile, resume->evaluations);
+  surveys_ = io::read_json(resume->state(kLayersFile));
+  progress_.replay(resume->state(kStepsFile));
+}
+
+void RunRecord::add_survey(nlohmann::json survey) {
+  surveys_.push_back(std::move(survey));
+}
+
+void RunRecord::save(const std::filesystem::path& state_folder) {
+  io::write_file(state_folder / kLayersFile, surveys_.dump());
+  progress_.copy_steps(state_folder / kStepsFile);
+}
+
+void RunRecord::publish(std::string_view status, std::string_view message) {
+  description_["status"] = status;
+  description_["message"] = message;
+  try {
+    io::write_json(folder_ / kRunFile, description_);
+    io::write_file(folder_ / kLayersFile, surveys_.dump());
+    report::write_report(folder_);
+  } catch (const std::exception& error) {
+    log(LogLevel::warning, std::format("the report is not up to date: {}", error.what()));
+  }
+}
+
+}  // namespace mezzo::train

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include <nlohmann/json.hpp>
+
+#include "train/plan.h"
+#include "train/progress.h"
+#include "train/recipe.h"
+#include "train/resume.h"
+
+namespace mezzo::train {
+
+// What a run tells of itself in its folder: the logs of its steps, layers.json, run.json and
+// report.html.
+class RunRecord {
+ public:
+  // Creates the folder, and replaces an earlier run's record with the checkpoint's or an empty one.
+  RunRecord(const std::filesystem::path& folder, const std::string& run, const Recipe& recipe,
+            const Plan& plan, const std::optional<Resume>& resume);
+
+  Progress& progress() { return progress_; }
+
+  // An entry of layers.json.
+  void add_survey(nlohmann::json survey);
+
+  // Writes its part of a checkpoint's state folder.
+  void save(const std::filesystem::path& state_folder);
+
+  // Rewrites the files and the report. A run does not end for want of them, so it only warns.
+  void publish(std::string_view status, std::string_view message = "");
+
+ private:
+  std::filesystem::path folder_;
+  nlohmann::json description_;
+  nlohmann::json surveys_ = nlohmann::json::array();
+  Progress progress_;
+};
+
+}  // namespace mezzo::train

@@ -1,0 +1,91 @@
+#include "train/stage.h"
+
+#include <ATen/Parallel.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <format>
+#include <utility>
+#include <vector>
+
+#include "core/fail.h"
+#include "core/log.h"
+#include "mezzo/core/nccl_communicator.h"
+#include "tasks/registry.h"
+#include "train/device_choice.h"
+#include "train/machine.h"
+
+namespace mezzo::train {
+namespace {
+
+// The processes on this machine.
+struct Neighbours {
+  explicit Neighbours(const Processes& processes) {
+    const std::string host = host_name();
+    const std::vector<std::string> hosts = processes.gather(std::vector{host});
+    count = static_cast<int>(std::ranges::count(hosts, host));
+    rank = static_cast<int>(std::count(hosts.begin(), hosts.begin() + processes.rank(), host));
+  }
+
+  int count;
+  int rank;
+};
+
+// Processes on one machine would otherwise each take all of its cores.
+int default_threads(const Neighbours& neighbours) {
+  const bool is_set = std::getenv("OMP_NUM_THREADS") != nullptr;
+  return is_set || neighbours.count == 1 ? at::get_num_threads() : share_of_cores(neighbours.count);
+}
+
+// Processes that differ in their device or its precision would wait for each other forever.
+void require_alike(const Processes& processes, Precision precision, bool on_gpu) {
+  const std::vector<std::string> all = processes.gather(
+      std::vector{std::format("{} on {}", to_string(precision), on_gpu ? "a GPU" : "the CPU")});
+  const auto other = std::ranges::find_if(all, [&](const auto& own) { return own != all[0]; });
+  if (other == all.end()) return;
+  fail("rank 0 would run in {}, but rank {} in {}. Pass --device and a precision that all have",
+       all[0], other - all.begin(), *other);
+}
+
+// NCCL takes one process for each GPU.
+void require_own_gpu(const Processes& processes, const ops::Gpu& gpu) {
+  const std::vector<std::string> all = processes.gather(std::vector{host_name() + gpu.uuid});
+  for (auto later = all.begin(); later != all.end(); ++later) {
+    const auto first = std::ranges::find(all, *later);
+    if (first == later) continue;
+    fail(
+        "ranks {} and {} would share a GPU. Start one process for each GPU, with no number in "
+        "--device, or pass --device cpu",
+        first - all.begin(), later - all.begin());
+  }
+}
+
+}  // namespace
+
+Stage set_stage(const RunOptions& options, const std::shared_ptr<Communicator>& job_processes) {
+  Processes processes(job_processes);
+  const Neighbours neighbours(processes);
+  // LibTorch would otherwise size its thread team at its first parallel operation.
+  at::set_num_threads(options.threads.value_or(default_threads(neighbours)));
+  const std::optional<ops::Gpu> gpu = choose_gpu(options.device, neighbours.rank);
+  const Precision precision = choose_precision(options, gpu);
+  require_alike(processes, precision, gpu.has_value());
+  if (gpu) require_own_gpu(processes, *gpu);
+  if (gpu && !processes.alone()) processes = Processes(with_nccl(job_processes, gpu->device));
+  return {options, precision, gpu, std::move(processes), describe_run(precision, options, gpu)};
+}
+
+std::unique_ptr<tasks::Task> load_task(const tasks::Options& job, const Stage& stage) {
+  std::unique_ptr<tasks::Task> task = tasks::make_task(job);
+  if (stage.gpu) task->model().to(stage.gpu->device);
+  std::string line = "running in " + stage.description;
+  if (!stage.processes.alone())
+    line += std::format(", in each of {} processes", stage.processes.size());
+  if (!stage.options.precision && stage.precision != Precision::fp32) {
+    line += std::format("; {} is this device's fastest", to_string(stage.precision));
+  }
+  log(LogLevel::info, line);
+  return task;
+}
+
+}  // namespace mezzo::train
