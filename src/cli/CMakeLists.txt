@@ -16,4 +16,6 @@ target_link_libraries(mezzo_launch PUBLIC mezzo_mpi)
 add_executable(mezzo_cli main.cpp)
 mezzo_configure(mezzo_cli)
 target_link_libraries(mezzo_cli PRIVATE mezzo_flags mezzo_launch mezzo)
+# MPI's flags put its folder first in the search path, and that may hold another LibTorch.
+target_link_options(mezzo_cli PRIVATE LINKER:-rpath,${TORCH_INSTALL_PREFIX}/lib)
 set_target_properties(mezzo_cli PROPERTIES OUTPUT_NAME mezzo)
