@@ -1,6 +1,8 @@
 mezzo_add_component(
   amp TORCH
-  SOURCES advice.cpp
+  SOURCES adafactor.cpp
+          adamw.cpp
+          advice.cpp
           fault_finder.cpp
           gradient_exchange.cpp
           gradients.cpp
@@ -12,6 +14,8 @@ mezzo_add_component(
           pass_state.cpp
           replay.cpp
           schedule.cpp
+          sgd.cpp
           state_reader.cpp
+          stock_optimizer.cpp
           updater.cpp
   USES ops)

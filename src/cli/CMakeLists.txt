@@ -1,5 +1,6 @@
 # Apart from the executable, so that tests parse flags without loading LibTorch.
-add_library(mezzo_flags STATIC command_line.cpp flag_set.cpp flags.cpp foreign_flags.cpp words.cpp)
+add_library(mezzo_flags STATIC command_line.cpp flag_set.cpp flags.cpp foreign_flags.cpp
+                               settle.cpp words.cpp)
 mezzo_configure(mezzo_flags)
 target_link_libraries(mezzo_flags PRIVATE mezzo_log CLI11::CLI11)
 target_compile_definitions(mezzo_flags PRIVATE MEZZO_VERSION="${PROJECT_VERSION}")

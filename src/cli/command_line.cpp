@@ -9,6 +9,7 @@
 #include "cli/flag_set.h"
 #include "cli/flags.h"
 #include "cli/foreign_flags.h"
+#include "cli/settle.h"
 #include "cli/words.h"
 #include "core/fail.h"
 

@@ -9,6 +9,8 @@
 // Each flag, and the option that it sets.
 namespace mezzo::cli {
 
+constexpr const char* kTaskGroup = "Data, as far as the task reads it (a trained folder remembers)";
+
 // A Command, and the values that make sense only once every flag has been read.
 struct Draft {
   Command command;
@@ -21,8 +23,5 @@ struct Draft {
 
 // Those of the draft's verb.
 void declare_flags(FlagSet& flags, Draft& draft);
-
-// Follows FlagSet::apply. Throws InputError if flags contradict each other.
-Command settle(const FlagSet& flags, Draft draft);
 
 }  // namespace mezzo::cli

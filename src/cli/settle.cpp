@@ -1,0 +1,114 @@
+#include "cli/settle.h"
+
+#include <format>
+#include <string>
+#include <string_view>
+
+#include "core/fail.h"
+#include "core/join.h"
+
+namespace mezzo::cli {
+namespace {
+
+void settle_optimizer(const FlagSet& flags, Draft& draft) {
+  Command& command = draft.command;
+  if (draft.adafactor && flags.given("--optim") && draft.optimizer != "adafactor") {
+    command.notes.emplace_back("--adafactor overrides --optim");
+  }
+  const std::string name = draft.adafactor ? "adafactor" : draft.optimizer;
+  const AdamW& adamw = draft.adamw;
+  if (name == "adamw" || name.starts_with("adamw_")) {
+    if (name != "adamw") {
+      command.notes.push_back(std::format("--optim {} is Mezzo's own fp32 AdamW here", name));
+    }
+    command.training.optimizer = adamw;
+    return;
+  }
+  if (name == "adafactor") {
+    command.training.optimizer = Adafactor{.lr = adamw.lr, .weight_decay = adamw.weight_decay};
+  } else if (name == "sgd") {
+    command.training.optimizer = SGD{.lr = adamw.lr, .weight_decay = adamw.weight_decay};
+  } else {
+    fail(
+        "--optim {}: this version of Mezzo does not have that optimizer. Pass adamw, adafactor or "
+        "sgd",
+        name);
+  }
+  for (const char* flag : {"--adam_beta1", "--adam_beta2", "--adam_epsilon"}) {
+    if (flags.given(flag)) draft.without_effect.emplace_back(flag);
+  }
+}
+
+void settle_schedule(const std::string& scheduler, Command& command) {
+  train::TrainOptions& options = command.training;
+  if (scheduler == "cosine") {
+    options.decay = Decay::cosine;
+  } else if (scheduler == "constant" || scheduler == "constant_with_warmup") {
+    options.decay = Decay::constant;
+  } else if (scheduler != "linear") {
+    fail("--lr_scheduler_type needs linear, cosine, constant or constant_with_warmup, not '{}'",
+         scheduler);
+  }
+  const bool has_ratio = options.warmup_ratio.value_or(0) > 0;
+  if (scheduler == "constant" && (options.warmup_steps > 0 || has_ratio)) {
+    command.notes.emplace_back(
+        "the constant schedule has no warm-up, as in Transformers; constant_with_warmup has");
+    options.warmup_steps = 0;
+    options.warmup_ratio.reset();
+  } else if (options.warmup_steps > 0) {
+    if (has_ratio) command.notes.emplace_back("--warmup_steps overrides --warmup_ratio");
+    options.warmup_ratio.reset();
+  }
+}
+
+void settle_milestones(const FlagSet& flags, Draft& draft) {
+  using train::Strategy;
+  const train::MilestoneOptions& options = draft.command.training.milestones;
+  if (options.eval_strategy == Strategy::no) {
+    const auto refuse_if = [](bool asked, std::string_view flag) {
+      if (asked) fail("{} needs evaluations. Pass --eval_strategy steps or epoch", flag);
+    };
+    refuse_if(options.load_best_model_at_end, "--load_best_model_at_end");
+    refuse_if(options.early_stopping_patience.has_value(), "--early_stopping_patience");
+    refuse_if(options.save_strategy == Strategy::best, "--save_strategy best");
+  } else if (draft.command.job.validation_file.empty()) {
+    fail("--eval_strategy needs records to score. Pass --validation_file");
+  }
+  if (options.load_best_model_at_end && options.save_strategy == Strategy::no) {
+    fail("--load_best_model_at_end needs checkpoints. Pass --save_strategy steps, epoch or best");
+  }
+
+  const auto note_unless = [&](bool used, const char* flag) {
+    if (!used && flags.given(flag)) draft.without_effect.emplace_back(flag);
+  };
+  note_unless(options.eval_strategy == Strategy::steps, "--eval_steps");
+  note_unless(options.save_strategy == Strategy::steps, "--save_steps");
+  note_unless(options.save_strategy != Strategy::no, "--save_total_limit");
+  note_unless(options.follows_a_metric(), "--metric_for_best_model");
+  note_unless(options.follows_a_metric(), "--greater_is_better");
+}
+
+}  // namespace
+
+Command settle(const FlagSet& flags, Draft draft) {
+  Command& command = draft.command;
+  command.job.given = flags.given_in_group(kTaskGroup);
+  if (command.takes_training_flags()) {
+    if (command.job.model.empty() && command.job.config_name.empty()) {
+      fail("--model_name_or_path is required. See 'mezzo train --help'");
+    }
+    settle_optimizer(flags, draft);
+    settle_schedule(draft.scheduler, command);
+    settle_milestones(flags, draft);
+  }
+  if (command.verb == Verb::check && command.training.resumes()) {
+    fail("'mezzo check' does not resume. To check a checkpoint, pass it as --model_name_or_path");
+  }
+
+  if (!draft.without_effect.empty()) {
+    command.notes.push_back("accepted, but with no effect here: " + join(draft.without_effect));
+  }
+  return command;
+}
+
+}  // namespace mezzo::cli
