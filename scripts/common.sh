@@ -117,7 +117,7 @@ configure() {
 # them undoes another's work.
 build() {
   use_build_env
-  # With paths relative to the checkout, another checkout hits the same cache.
+  # With paths relative to the checkout, another checkout shares the objects outside unity builds.
   local ccache="ccache;cache_dir=$cache/ccache;base_dir=$root;depend_mode=true"
   # The environments have the same compiler, which finds other headers in each.
   ccache+=";namespace=${build_env##*/}"
