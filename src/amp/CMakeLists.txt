@@ -15,6 +15,7 @@ mezzo_add_component(
           replay.cpp
           schedule.cpp
           sgd.cpp
+          skip_streak.cpp
           state_reader.cpp
           stock_optimizer.cpp
           updater.cpp

@@ -17,6 +17,7 @@
 #include "amp/gradients.h"
 #include "amp/option_checks.h"
 #include "amp/replay.h"
+#include "amp/skip_streak.h"
 #include "amp/state_reader.h"
 #include "amp/updater.h"
 #include "core/buffer_pool.h"
@@ -31,8 +32,6 @@
 namespace mezzo {
 namespace {
 
-constexpr int64_t kMaxNonFiniteLosses = 8;
-constexpr int64_t kMaxSkippedSteps = 64;
 constexpr LossScalerOptions kUnitScale{.initial_scale = 1, .dynamic = false};
 
 MixedPrecisionOptions validated(MixedPrecisionOptions options) {
@@ -98,7 +97,8 @@ class MixedPrecision::Impl {
     if (window_.had_last) fail("backward() came after the last micro-batch; call step() first");
     masters_.refresh();
     std::optional<amp::RandomState> start;
-    if (may_need_replay()) start.emplace(module_);
+    // Reading the loss here waits for the device, but after this call its batch is gone.
+    if (streak_.may_need_replay(applied_steps_)) start.emplace(module_);
     const Loss loss = run_forward(forward);
     validate(loss);
     if (!window_.open) masters_.clear_gradients();  // Whatever is there was not scaled.
@@ -115,7 +115,7 @@ class MixedPrecision::Impl {
     // After the backward pass, which has freed the activations.
     if (start && !std::isfinite(loss.sum.item<double>())) {
       const Autocast autocast(options_.precision, options_.range_scaling);
-      streak_.finder.watch(masters_, forward, start);
+      streak_.finder().watch(masters_, forward, start);
     }
   }
 
@@ -139,12 +139,10 @@ class MixedPrecision::Impl {
       throw NumericalError("training ended before its first step. Check that it was given data");
     }
     if (applied_steps_ == 0) {
-      give_up(std::format("training ended with no step applied and {} skipped", skipped_steps_));
+      streak_.give_up(
+          std::format("training ended with no step applied and {} skipped", skipped_steps_), run());
     }
-    // One bad batch at the very end is no reason to lose a run.
-    if (streak_.non_finite_losses > 1) {
-      give_up(std::format("the last {} steps failed", streak_.non_finite_losses));
-    }
+    streak_.check_at_end(run());
     if (const std::optional<std::string> fault = amp::explain_parameters(masters_)) {
       throw NumericalError("training ended with weights that cannot be used. " + *fault);
     }
@@ -159,11 +157,10 @@ class MixedPrecision::Impl {
     NamedTensors state{{"mantissa_bits", amp::count_tensor(mantissa_bits(options_.precision))},
                        {"applied_steps", amp::count_tensor(applied_steps_)},
                        {"skipped_steps", amp::count_tensor(skipped_steps_)},
-                       {"streak/skipped_steps", amp::count_tensor(streak_.steps)},
-                       {"streak/non_finite_losses", amp::count_tensor(streak_.non_finite_losses)},
                        {"loss_scaler/scale", at::scalar_tensor(scaler.scale, at::kDouble)},
                        {"loss_scaler/clean_steps", amp::count_tensor(scaler.clean_steps)},
                        {"loss_scaler/overflows", amp::count_tensor(scaler.overflows)}};
+    streak_.save(state);
     updater_->save(masters_, state);
     return state;
   }
@@ -177,8 +174,8 @@ class MixedPrecision::Impl {
     }
     const int64_t applied = state.take_count("applied_steps");
     const int64_t skipped = state.take_count("skipped_steps");
-    SkipStreak streak{.steps = state.take_count("streak/skipped_steps"),
-                      .non_finite_losses = state.take_count("streak/non_finite_losses")};
+    amp::SkipStreak streak;
+    streak.load(state);
     LossScaler scaler = scaler_;
     scaler.load_state({state.take("loss_scaler/scale", {}, at::kDouble).item<double>(),
                        state.take_count("loss_scaler/clean_steps"),
@@ -209,24 +206,9 @@ class MixedPrecision::Impl {
     std::optional<amp::GradientExchange> exchange;
   };
 
-  // The steps skipped since the last applied one.
-  struct SkipStreak {
-    int64_t steps = 0;
-    int64_t non_finite_losses = 0;  // Since the last finite one.
-    std::string overflow_in;
-    amp::FaultFinder finder;
-  };
-
   Loss run_forward(const std::function<Loss()>& forward) const {
     const Autocast autocast(options_.precision, options_.range_scaling);
     return forward();
-  }
-
-  // Whether a non-finite loss in this step could end the run unexplained. Only then is a loss read
-  // in backward(), which waits for the device but is the last moment that its batch is at hand.
-  bool may_need_replay() const {
-    return !streak_.finder.has_watched() && (applied_steps_ == 0 || streak_.non_finite_losses > 0 ||
-                                             streak_.steps + 1 >= kMaxSkippedSteps);
   }
 
   void accumulate(const Loss& loss) {
@@ -313,69 +295,15 @@ class MixedPrecision::Impl {
       return;
     }
     ++skipped_steps_;
-    ++streak_.steps;
+    streak_.add(result);
     if (result.skip_reason == SkipReason::overflow) {
-      streak_ = {.steps = streak_.steps, .overflow_in = result.overflow_in};
-      if (is_plain_fp16() && options_.loss_scaler.dynamic &&
-          scaler_.scale() <= options_.loss_scaler.min_scale) {
-        give_up_on_plain_gradients();
-      }
+      streak_.check_overflow(run());
       scaler_.record_overflow(result.overflow_in);
     }
-    if (result.skip_reason == SkipReason::non_finite_loss &&
-        ++streak_.non_finite_losses >= kMaxNonFiniteLosses) {
-      give_up(std::format("{} steps in a row failed", streak_.non_finite_losses));
-    }
-    if (streak_.steps >= kMaxSkippedSteps) {
-      give_up(std::format("{} steps in a row were skipped", streak_.steps));
-    }
+    streak_.check_length(run());
   }
 
-  [[noreturn]] void give_up(const std::string& what) const {
-    throw NumericalError(std::format("{}: {}", what, cause_of_streak()));
-  }
-
-  bool is_plain_fp16() const {
-    return options_.precision == Precision::fp16 && !options_.range_scaling;
-  }
-
-  // The scaler's own error cannot know that there is a better remedy.
-  [[noreturn]] void give_up_on_plain_gradients() const {
-    throw NumericalError(std::format(
-        "the gradient of '{}' is not finite even at the lowest loss scale, {:g}, while the loss "
-        "is finite. In plain fp16 a value that is saved for the backward pass can overflow. {}",
-        streak_.overflow_in, scaler_.scale(), amp::kTurnRangeScalingOn));
-  }
-
-  // Only a process whose own batch failed can tell where.
-  std::string explain_losses() const {
-    std::string own = streak_.finder.explain(masters_, options_.precision, options_.range_scaling);
-    if (processes_.alone()) return own;
-    std::vector<std::string> found;
-    if (streak_.finder.has_found_fault()) {
-      found.push_back(std::format("On rank {}: {}", processes_.rank(), own));
-    }
-    found = processes_.gather(std::move(found));
-    return found.empty() ? own : found.front();
-  }
-
-  std::string cause_of_streak() const {
-    if (streak_.non_finite_losses > 0) {
-      return "the loss is not finite, which no loss scale can cure. " + explain_losses();
-    }
-    if (streak_.overflow_in.empty()) {
-      return "no batch had a label. Check that the labels are not all ignored or truncated away";
-    }
-    std::string_view remedy =
-        "Look after that layer for an operation with no finite derivative, or try a lower "
-        "learning rate";
-    if (options_.precision == Precision::fp16) {
-      remedy = options_.loss_scaler.dynamic ? "Try more steps, a lower initial loss scale, or bf16"
-                                            : "Try a dynamic loss scale, or a lower static one";
-    }
-    return std::format("the gradient of '{}' is not finite, and the loss scale is {:g}. {}",
-                       streak_.overflow_in, scaler_.scale(), remedy);
-  }
+  amp::SkipStreak::Run run() const { return {options_, masters_, processes_, scaler_.scale()}; }
 
   void close_window() {
     window_ = {};
@@ -389,7 +317,7 @@ class MixedPrecision::Impl {
   MasterWeights masters_;
   std::unique_ptr<amp::Updater> updater_;
   Window window_;
-  SkipStreak streak_;
+  amp::SkipStreak streak_;
   int64_t applied_steps_ = 0;
   int64_t skipped_steps_ = 0;
   bool warned_of_leaf_ = false;
