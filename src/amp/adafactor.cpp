@@ -11,6 +11,11 @@
 namespace mezzo::amp {
 namespace {
 
+// Along `dim`, which is kept, with no temporary of x's size.
+at::Tensor mean_squares(const at::Tensor& x, int64_t dim) {
+  return x.norm(2, {dim}, /*keepdim=*/true).square() / x.size(dim);
+}
+
 class AdafactorUpdater final : public Updater {
  public:
   AdafactorUpdater(const Adafactor& options, std::vector<double> decays)
@@ -34,14 +39,14 @@ class AdafactorUpdater final : public Updater {
                         elements(grad).data(), row.data_ptr<double>(), column.data_ptr<double>(),
                         beta2, decay});
       } else {
-        const at::Tensor g =
-            grad.to(at::kDouble).reshape({-1, row.size(1), column.size(2)}) * grad_factor;
-        const at::Tensor squares = g.square() + kEps;
-        row.mul_(beta2).add_(squares.mean(2, /*keepdim=*/true), 1 - beta2);
-        column.mul_(beta2).add_(squares.mean(1, /*keepdim=*/true), 1 - beta2);
-        const at::Tensor u = g * (row / row.mean(1, /*keepdim=*/true) * column).rsqrt();
-        const at::Tensor clipped = u / u.square().mean().sqrt().clamp_min(1);
-        weight.copy_(weight.to(at::kDouble) * decay - clipped.reshape_as(weight) * lr);
+        // One fp64 copy becomes the update in place: mT5's embedding alone takes 1 GB of them.
+        const at::Tensor copy = grad.new_empty(grad.sizes(), at::kDouble).copy_(grad);
+        const at::Tensor u = copy.view({-1, row.size(1), column.size(2)}).mul_(grad_factor);
+        row.mul_(beta2).add_(mean_squares(u, 2) + kEps, 1 - beta2);
+        column.mul_(beta2).add_(mean_squares(u, 1) + kEps, 1 - beta2);
+        u.mul_((row / row.mean(1, /*keepdim=*/true)).rsqrt()).mul_(column.rsqrt());
+        u.mul_(-lr / mean_squares(u.flatten(), 0).sqrt().clamp_min(1));
+        weight.copy_(copy.add_(weight, decay));
       }
     }
     if (!flat.empty()) kernels::adafactor(flat, {grad_factor, lr, kEps});
