@@ -1,7 +1,6 @@
 #include "ops/cross_entropy.h"
 
 #include <ATen/ops/cross_entropy_loss.h>
-#include <ATen/ops/mul.h>
 #include <ATen/ops/scalar_tensor.h>
 
 #include <algorithm>
@@ -45,13 +44,6 @@ Scaled allocate_errors(const Scaled& x, int64_t classes) {
           x.data.scalar_type() == at::kHalf
               ? at::scalar_tensor(kernels::range_scale(1), options.dtype(at::kFloat))
               : at::Tensor()};
-}
-
-// On a GPU, `x * factor` would first round a 0-dim factor to x's type, perhaps to 0.
-at::Tensor times(const at::Tensor& x, const at::Tensor& factor) {
-  if (x.is_cpu()) return x * factor;
-  at::Tensor out = x.new_empty(x.sizes());
-  return at::mul_out(out, x, factor.view({1}));
 }
 
 // Saved: x, the weight, the errors.

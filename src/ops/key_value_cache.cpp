@@ -31,7 +31,7 @@ Scaled with_token(const Scaled& past, const Scaled& next) {
   const at::Tensor scale =
       past.scale.defined() ? at::maximum(past.scale, next.scale) : at::Tensor();
   const auto by_sequence = [&](const Scaled& x) {
-    const at::Tensor data = scale.defined() ? x.data * (x.scale / scale) : x.data;
+    const at::Tensor data = scale.defined() ? times(x.data, x.scale / scale) : x.data;
     return data.unflatten(0, {next.data.size(0), -1});
   };
   return {at::cat({by_sequence(past), by_sequence(next)}, 1).flatten(0, 1), scale};
