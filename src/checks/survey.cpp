@@ -13,6 +13,7 @@
 
 #include "amp/layer_recorder.h"
 #include "amp/pass_state.h"
+#include "ops/backend.h"
 
 namespace mezzo::checks {
 namespace {
@@ -119,6 +120,7 @@ Survey survey(torch::nn::Module& module, const SurveyOptions& options,
   const amp::LayerNames names(module);
   const amp::RandomState random(module);
   const amp::BufferState buffers(module);
+  const ops::SameDropout same_dropout;
 
   Survey result;
   try {

@@ -10,6 +10,7 @@ namespace mezzo::ops {
 namespace {
 
 std::atomic<int> reference_requests = 0;
+std::atomic<int> same_dropout_requests = 0;
 std::atomic<const Accelerator*> replaced_accelerator = nullptr;
 
 }  // namespace
@@ -56,6 +57,18 @@ ForceReference::ForceReference() {
 
 ForceReference::~ForceReference() {
   --reference_requests;
+}
+
+SameDropout::SameDropout() {
+  ++same_dropout_requests;
+}
+
+SameDropout::~SameDropout() {
+  --same_dropout_requests;
+}
+
+bool SameDropout::active() {
+  return same_dropout_requests > 0;
 }
 
 }  // namespace mezzo::ops

@@ -17,4 +17,16 @@ class ForceReference {
   ~ForceReference();
 };
 
+// While it is alive, no op in the process uses a kernel that draws dropout masks of its own, so
+// every precision drops the same values.
+class SameDropout {
+ public:
+  SameDropout();
+  SameDropout(const SameDropout&) = delete;
+  SameDropout& operator=(const SameDropout&) = delete;
+  ~SameDropout();
+
+  static bool active();
+};
+
 }  // namespace mezzo::ops

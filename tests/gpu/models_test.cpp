@@ -1,11 +1,14 @@
 // Whole models and training steps on the GPU, against Transformers and the CPU.
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "gpu/on_gpu.h"
 #include "mezzo/amp/mixed_precision.h"
+#include "mezzo/models/bert.h"
 #include "mezzo/models/gradient_checkpointing.h"
+#include "mezzo/testing/checks.h"
 #include "models/subject.h"
 #include "models/variants.h"
 
@@ -23,6 +26,22 @@ TEST_P(Models, OutputsAndEveryGradientAreTransformers) {
     EXPECT_LT(subject.output_error(), variant.output_limit(GetParam()));
     EXPECT_LT(worst(subject.gradient_errors()), variant.gradient_limit(GetParam()));
   }
+}
+
+// In bf16, FlashAttention would take heads of this width, and drop other weights than fp32 does.
+TEST_P(Models, AreComparedWithFp32UnderTheSameDropout) {
+  const auto bert = make_bert({.vocab_size = 16,
+                               .hidden_size = 16,
+                               .num_hidden_layers = 1,
+                               .num_attention_heads = 2,
+                               .intermediate_size = 16,
+                               .attention_probs_dropout_prob = 0.5,
+                               .initializer_range = 0.3});
+  bert->to(device());
+  bert->train();
+  const at::Tensor ids = torch::arange(1, 13).reshape({2, 6});
+  const Batch batch = Batch::from_padded(ids, torch::ones_like(ids));
+  EXPECT_EQ(find_drift(*bert, [&] { return bert->forward(batch); }, {GetParam()}), std::nullopt);
 }
 
 MEZZO_IN_EACH_PRECISION(Models);

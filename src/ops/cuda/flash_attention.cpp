@@ -12,6 +12,7 @@
 
 #include "core/device.h"
 #include "kernels/trace.h"
+#include "ops/backend.h"
 
 namespace mezzo::ops::cuda {
 namespace {
@@ -94,6 +95,7 @@ class FlashPass {
 // It has a path of its own for a single query, which the self-check does not reach. Every GPU with
 // bf16 can differentiate heads of up to 128 columns.
 bool FlashBackend::takes(const AttentionOperands& operands, const AttentionLayout& layout) {
+  if (layout.dropout.active() && SameDropout::active()) return false;
   const int64_t head_dim = operands.q.data.size(1) / layout.heads;
   return operands.q.data.scalar_type() == at::kBFloat16 && !operands.bias.data.defined() &&
          !operands.keep.defined() && !operands.relative.positions.data.defined() &&
