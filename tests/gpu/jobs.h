@@ -42,13 +42,22 @@ class JobFolder {
     return out.str();
   }
 
+  std::string check(const std::string& flags) const {
+    const cli::Command command =
+        parse(std::format("check {} --model_name_or_path {} --train_file {} --batches 1 --json {}",
+                          job_.flags, fixture(job_.model).string(), file_.string(), flags));
+    std::ostringstream out;
+    train::run_check(command.job, command.run, command.training, command.check, out);
+    return out.str();
+  }
+
+  std::filesystem::path output() const { return folder_.path() / "out"; }
+
  private:
   static cli::Command parse(const std::string& line) {
     std::istringstream words(line);
     return cli::parse_command_line(std::vector(std::istream_iterator<std::string>(words), {}));
   }
-
-  std::filesystem::path output() const { return folder_.path() / "out"; }
 
   Job job_;
   TempDir folder_;

@@ -18,19 +18,7 @@ nlohmann::json fields_of(const std::string& json_lines) {
   return all.flatten();
 }
 
-class Jobs : public OnGpu, public testing::WithParamInterface<Job> {};
-
-TEST_P(Jobs, GiveTheCpusResults) {
-  const JobFolder folder(GetParam());
-  const auto run = [&](const std::string& device) {
-    const std::string flags = "--fp32 --device " + device;
-    const std::string scores =
-        folder.train(flags + " --optim sgd --learning_rate 0.05 --max_steps 2");
-    return fields_of(scores + folder.predict(flags));
-  };
-  const nlohmann::json expected = run("cpu");
-  const nlohmann::json actual = run("cuda");
-  EXPECT_THAT(log.text(), testing::HasSubstr("running in fp32 on " + device().str()));
+void expect_same_fields(const nlohmann::json& actual, const nlohmann::json& expected) {
   ASSERT_EQ(actual.size(), expected.size());
   for (const auto& [key, value] : expected.items()) {
     if (value.is_number_float()) {
@@ -44,7 +32,50 @@ TEST_P(Jobs, GiveTheCpusResults) {
   }
 }
 
+class Jobs : public OnGpu, public testing::WithParamInterface<Job> {};
+
+TEST_P(Jobs, GiveTheCpusResults) {
+  const JobFolder folder(GetParam());
+  const auto run = [&](const std::string& device) {
+    const std::string flags = "--fp32 --device " + device;
+    const std::string scores =
+        folder.train(flags + " --optim sgd --learning_rate 0.05 --max_steps 2");
+    return fields_of(scores + folder.predict(flags));
+  };
+  const nlohmann::json expected = run("cpu");
+  expect_same_fields(run("cuda"), expected);
+  EXPECT_THAT(log.text(), testing::HasSubstr("running in fp32 on " + device().str()));
+}
+
 INSTANTIATE_TEST_SUITE_P(, Jobs, testing::ValuesIn(jobs()), testing::PrintToStringParamName());
+
+// Gradient caching runs the encoder again, on the thread that autograd keeps for the GPU.
+TEST_F(OnGpu, CheckFindsTheCpusRangesUnderGradientCaching) {
+  const JobFolder folder(jobs().back());
+  const auto ranges = [&](const std::string& device) {
+    const auto findings = nlohmann::json::parse(folder.check("--fp16 --device " + device));
+    nlohmann::json largest;
+    for (const nlohmann::json& layer : findings.at("layers")) {
+      largest[layer.at("name").get<std::string>()] = {layer.at("largest_activation"),
+                                                      layer.at("largest_gradient")};
+    }
+    return largest.flatten();
+  };
+  const nlohmann::json expected = ranges("cpu");
+  ASSERT_GT(expected.at("/encoder.layer.0.output.dense/1"), 1e-3);
+  expect_same_fields(ranges("cuda"), expected);
+}
+
+TEST_F(OnGpu, AResumedRunEndsAsTheUnbrokenOne) {
+  const JobFolder folder(jobs().front());
+  const std::string flags =
+      "--fp32 --device cuda --learning_rate 1e-3 --adam_epsilon 1e-4 --max_steps 3 "
+      "--save_strategy steps --save_steps 2";
+  const nlohmann::json unbroken = fields_of(folder.train(flags));
+  const std::string checkpoint = (folder.output() / "checkpoint-2").string();
+  expect_same_fields(fields_of(folder.train(flags + " --resume_from_checkpoint " + checkpoint)),
+                     unbroken);
+}
 
 struct Alone final : Communicator {
   int rank() const override { return 0; }

@@ -8,11 +8,13 @@
 
 #include <algorithm>
 #include <mutex>
+#include <optional>
 #include <utility>
 #include <vector>
 
 #include "core/compute_scope.h"
 #include "core/fail.h"
+#include "core/layer_watch.h"
 #include "mezzo/core/autocast.h"
 #include "models/sequences.h"
 #include "ops/autograd.h"
@@ -56,6 +58,7 @@ struct ChunkedPass {
   Format format;
   bool training;
   DropoutSeeds seeds;
+  GradientObserver gradients = LayerWatch::gradient_observer();
 
   at::Tensor forward() const {
     const c10::NoGradGuard no_graph;
@@ -76,6 +79,10 @@ struct ChunkedPass {
     }
     const auto resume = c10::make_scope_exit([now = DropoutSeeds()] { now.restore(); });
     seeds.restore();
+
+    // On a GPU this is autograd's thread, which the forward pass's watch does not reach.
+    std::optional<LayerWatch> watch;
+    if (gradients && !LayerWatch::active()) watch.emplace([](const LayerCall&) {}, gradients);
 
     const c10::AutoGradMode record(true);
     // The chunks share its copies.
