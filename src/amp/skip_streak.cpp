@@ -84,9 +84,8 @@ std::string SkipStreak::cause(const Run& run) const {
       "Look after that layer for an operation with no finite derivative, or try a lower "
       "learning rate";
   if (run.options.precision == Precision::fp16) {
-    remedy = run.options.loss_scaler.dynamic
-                 ? "Try more steps, a lower initial loss scale, or bf16"
-                 : "Try a dynamic loss scale, or a lower static one";
+    remedy = run.options.loss_scaler.dynamic ? "Try more steps, a lower initial loss scale, or bf16"
+                                             : "Try a dynamic loss scale, or a lower static one";
   }
   return std::format("the gradient of '{}' is not finite, and the loss scale is {:g}. {}",
                      overflow_in_, run.loss_scale, remedy);
