@@ -57,6 +57,8 @@ void declare_files(FlagSet& flags, Command& command) {
     flags.text({"--validation_file", "FILE", "The labelled records to score", "", !training},
                job.validation_file);
   }
+  flags.text({"--encoding", "NAME", "Of the data files, if not UTF-8: windows-1252, gb18030"},
+             job.encoding);
   flags.number<int64_t>("--max_eval_samples", job.max_eval_samples, kCount,
                         "Evaluate or predict the first N records");
   if (command.verb == Verb::predict) {
@@ -224,6 +226,10 @@ void declare_task(FlagSet& flags, Command& command) {
   flags.text({"--text_column_name", "COLUMN", "A name, or a position from 1"}, columns.text);
   flags.text({"--text_pair_column_name", "COLUMN", "The second text of a pair"}, columns.text_pair);
   flags.text({"--label_column_name", "COLUMN", "The label"}, columns.label);
+  flags.text({"--class_names", "A,B,C", "The classes, in the order of their numbers"},
+             job.class_names);
+  flags.value({"--unlabelled", "VALUE", "The label of records to leave out; -100 always is"},
+              [&job](const std::string& value) { job.unlabelled = value; });
   for (const tasks::TaskSetting& setting : tasks::kTaskSettings) {
     std::visit([&](auto member) { declare_setting(flags, setting, job.settings.*member); },
                setting.member);

@@ -28,6 +28,9 @@ struct Options {
   std::optional<int64_t> max_eval_samples;  // Of the validation or the test file.
 
   // Not remembered.
+  std::string encoding;     // Of the data files, by iconv's name. Empty for UTF-8 or a mark's.
+  std::string class_names;  // Joined by commas, in the order of their numbers.
+  std::optional<std::string> unlabelled;
   std::filesystem::path corpus_file;
   std::string config_name;
   std::string tokenizer_name;
