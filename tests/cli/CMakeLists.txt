@@ -16,5 +16,8 @@ mezzo_add_test(
   runs
   SOURCES check_test.cpp report_test.cpp resume_test.cpp
   LIBRARIES mezzo_workspace)
+foreach(suite reading labels published)
+  mezzo_add_test(${suite} SOURCES ${suite}_test.cpp LIBRARIES mezzo_workspace)
+endforeach()
 # The longest suites, so they start first.
 set_tests_properties(command runs PROPERTIES COST 100)
