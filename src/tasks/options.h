@@ -31,6 +31,9 @@ struct Options {
   std::string encoding;     // Of the data files, by iconv's name. Empty for UTF-8 or a mark's.
   std::string class_names;  // Joined by commas, in the order of their numbers.
   std::optional<std::string> unlabelled;
+  bool new_head = false;                 // Training replaces the checkpoint's head.
+  bool ignore_mismatched_sizes = false;  // It may, if the head has another size.
+  bool resuming = false;  // `model` is a checkpoint of a run with these files and flags.
   std::filesystem::path corpus_file;
   std::string config_name;
   std::string tokenizer_name;

@@ -10,6 +10,8 @@
 #include <string_view>
 #include <vector>
 
+#include <nlohmann/json_fwd.hpp>
+
 #include "core/processes.h"
 #include "mezzo/amp/mixed_precision.h"
 #include "mezzo/core/errors.h"
@@ -70,6 +72,10 @@ class Task {
 
   // How many training records lost tokens to a length limit.
   virtual int64_t truncated() const = 0;
+
+  // Adds to the object `facts` what the results should say of this file, by name and without the
+  // "eval_" prefix: "unlabelled_samples".
+  virtual void describe_input(Split /*split*/, nlohmann::json& /*facts*/) const {}
 
   // About how many tokens this training record brings to a batch.
   virtual int64_t length(int64_t row) const = 0;
