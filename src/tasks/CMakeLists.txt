@@ -1,7 +1,8 @@
 # What tasks share, and needs no LibTorch.
 mezzo_add_component(
   task_support GLUE
-  SOURCES job_flags.cpp
+  SOURCES input_notes.cpp
+          job_flags.cpp
           labels.cpp
           mlm_input.cpp
           model_fit.cpp

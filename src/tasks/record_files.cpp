@@ -22,7 +22,7 @@ std::string describe_columns(std::initializer_list<ColumnRole> roles,
 }
 
 ColumnRole text_role(const TextColumns& columns) {
-  return {"text", columns.text + (columns.text_pair.empty() ? "" : " and " + columns.text_pair)};
+  return {"text", columns.text + (columns.has_pair() ? " and " + columns.text_pair : "")};
 }
 
 }  // namespace mezzo::tasks

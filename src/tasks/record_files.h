@@ -19,6 +19,13 @@ inline Labels labels_for(Split split) {
   return split == Split::test ? Labels::ignored : Labels::required;
 }
 
+// One of the run's files, as the flags describe it.
+inline DataFile data_file(const Options& options, const std::filesystem::path& path) {
+  DataFile file(path, options.encoding);
+  file.unlabelled = options.unlabelled;
+  return file;
+}
+
 // How many of a file's `rows` the run uses.
 inline int64_t used_rows(const InputFile& input, int64_t rows) {
   return std::min(rows, input.max_samples.value_or(rows));

@@ -50,20 +50,21 @@ void warn_of_missing_positives(const QueryFile& file, const std::vector<Judgemen
 
 RetrievalSet encode_queries(const QueryFile& file, const Tokenizer& tokenizer,
                             const Settings& settings) {
-  const auto& [rows, columns, unread] = file.records;
-  RetrievalSet set(rows, tokenizer,
+  const TextColumns& columns = file.records.columns;
+  RetrievalSet set(file.records.rows, tokenizer,
                    {.train_group_size = settings.train_group_size,
                     .query_max_len = settings.query_max_len,
                     .passage_max_len = settings.passage_max_len});
   log(LogLevel::info,
-      std::format(
-          "{}: {} queries, {} truncated to {} tokens; {} passages, {} truncated to {} "
-          "tokens{}",
-          file.name, set.queries().size(),
-          std::ranges::count_if(set.queries(), &Encoding::truncated), settings.query_max_len,
-          set.passages().size(), std::ranges::count_if(set.passages(), &Encoding::truncated),
-          settings.passage_max_len,
-          describe_columns({{"query", columns.text}, {"positive", columns.text_pair}}, unread)));
+      std::format("{}: {} queries, {} truncated to {} tokens; {} passages, {} truncated to {} "
+                  "tokens{}",
+                  file.name, set.queries().size(),
+                  std::ranges::count_if(set.queries(), &Encoding::truncated),
+                  settings.query_max_len, set.passages().size(),
+                  std::ranges::count_if(set.passages(), &Encoding::truncated),
+                  settings.passage_max_len,
+                  describe_columns({{"query", columns.text}, {"positive", columns.text_pair}},
+                                   file.records.unread)));
   return set;
 }
 

@@ -7,6 +7,7 @@
 
 #include "io/text/texts_to_embed.h"
 #include "mezzo/models/retrieval_set.h"
+#include "tasks/input_notes.h"
 #include "tasks/options.h"
 
 // From files to token ids, for retrieval.
@@ -36,6 +37,8 @@ struct RetrievalInput {
   EncodedPassages corpus;  // Without a corpus file, the passages of the validation records.
   EncodedPassages test;
   std::vector<Judgement> judgements;  // Of the validation queries, against `corpus`.
+  std::vector<int64_t> own_rows;  // For each validation or test query: itself in `corpus`, or -1.
+  InputNotes notes;
 };
 
 // Encodes to the lengths of `settings`, and logs how many texts there are and how many were cut.

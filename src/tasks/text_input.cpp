@@ -12,7 +12,7 @@
 namespace mezzo::tasks {
 namespace {
 
-using Texts = Records<std::vector<std::string>>;
+using Texts = Records<TextRow>;
 
 // For texts, and for documents.
 template <class Label>
@@ -40,11 +40,16 @@ std::vector<std::string> take_texts(DocumentRecord<Label>& row) {
 
 template <class Row, class Label>
 void add_file(const InputFile& file, Records<Row> records, LabelledFiles<Label>& input) {
-  Texts texts{.columns = std::move(records.columns), .unread = std::move(records.unread)};
+  Texts texts{.columns = std::move(records.columns),
+              .unread = std::move(records.unread),
+              .ids = std::move(records.ids),
+              .unlabelled = records.unlabelled};
   const int64_t used = used_rows(file, std::ssize(records.rows));
   for (Row& row : records.rows) {
-    if (std::ssize(texts.rows) < used) texts.rows.push_back(take_texts(row));
-    if (file.split != Split::test) input.labels[file.split].push_back(std::move(row.label));
+    if (std::ssize(texts.rows) < used) texts.rows.push_back({take_texts(row), row.line});
+    if (file.split == Split::test) continue;
+    input.labels[file.split].push_back(std::move(row.label));
+    input.lines[file.split].push_back(row.line);
   }
   input.files[file.split] = {file.path, std::move(texts)};
 }
@@ -64,13 +69,13 @@ std::string describe_truncation(const Texts& texts, std::span<const Document> en
   const int64_t truncated = std::ranges::count_if(encoded, &Document::truncated);
   if (!settings.hierarchical) {
     return std::format("{} {}, {} truncated to {} tokens", encoded.size(),
-                       texts.columns.text_pair.empty() ? "texts" : "pairs", truncated,
+                       texts.columns.has_pair() ? "pairs" : "texts", truncated,
                        settings.max_seq_length);
   }
   size_t dropped = 0;
   int64_t cut = 0;
   for (size_t row = 0; row < encoded.size(); ++row) {
-    dropped += texts.rows[row].size() - encoded[row].paragraphs.size();
+    dropped += texts.rows[row].texts.size() - encoded[row].paragraphs.size();
     cut += std::ranges::count_if(encoded[row].paragraphs, &Encoding::truncated);
   }
   return std::format(
@@ -91,9 +96,9 @@ LabelledFiles<Label> read_labelled_files(const Options& options,
   for (const InputFile& file : input_files(options)) {
     const Labels labels = labels_for(file.split);
     if (options.settings.hierarchical) {
-      add_file(file, read_documents(file.path, chosen, labels, like), input);
+      add_file(file, read_documents(data_file(options, file.path), chosen, labels, like), input);
     } else {
-      add_file(file, read_texts(file.path, chosen, labels, like), input);
+      add_file(file, read_texts(data_file(options, file.path), chosen, labels, like), input);
     }
     const TextColumns& found = input.files.at(file.split).texts.columns;
     if (file.split == Split::train) like = found;
@@ -118,7 +123,9 @@ std::vector<Document> encode_texts(const TextFile& file, const Tokenizer& tokeni
   std::vector<Document> encoded;
   encoded.reserve(file.texts.rows.size());
   try {
-    for (const auto& row : file.texts.rows) encoded.push_back(encode_row(row, tokenizer, settings));
+    for (const TextRow& row : file.texts.rows) {
+      encoded.push_back(encode_row(row.texts, tokenizer, settings));
+    }
   } catch (const InputError& error) {  // The tokenizer refuses a length, never a text.
     fail("{}: {}", settings.hierarchical ? "--max_seg_length" : "--max_seq_length", error.what());
   }
@@ -128,6 +135,18 @@ std::vector<Document> encode_texts(const TextFile& file, const Tokenizer& tokeni
           "{}: {}{}", file.path.string(), describe_truncation(file.texts, encoded, settings),
           describe_columns({text_role(columns), {"label", columns.label}}, file.texts.unread)));
   return encoded;
+}
+
+void note_texts(InputNotes& notes, Split split, const TextFile& file,
+                std::span<const Document> encoded, const Tokenizer& tokenizer) {
+  UnknownCounter counter(tokenizer);
+  for (size_t row = 0; row < encoded.size(); ++row) {
+    const auto& [texts, line] = file.texts.rows[row];
+    for (const Encoding& paragraph : encoded[row].paragraphs) counter.add_ids(paragraph.ids);
+    for (const std::string& text : texts) counter.add_text(text, line);
+  }
+  notes.add_unknown(split, file.path, "texts", counter);
+  notes.add_records(split, file.texts, encoded.size());
 }
 
 }  // namespace mezzo::tasks

@@ -10,15 +10,20 @@
 #include "mezzo/io/document.h"
 #include "mezzo/io/records.h"
 #include "mezzo/io/tokenizer.h"
+#include "tasks/input_notes.h"
 #include "tasks/options.h"
 
 // From files to token ids, for the jobs whose record is a text, a pair or a document with a label.
 namespace mezzo::tasks {
 
+struct TextRow {
+  std::vector<std::string> texts;  // One, a pair, or the paragraphs of a document.
+  int64_t line = 0;
+};
+
 struct TextFile {
   std::filesystem::path path;
-  // The rows that the run uses. Each is a text, a pair, or the paragraphs of a document.
-  Records<std::vector<std::string>> texts;
+  Records<TextRow> texts;  // The rows that the run uses.
 };
 
 using TextFiles = std::map<Split, TextFile>;
@@ -26,7 +31,8 @@ using TextFiles = std::map<Split, TextFile>;
 template <class Label>
 struct LabelledFiles {
   TextFiles files;
-  std::map<Split, std::vector<Label>> labels;  // Of every row, used or not. None for prediction.
+  std::map<Split, std::vector<Label>> labels;   // Of every row, used or not. None for prediction.
+  std::map<Split, std::vector<int64_t>> lines;  // One for each of `labels`.
 
   std::span<const Label> used_labels(Split split) const {
     return std::span(labels.at(split)).first(files.at(split).texts.rows.size());
@@ -43,5 +49,9 @@ LabelledFiles<Label> read_labelled_files(const Options& options,
 // hierarchical, each has one paragraph: its text or pair.
 std::vector<Document> encode_texts(const TextFile& file, const Tokenizer& tokenizer,
                                    const Settings& settings);
+
+// For what encode_texts gave.
+void note_texts(InputNotes& notes, Split split, const TextFile& file,
+                std::span<const Document> encoded, const Tokenizer& tokenizer);
 
 }  // namespace mezzo::tasks

@@ -6,24 +6,55 @@
 //
 // `chosen` holds the user's column flags, which the file must satisfy. What they leave open is
 // taken from `like`, the columns of the training file, where this file has them, and is otherwise
-// found from the usual names or the content.
+// found from the usual names or the content. If that leaves a doubt, the error gives the flags that
+// settle it.
 
+#include <concepts>
 #include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 namespace mezzo {
+
+/// A file to read: a path, or with more to say, `{"train.csv", "windows-1251"}`.
+struct DataFile {
+  template <std::convertible_to<std::filesystem::path> Path>
+  // NOLINTNEXTLINE(google-explicit-constructor): a path alone is the usual argument.
+  DataFile(const Path& file, std::string encoding_name = {})
+      : path(file), encoding(std::move(encoding_name)) {}
+
+  std::filesystem::path path;
+  /// By iconv's name. Empty for UTF-8. A byte-order mark overrides it.
+  std::string encoding;
+  /// Whether a table's first row names its columns. Unless set, the file must show it.
+  std::optional<bool> header;
+  /// A label that means "none", as -100 always does. A text or a document with it is left out.
+  std::optional<std::string> unlabelled;
+};
 
 /// Whether a reader takes the answers too. A file for prediction need not have them.
 enum class Labels : std::uint8_t { required, ignored };
 
 /// Each is a column's name in any letter case, its position counted from 1, or empty.
 struct TextColumns {
+  /// As `text_pair`: there is no second text, even if another column holds prose.
+  static constexpr std::string_view kNone = "none";
+
   std::string text;
   std::string text_pair;  ///< The second text of a pair.
   std::string label;
+
+  bool has_pair() const { return !text_pair.empty() && text_pair != kNone; }
+};
+
+/// What a record holds in a column such as `id`.
+struct RecordId {
+  std::string text;        ///< Empty if the record has none.
+  bool is_number = false;  ///< It was one in JSON.
 };
 
 /// What a reader found in a file.
@@ -32,6 +63,8 @@ struct Records {
   std::vector<Row> rows;
   TextColumns columns;              ///< The columns that were read: `like` for the next file.
   std::vector<std::string> unread;  ///< The other columns.
+  std::vector<RecordId> ids{};      ///< One a row, or none if the file has no such column.
+  int64_t unlabelled = 0;           ///< How many records were left out for want of a label.
 };
 
 /// A text or a pair of texts. With Labels::ignored, `label` is empty or 0.
@@ -43,7 +76,7 @@ struct TextRecord {
   int64_t line = 0;
 };
 
-/// With the name of a class: trimmed, never empty, and "1" for 1.0.
+/// With the name of a class: normalized, never empty, and "1" for 1.0 unless it is a JSON string.
 using LabelledText = TextRecord<std::string>;
 /// With a finite number.
 using ScoredText = TextRecord<double>;
@@ -51,20 +84,18 @@ using ScoredText = TextRecord<double>;
 using MultiLabelledText = TextRecord<std::vector<std::string>>;
 
 /// Reads records for classification.
-Records<LabelledText> read_labelled_texts(const std::filesystem::path& path,
-                                          const TextColumns& chosen = {},
+Records<LabelledText> read_labelled_texts(const DataFile& file, const TextColumns& chosen = {},
                                           Labels labels = Labels::required,
                                           const TextColumns& like = {});
 
 /// Reads records for regression. The numbers may have decimal commas.
-Records<ScoredText> read_scored_texts(const std::filesystem::path& path,
-                                      const TextColumns& chosen = {},
+Records<ScoredText> read_scored_texts(const DataFile& file, const TextColumns& chosen = {},
                                       Labels labels = Labels::required,
                                       const TextColumns& like = {});
 
 /// Reads records whose labels are a list, or a cell joined by commas. Lists of 0 and 1, one entry a
 /// class, give the positions of their ones, counted from 0.
-Records<MultiLabelledText> read_multi_labelled_texts(const std::filesystem::path& path,
+Records<MultiLabelledText> read_multi_labelled_texts(const DataFile& file,
                                                      const TextColumns& chosen = {},
                                                      Labels labels = Labels::required,
                                                      const TextColumns& like = {});
@@ -83,19 +114,18 @@ using MultiLabelledDocument = DocumentRecord<std::vector<std::string>>;
 
 /// As read_labelled_texts, for texts that are lists of paragraphs. A plain text is split at its
 /// blank lines or, if it has none, at its line breaks.
-Records<LabelledDocument> read_labelled_documents(const std::filesystem::path& path,
+Records<LabelledDocument> read_labelled_documents(const DataFile& file,
                                                   const TextColumns& chosen = {},
                                                   Labels labels = Labels::required,
                                                   const TextColumns& like = {});
 
 /// The same with the labels of read_scored_texts.
-Records<ScoredDocument> read_scored_documents(const std::filesystem::path& path,
-                                              const TextColumns& chosen = {},
+Records<ScoredDocument> read_scored_documents(const DataFile& file, const TextColumns& chosen = {},
                                               Labels labels = Labels::required,
                                               const TextColumns& like = {});
 
 /// The same with the labels of read_multi_labelled_texts.
-Records<MultiLabelledDocument> read_multi_labelled_documents(const std::filesystem::path& path,
+Records<MultiLabelledDocument> read_multi_labelled_documents(const DataFile& file,
                                                              const TextColumns& chosen = {},
                                                              Labels labels = Labels::required,
                                                              const TextColumns& like = {});
@@ -110,8 +140,7 @@ struct TaggedSentence {
 /// Reads CoNLL (word first, tag last), or records of `tokens` and `ner_tags`. `text` is the column
 /// of the words and `label` that of the tags. With Labels::ignored, the file may also hold one word
 /// or one sentence a line. For CoNLL, an empty entry of `columns` means its usual place.
-Records<TaggedSentence> read_tagged_sentences(const std::filesystem::path& path,
-                                              const TextColumns& chosen = {},
+Records<TaggedSentence> read_tagged_sentences(const DataFile& file, const TextColumns& chosen = {},
                                               Labels labels = Labels::required,
                                               const TextColumns& like = {});
 
@@ -129,16 +158,17 @@ struct Query {
   std::vector<Passage> positives;  ///< At least one.
   std::vector<Passage> negatives;
   int64_t line = 0;
+  std::string id{};  ///< Empty if the file has none.
 };
 
 /// Reads Tevatron's `query`, `positive_passages` and `negative_passages`, or columns of queries,
 /// passages and any negatives. `text` is the column of the queries and `text_pair` that of the
 /// positives. Records with the same query stay apart.
-Records<Query> read_queries(const std::filesystem::path& path, const TextColumns& chosen = {},
+Records<Query> read_queries(const DataFile& file, const TextColumns& chosen = {},
                             const TextColumns& like = {});
 
 /// Reads the passages to search. Either none has an id, or each has its own.
-std::vector<Passage> read_corpus(const std::filesystem::path& path);
+std::vector<Passage> read_corpus(const DataFile& file);
 
 /// A text, and what a model should write for it.
 struct Translation {
@@ -150,8 +180,7 @@ struct Translation {
 /// Reads two fields, flat or under `translation`. `text` is the column of the sources and `label`
 /// that of the targets, which may be lists of references. With Labels::ignored, the file may also
 /// be plain lines.
-Records<Translation> read_translations(const std::filesystem::path& path,
-                                       const TextColumns& chosen = {},
+Records<Translation> read_translations(const DataFile& file, const TextColumns& chosen = {},
                                        Labels labels = Labels::required,
                                        const TextColumns& like = {});
 
@@ -163,7 +192,7 @@ struct PlainText {
 
 /// Reads each line of prose that is not blank, or each text of a table, for a language model.
 /// `columns.text` is empty for prose.
-Records<PlainText> read_plain_texts(const std::filesystem::path& path,
-                                    const TextColumns& chosen = {}, const TextColumns& like = {});
+Records<PlainText> read_plain_texts(const DataFile& file, const TextColumns& chosen = {},
+                                    const TextColumns& like = {});
 
 }  // namespace mezzo

@@ -39,7 +39,7 @@ class DocumentReader final : public nlohmann::json::json_sax_t {
   bool number_integer(int64_t value) override { return add_text(std::to_string(value)); }
   bool number_unsigned(uint64_t value) override { return add_text(std::to_string(value)); }
   bool number_float(double /*value*/, const std::string& text) override { return add_text(text); }
-  bool string(std::string& text) override { return add_text(std::move(text)); }
+  bool string(std::string& text) override { return add_text(std::move(text), /*is_string=*/true); }
   bool binary(binary_t& /*value*/) override { return false; }  // Not in JSON text.
   bool start_object(size_t /*size*/) override { return open(Kind::object); }
   bool start_array(size_t /*size*/) override { return open(Kind::list); }
@@ -78,8 +78,11 @@ class DocumentReader final : public nlohmann::json::json_sax_t {
     return true;
   }
 
-  bool add_text(std::string text) {
-    return add({.kind = Kind::text, .line = count_lines(), .text = std::move(text)});
+  bool add_text(std::string text, bool is_string = false) {
+    return add({.kind = Kind::text,
+                .is_string = is_string,
+                .line = count_lines(),
+                .text = std::move(text)});
   }
 
   bool open(Kind kind) {

@@ -84,42 +84,45 @@ Records<Row> read_records(const std::filesystem::path& path, const ColumnRequest
 
 }  // namespace
 
-Records<LabelledText> read_labelled_texts(const std::filesystem::path& path,
-                                          const TextColumns& chosen, Labels labels,
-                                          const TextColumns& like) {
+Records<LabelledText> read_labelled_texts(const DataFile& file, const TextColumns& chosen,
+                                          Labels labels, const TextColumns& like) {
+  const std::filesystem::path& path = file.path;
   return read_records<LabelledText>(path, {chosen, labels, like, LabelKind::one_class},
                                     take_classes);
 }
 
-Records<ScoredText> read_scored_texts(const std::filesystem::path& path, const TextColumns& chosen,
+Records<ScoredText> read_scored_texts(const DataFile& file, const TextColumns& chosen,
                                       Labels labels, const TextColumns& like) {
+  const std::filesystem::path& path = file.path;
   return read_records<ScoredText>(path, {chosen, labels, like, LabelKind::score}, take_scores);
 }
 
-Records<MultiLabelledText> read_multi_labelled_texts(const std::filesystem::path& path,
+Records<MultiLabelledText> read_multi_labelled_texts(const DataFile& file,
                                                      const TextColumns& chosen, Labels labels,
                                                      const TextColumns& like) {
+  const std::filesystem::path& path = file.path;
   return read_records<MultiLabelledText>(path, {chosen, labels, like, LabelKind::class_set},
                                          take_class_sets);
 }
 
-Records<LabelledDocument> read_labelled_documents(const std::filesystem::path& path,
-                                                  const TextColumns& chosen, Labels labels,
-                                                  const TextColumns& like) {
+Records<LabelledDocument> read_labelled_documents(const DataFile& file, const TextColumns& chosen,
+                                                  Labels labels, const TextColumns& like) {
+  const std::filesystem::path& path = file.path;
   return read_records<LabelledDocument>(path, {chosen, labels, like, LabelKind::one_class},
                                         take_classes);
 }
 
-Records<ScoredDocument> read_scored_documents(const std::filesystem::path& path,
-                                              const TextColumns& chosen, Labels labels,
-                                              const TextColumns& like) {
+Records<ScoredDocument> read_scored_documents(const DataFile& file, const TextColumns& chosen,
+                                              Labels labels, const TextColumns& like) {
+  const std::filesystem::path& path = file.path;
   return read_records<ScoredDocument>(path, {chosen, labels, like, LabelKind::score}, take_scores);
 }
 
-Records<MultiLabelledDocument> read_multi_labelled_documents(const std::filesystem::path& path,
+Records<MultiLabelledDocument> read_multi_labelled_documents(const DataFile& file,
                                                              const TextColumns& chosen,
                                                              Labels labels,
                                                              const TextColumns& like) {
+  const std::filesystem::path& path = file.path;
   return read_records<MultiLabelledDocument>(path, {chosen, labels, like, LabelKind::class_set},
                                              take_class_sets);
 }

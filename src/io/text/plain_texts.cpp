@@ -76,8 +76,9 @@ Records<PlainText> lines_of(std::string_view content) {
 
 }  // namespace
 
-Records<PlainText> read_plain_texts(const std::filesystem::path& path, const TextColumns& chosen,
+Records<PlainText> read_plain_texts(const DataFile& file, const TextColumns& chosen,
                                     const TextColumns& like) {
+  const std::filesystem::path& path = file.path;
   const ColumnRequest request{chosen, Labels::ignored, like};
   const TableHints hints = text_table_hints(request);
   std::string content = read_text_file(path, limits::kProseLineBytes);

@@ -232,8 +232,9 @@ void check_ids(const std::string& file, const std::vector<Passage>& passages) {
 
 }  // namespace
 
-Records<Query> read_queries(const std::filesystem::path& path, const TextColumns& chosen,
+Records<Query> read_queries(const DataFile& file, const TextColumns& chosen,
                             const TextColumns& like) {
+  const std::filesystem::path& path = file.path;
   Table table = read_table(path, retrieval_hints(chosen, like, /*one_column=*/false));
   ColumnFinder finder(table);
   const auto [query, positive, id, title, negatives] =
@@ -266,7 +267,8 @@ Records<Query> read_queries(const std::filesystem::path& path, const TextColumns
   return records;
 }
 
-std::vector<Passage> read_corpus(const std::filesystem::path& path) {
+std::vector<Passage> read_corpus(const DataFile& file) {
+  const std::filesystem::path& path = file.path;
   Table table = read_table(path, retrieval_hints({}, {}, /*one_column=*/true));
   ColumnFinder finder(table);
   PassageColumns columns;
@@ -280,8 +282,9 @@ std::vector<Passage> read_corpus(const std::filesystem::path& path) {
   return passages;
 }
 
-TextsToEmbed read_texts_to_embed(const std::filesystem::path& path, const TextColumns& chosen,
+TextsToEmbed read_texts_to_embed(const DataFile& file, const TextColumns& chosen,
                                  const TextColumns& like) {
+  const std::filesystem::path& path = file.path;
   Table table = read_table(path, retrieval_hints(chosen, like, /*one_column=*/true));
   ColumnFinder finder(table);
   PassageColumns columns;

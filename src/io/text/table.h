@@ -15,7 +15,8 @@ struct Value {
   enum class Kind : std::uint8_t { null, text, list, object };
 
   Kind kind = Kind::null;
-  int64_t line = 0;  // Where it starts, counted from 1.
+  bool is_string = false;  // A JSON string, unlike a JSON number or boolean, or a cell of CSV.
+  int64_t line = 0;        // Where it starts, counted from 1.
   std::string text;
   std::vector<Value> items;       // Of a list or an object.
   std::vector<std::string> keys;  // Of an object, one an item.

@@ -106,9 +106,9 @@ void warn_of_odd_tags(const std::string& file, const std::vector<TaggedSentence>
 
 }  // namespace
 
-Records<TaggedSentence> read_tagged_sentences(const std::filesystem::path& path,
-                                              const TextColumns& chosen, Labels labels,
-                                              const TextColumns& like) {
+Records<TaggedSentence> read_tagged_sentences(const DataFile& file, const TextColumns& chosen,
+                                              Labels labels, const TextColumns& like) {
+  const std::filesystem::path& path = file.path;
   std::string content = read_text_file(path);
   if (trim(content).empty()) fail("{} is empty", path.string());
   std::vector<std::string_view> lines;

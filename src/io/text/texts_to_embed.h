@@ -17,7 +17,7 @@ struct TextsToEmbed {
 };
 
 // Reads the queries of a file that has any, and otherwise its passages or lines.
-TextsToEmbed read_texts_to_embed(const std::filesystem::path& path, const TextColumns& chosen = {},
+TextsToEmbed read_texts_to_embed(const DataFile& file, const TextColumns& chosen = {},
                                  const TextColumns& like = {});
 
 }  // namespace mezzo

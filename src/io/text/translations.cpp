@@ -85,8 +85,9 @@ void parse_written_references(Table& table, size_t column) {
 
 }  // namespace
 
-Records<Translation> read_translations(const std::filesystem::path& path, const TextColumns& chosen,
+Records<Translation> read_translations(const DataFile& file, const TextColumns& chosen,
                                        Labels labels, const TextColumns& like) {
+  const std::filesystem::path& path = file.path;
   Table table = read_table(path, translation_hints(chosen, labels, like));
   if (const Column nested = ColumnFinder(table).named("translation")) {
     table = nested_table(std::move(table), *nested);
