@@ -5,8 +5,9 @@
 #include <string>
 #include <string_view>
 #include <variant>
+#include <vector>
 
-#include "io/text/labelled_texts.h"
+#include "mezzo/io/records.h"
 
 namespace mezzo::tasks {
 
@@ -17,6 +18,8 @@ struct Settings {
   // A job settles these against its model and its files. 0 or empty means unset.
   int64_t max_seq_length = 0;
   TextColumns columns;
+  // By class: its number in the training file. Empty if that named them.
+  std::vector<int64_t> class_numbers;
 
   // The rest belong to one job or a few, and kTaskSettings describes them.
   bool hierarchical = false;

@@ -1,10 +1,12 @@
 #include "tasks/settings_file.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <string_view>
 #include <type_traits>
 #include <variant>
+#include <vector>
 
 #include <nlohmann/json.hpp>
 
@@ -29,6 +31,10 @@ class SettingsReader {
       if (!value.is_string()) fail("{}: \"{}\" must be a string", path_, key);
     } else if constexpr (std::is_same_v<Value, bool>) {
       if (!value.is_boolean()) fail("{}: \"{}\" must be true or false", path_, key);
+    } else if constexpr (std::is_same_v<Value, std::vector<int64_t>>) {
+      if (!value.is_array() || !std::ranges::all_of(value, &nlohmann::json::is_number_integer)) {
+        fail("{}: \"{}\" must be a list of integers", path_, key);
+      }
     } else {
       constexpr bool kWhole = std::is_integral_v<Value>;
       const bool is_number = kWhole ? value.is_number_integer() : value.is_number();
@@ -62,6 +68,7 @@ void save_settings(const std::filesystem::path& folder, const Settings& settings
     json["text_pair_column"] = settings.columns.text_pair;
     json["label_column"] = settings.columns.label;
   }
+  if (!settings.class_numbers.empty()) json["class_numbers"] = settings.class_numbers;
   for (const TaskSetting& setting : kTaskSettings) {
     if (!flags.contains(setting.flag)) continue;
     std::visit([&](auto member) { json[setting.key()] = settings.*member; }, setting.member);
@@ -83,6 +90,7 @@ std::optional<Settings> load_settings(const io::ModelSource& model) {
   file.read("text_column", settings.columns.text);
   file.read("text_pair_column", settings.columns.text_pair);
   file.read("label_column", settings.columns.label);
+  file.read("class_numbers", settings.class_numbers);
   for (const TaskSetting& setting : kTaskSettings) {
     std::visit([&](auto member) { file.read(setting.key(), settings.*member, setting.largest); },
                setting.member);
