@@ -29,6 +29,7 @@ struct Options {
 
   // Not remembered.
   std::string encoding;     // Of the data files, by iconv's name. Empty for UTF-8 or a mark's.
+  std::optional<bool> header;  // Whether the first row of each table names its columns.
   std::string class_names;  // Joined by commas, in the order of their numbers.
   std::optional<std::string> unlabelled;
   bool new_head = false;                 // Training replaces the checkpoint's head.

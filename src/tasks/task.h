@@ -15,6 +15,7 @@
 #include "core/processes.h"
 #include "mezzo/amp/mixed_precision.h"
 #include "mezzo/core/errors.h"
+#include "tasks/input_notes.h"
 #include "tasks/options.h"
 #include "tasks/rows.h"
 
@@ -99,6 +100,12 @@ class Task {
 
   // Writes the model, with its weights in *.safetensors, its tokenizer and its Settings.
   virtual void save(const std::filesystem::path& folder) const = 0;
+
+  // What the files add to results and predictions. A task fills it as it is made.
+  const InputNotes& notes() const { return notes_; }
+
+ protected:
+  InputNotes notes_;
 };
 
 }  // namespace mezzo::tasks
