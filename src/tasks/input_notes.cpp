@@ -31,7 +31,8 @@ void UnknownCounter::add_ids(std::span<const int32_t> ids) {
   const SpecialTokens& special = tokenizer_.special_tokens();
   for (const int32_t id : ids) {
     if (id == special.unknown) ++unknown_.tokens;
-    if (id == special.unknown || !std::ranges::binary_search(special.all, id)) ++tokens_;
+    if (id == special.unknown || id == special.mask || !std::ranges::binary_search(special.all, id))
+      ++tokens_;
   }
 }
 

@@ -52,7 +52,7 @@ class Mlm final : public Task {
     settings_.max_seq_length = choose_max_length(options, trained, encoder.max_length());
     settings_.columns = files.front().all.columns;
     for (const PlainFile& file : files) {
-      sequences_[file.input.split] = encode_plain_file(file, tokenizer_, settings_);
+      sequences_[file.input.split] = encode_plain_file(file, tokenizer_, settings_, notes_);
     }
   }
 
@@ -175,8 +175,8 @@ std::unique_ptr<Task> make_mlm(const Options& options, const std::optional<Setti
 
 Job mlm() {
   return {.name = "mlm",
-          .flags = {"--max_seq_length", "--text_column_name", "--mlm_probability", "--line_by_line",
-                    "--config_name", "--tokenizer_name"},
+          .flags = {"--max_seq_length", "--text_column_name", "--text_pair_column_name",
+                    "--mlm_probability", "--line_by_line", "--config_name", "--tokenizer_name"},
           .make = make_mlm,
           .recognises = [](const Config& config) {
             return config.architecture().ends_with("ForMaskedLM");

@@ -36,10 +36,11 @@ bool is_folder_without_weights(const std::string& path) {
 // As Transformers' run_mlm.py cuts them, each text with its own special tokens, except that the
 // short last block is kept.
 std::vector<Encoding> blocks_of(const PlainFile& file, const Tokenizer& tokenizer, size_t length,
-                                size_t max_blocks) {
+                                size_t max_blocks, UnknownCounter& unknown) {
   std::vector<Encoding> blocks;
   for (const PlainText& row : file.all.rows) {
     if (trim(row.text).empty()) continue;
+    unknown.add_text(row.text, row.line);
     Encoding text = tokenizer.encode(row.text);
     text.type_ids.resize(text.ids.size());
     for (size_t i = 0; i < text.ids.size(); ++i) {
@@ -55,7 +56,7 @@ std::vector<Encoding> blocks_of(const PlainFile& file, const Tokenizer& tokenize
 }
 
 std::vector<Encoding> lines_of(const PlainFile& file, const Tokenizer& tokenizer, int64_t length,
-                               size_t max_lines) {
+                               size_t max_lines, UnknownCounter& unknown) {
   const bool predicting = file.input.split == Split::test;
   const auto masks = [&](const Encoding& text) {
     return std::ranges::count(text.ids, tokenizer.special_tokens().mask);
@@ -64,6 +65,7 @@ std::vector<Encoding> lines_of(const PlainFile& file, const Tokenizer& tokenizer
   for (const PlainText& row : file.all.rows) {
     if (lines.size() == max_lines) break;
     if (!predicting && trim(row.text).empty()) continue;
+    unknown.add_text(row.text, row.line);
     const Encoding& line = lines.emplace_back(tokenizer.encode(row.text, length));
     if (predicting && line.truncated && masks(line) < masks(tokenizer.encode(row.text))) {
       fail(
@@ -73,8 +75,8 @@ std::vector<Encoding> lines_of(const PlainFile& file, const Tokenizer& tokenizer
     }
   }
   if (predicting && std::ranges::none_of(lines, masks)) {
-    log(LogLevel::warning, std::format("{} has no mask token, such as BERT's [MASK], to fill",
-                                       file.input.path.string()));
+    fail("{} has no mask token to fill. Write it as the tokenizer does, such as BERT's [MASK]",
+         file.input.path.string());
   }
   return lines;
 }
@@ -104,14 +106,16 @@ ModelOrigin find_origin(const Options& options) {
 
 std::vector<PlainFile> read_plain_files(const Options& options,
                                         const std::optional<Settings>& trained) {
+  const TextColumns& chosen = options.settings.columns;
   return read_record_files<PlainText>(
       options, trained, [&](const InputFile& input, const TextColumns& like) {
-        return read_plain_texts(input.path, {.text = options.settings.columns.text}, like);
+        return read_plain_texts(data_file(options, input.path),
+                                {.text = chosen.text, .text_pair = chosen.text_pair}, like);
       });
 }
 
 std::vector<Encoding> encode_plain_file(const PlainFile& file, const Tokenizer& tokenizer,
-                                        const Settings& settings) {
+                                        const Settings& settings, InputNotes& notes) {
   const SpecialTokens& special = tokenizer.special_tokens();
   const int64_t length = settings.max_seq_length;
   if (length <= special.before + special.after) {
@@ -120,15 +124,19 @@ std::vector<Encoding> encode_plain_file(const PlainFile& file, const Tokenizer& 
   const auto& [split, path, max_samples] = file.input;
   const bool by_line = settings.line_by_line || split == Split::test;
   const size_t limit = max_samples.value_or(std::numeric_limits<int64_t>::max());
-  std::vector<Encoding> sequences = by_line ? lines_of(file, tokenizer, length, limit)
-                                            : blocks_of(file, tokenizer, length, limit);
+  UnknownCounter unknown(tokenizer);
+  std::vector<Encoding> sequences = by_line ? lines_of(file, tokenizer, length, limit, unknown)
+                                            : blocks_of(file, tokenizer, length, limit, unknown);
+  for (const Encoding& sequence : sequences) unknown.add_ids(sequence.ids);
+  notes.add_unknown(split, path, "texts", unknown);
+  notes.add_records(split, file.all, sequences.size());
 
   const auto has_text = [&](const Encoding& sequence) {
     return std::ranges::any_of(
         sequence.ids, [&](int32_t id) { return !std::ranges::binary_search(special.all, id); });
   };
   if (split != Split::test && std::ranges::none_of(sequences, has_text)) {
-    fail("{} has nothing to mask: its texts are empty, or unknown to the tokenizer", path.string());
+    fail("{} has nothing to mask: its texts hold only special tokens, or none", path.string());
   }
   log(LogLevel::info,
       std::format("{}: {} {}, {} truncated to {} tokens{}", path.string(), sequences.size(),

@@ -7,6 +7,7 @@
 #include "mezzo/core/encoding.h"
 #include "mezzo/io/records.h"
 #include "mezzo/io/tokenizer.h"
+#include "tasks/input_notes.h"
 #include "tasks/options.h"
 #include "tasks/record_files.h"
 
@@ -31,6 +32,6 @@ std::vector<PlainFile> read_plain_files(const Options& options,
 // Blocks of the texts end to end or, line by line and for prediction, a sequence for each text.
 // The file's `max_samples` counts sequences. Logs how many there are and how many were cut.
 std::vector<Encoding> encode_plain_file(const PlainFile& file, const Tokenizer& tokenizer,
-                                        const Settings& settings);
+                                        const Settings& settings, InputNotes& notes);
 
 }  // namespace mezzo::tasks

@@ -22,6 +22,7 @@ inline Labels labels_for(Split split) {
 // One of the run's files, as the flags describe it.
 inline DataFile data_file(const Options& options, const std::filesystem::path& path) {
   DataFile file(path, options.encoding);
+  file.header = options.header;
   file.unlabelled = options.unlabelled;
   return file;
 }

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <unordered_map>
 
+#include "core/fail.h"
 #include "core/log.h"
 #include "io/text/string_utils.h"
 #include "tasks/record_files.h"
@@ -14,25 +15,25 @@ namespace mezzo::tasks {
 namespace {
 
 // Ids that start afresh in each record would make unrelated passages count as one.
-void warn_of_reused_passage_ids(const QueryFile& file) {
+void refuse_reused_passage_ids(const QueryFile& file) {
   std::unordered_map<std::string_view, const Passage*> seen;
   for (const Query& query : file.records.rows) {
     for (const std::vector<Passage>* passages : {&query.positives, &query.negatives}) {
       for (const Passage& passage : *passages) {
         const Passage& first = *seen.try_emplace(passage.id, &passage).first->second;
         if (passage.id.empty() || first.text == passage.text) continue;
-        log(LogLevel::warning,
-            std::format("{}:{}: the id {} has another text on line {}. Passages with one id count "
-                        "as one; if they are not, give each its own",
-                        file.name, passage.line, excerpt(passage.id), first.line));
-        return;
+        fail(
+            "{}:{}: the id {} has another text on line {}. Passages with one id count as one, so "
+            "give each its own",
+            file.name, passage.line, excerpt(passage.id), first.line);
       }
     }
   }
 }
 
-void warn_of_missing_positives(const QueryFile& file, const std::vector<Judgement>& judgements,
-                               const std::string& corpus, int64_t corpus_size) {
+// A few are misses, as in BEIR. If all are missing, the two files do not belong together.
+void check_missing_positives(const QueryFile& file, const std::vector<Judgement>& judgements,
+                             const std::string& corpus, int64_t corpus_size) {
   int64_t positives = 0;
   int64_t missing = 0;
   int64_t line = 0;
@@ -42,6 +43,12 @@ void warn_of_missing_positives(const QueryFile& file, const std::vector<Judgemen
     if (missing > 0 && line == 0) line = file.records.rows[record].line;
   }
   if (missing == 0) return;
+  if (missing == positives) {
+    fail(
+        "{}:{}: none of the positives is in {}, by id or by text. Pass the --corpus_file that "
+        "holds them",
+        file.name, line, corpus);
+  }
   log(LogLevel::warning,
       std::format("{}: {} of {} positives are not in {}, by id or by text, and count as misses. "
                   "The first is for the query on line {}",
@@ -81,6 +88,34 @@ EncodedPassages encode_passages(const std::string& name, std::span<const Passage
   return texts;
 }
 
+void note_queries(InputNotes& notes, Split split, const QueryFile& file, const RetrievalSet& set,
+                  const Tokenizer& tokenizer) {
+  UnknownCounter in_queries(tokenizer);
+  UnknownCounter in_passages(tokenizer);
+  for (const Encoding& query : set.queries()) in_queries.add_ids(query.ids);
+  for (const Encoding& passage : set.passages()) in_passages.add_ids(passage.ids);
+  for (const Query& query : file.records.rows) {
+    in_queries.add_text(query.text, query.line);
+    for (const std::vector<Passage>* passages : {&query.positives, &query.negatives}) {
+      for (const Passage& passage : *passages)
+        in_passages.add_text(full_text(passage), passage.line);
+    }
+  }
+  notes.add_unknown(split, file.name, "queries", in_queries);
+  notes.add_unknown(split, file.name, "passages", in_passages);
+}
+
+void note_passages(InputNotes& notes, Split split, const std::filesystem::path& file,
+                   std::span<const Passage> passages, const EncodedPassages& encoded,
+                   const Tokenizer& tokenizer) {
+  UnknownCounter counter(tokenizer);
+  for (size_t row = 0; row < passages.size(); ++row) {
+    counter.add_ids(encoded.encodings[row].ids);
+    counter.add_text(full_text(passages[row]), passages[row].line);
+  }
+  notes.add_unknown(split, file, "texts", counter);
+}
+
 }  // namespace
 
 RetrievalFiles read_retrieval_files(const Options& options,
@@ -90,21 +125,23 @@ RetrievalFiles read_retrieval_files(const Options& options,
   for (const InputFile& input : input_files(options)) {
     const auto keep_first = [&](auto& rows) { rows.resize(used_rows(input, std::ssize(rows))); };
     if (input.split == Split::test) {
-      files.test = read_texts_to_embed(input.path, options.settings.columns, like);
+      files.test =
+          read_texts_to_embed(data_file(options, input.path), options.settings.columns, like);
       keep_first(files.test.texts.rows);
       continue;
     }
     QueryFile& file = files.queries[input.split];
-    file = {input.path.string(), read_queries(input.path, options.settings.columns, like)};
+    file = {input.path.string(),
+            read_queries(data_file(options, input.path), options.settings.columns, like)};
     keep_first(file.records.rows);
-    warn_of_reused_passage_ids(file);
+    refuse_reused_passage_ids(file);
     if (input.split == Split::train) like = file.records.columns;
   }
   if (options.corpus_file.empty()) return files;
   if (options.validation_file.empty() && options.test_file.empty()) {
     log(LogLevel::warning, "--corpus_file has no effect without --validation_file");
   } else {
-    files.corpus = read_corpus(options.corpus_file);
+    files.corpus = read_corpus(data_file(options, options.corpus_file));
   }
   return files;
 }
@@ -114,6 +151,7 @@ RetrievalInput encode_retrieval_files(const RetrievalFiles& files, const Options
   RetrievalInput input;
   for (const auto& [split, file] : files.queries) {
     input.sets.emplace(split, encode_queries(file, tokenizer, settings));
+    note_queries(input.notes, split, file, input.sets.at(split), tokenizer);
   }
 
   const auto validation = files.queries.find(Split::validation);
@@ -129,10 +167,14 @@ RetrievalInput encode_retrieval_files(const RetrievalFiles& files, const Options
   if (!corpus.empty()) {
     input.corpus = encode_passages(corpus_name, corpus, tokenizer, settings.passage_max_len);
   }
+  if (!files.corpus.empty()) {
+    note_passages(input.notes, validates ? Split::validation : Split::test, options.corpus_file,
+                  corpus, input.corpus, tokenizer);
+  }
   if (validates) {
     input.judgements = judge_queries(validation->second.records.rows, corpus);
-    warn_of_missing_positives(validation->second, input.judgements, options.corpus_file.string(),
-                              std::ssize(corpus));
+    check_missing_positives(validation->second, input.judgements, options.corpus_file.string(),
+                            std::ssize(corpus));
   }
 
   if (!options.test_file.empty()) {
@@ -141,6 +183,9 @@ RetrievalInput encode_retrieval_files(const RetrievalFiles& files, const Options
                              (files.test.kind == Kind::unknown && !files.corpus.empty());
     input.test = encode_passages(options.test_file.string(), files.test.texts.rows, tokenizer,
                                  are_queries ? settings.query_max_len : settings.passage_max_len);
+    const Records<Passage>& texts = files.test.texts;
+    note_passages(input.notes, Split::test, options.test_file, texts.rows, input.test, tokenizer);
+    input.notes.add_records(Split::test, texts, texts.rows.size());
   }
   return input;
 }

@@ -102,11 +102,11 @@ LabelledFiles<Label> read_labelled_files(const Options& options,
     }
     const TextColumns& found = input.files.at(file.split).texts.columns;
     if (file.split == Split::train) like = found;
-    if (!like.text.empty() && like.text_pair.empty() != found.text_pair.empty()) {
-      log(LogLevel::warning,
-          std::format("{} holds {}, unlike the training file; see --text_pair_column_name",
-                      file.path.string(),
-                      like.text_pair.empty() ? "pairs of texts" : "single texts"));
+    if (!like.text.empty() && !like.has_pair() && found.has_pair() && chosen.text_pair.empty()) {
+      fail(
+          "{} holds pairs of texts, but training used single ones. To read one text a record, pass "
+          "--text_column_name {} --text_pair_column_name none",
+          file.path.string(), found.text);
     }
   }
   return input;
@@ -128,6 +128,16 @@ std::vector<Document> encode_texts(const TextFile& file, const Tokenizer& tokeni
     }
   } catch (const InputError& error) {  // The tokenizer refuses a length, never a text.
     fail("{}: {}", settings.hierarchical ? "--max_seg_length" : "--max_seq_length", error.what());
+  }
+  const auto has_parts = [](const TextRow& row) { return row.texts.size() > 1; };
+  const auto cut = std::ranges::find_if(encoded, &Document::truncated);
+  if (settings.hierarchical && !file.texts.columns.label.empty() && cut != encoded.end() &&
+      std::ranges::none_of(file.texts.rows, has_parts)) {
+    fail(
+        "{}:{}: no text is a list or has a line break, so --hierarchical would read only the first "
+        "{} "
+        "tokens of each. Split the texts into paragraphs, or raise --max_seg_length",
+        file.path.string(), file.texts.rows[cut - encoded.begin()].line, settings.max_seg_length);
   }
   const TextColumns& columns = file.texts.columns;
   log(LogLevel::info,
