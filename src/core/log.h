@@ -1,12 +1,17 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 
 #include "mezzo/core/log.h"
 
 namespace mezzo {
 
-// Passes one line, without its newline, to the handler.
+// One line that a terminal shows as text. Control codes and bytes that are not UTF-8 become escapes
+// such as \x1b, and the user and password of a URL become ***. A second call changes nothing.
+std::string safe_to_print(std::string_view text);
+
+// Passes the message to the handler, safe to print.
 void log(LogLevel level, std::string_view message);
 
 }  // namespace mezzo
