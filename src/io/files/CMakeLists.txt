@@ -2,7 +2,9 @@ mezzo_add_component(
   files GLUE
   SOURCES dtype.cpp
           file.cpp
+          folders.cpp
           json_file.cpp
+          model_folder.cpp
           model_source.cpp
           safetensors.cpp
           status_line.cpp

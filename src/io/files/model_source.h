@@ -11,8 +11,8 @@ namespace mezzo::io {
 class HubRepository;
 
 // The files of a model, in a Transformers folder or on the Hugging Face Hub.
-// Hub files are downloaded into the cache on first use. Those of one source and of its copies all
-// come from one commit. Not thread-safe.
+// Hub files are downloaded into the cache on first use. All sources of one model in a process
+// take them from one commit. Not thread-safe.
 class ModelSource {
  public:
   // An existing folder wins over a Hub id. Throws InputError if the name can be neither.
@@ -22,8 +22,8 @@ class ModelSource {
   // As it was given.
   const std::string& name() const { return name_; }
 
-  // Empty if the model has no such file. A model that does not exist, is private or cannot be
-  // downloaded throws instead.
+  // Empty if the model has no such file. A model that does not exist or is private throws instead,
+  // and so does a file that cannot be asked for or downloaded.
   std::optional<std::filesystem::path> find(std::string_view filename) const;
 
   // The same, but a missing file is an InputError.

@@ -106,12 +106,28 @@ TEST_F(Hub, KeepsItsCommitWhenTheBranchMovesDuringADownload) {
   EXPECT_EQ(content(repository, "sub/file"), "nested");
 }
 
-TEST_F(Hub, AMirrorsBare404MeansAbsentButIsNotRecorded) {
+TEST_F(Hub, AMirrorsBare404IsRecordedOnlyForUseOffline) {
   alter = [](const Request&, Reply& reply) {
     if (reply.status == 404) reply.headers.clear();
   };
   EXPECT_EQ(open().find("vocab.txt"), std::nullopt);
-  EXPECT_THAT(files_below(folder), ElementsAre("refs/main"));
+  EXPECT_THAT(files_below(folder), ElementsAre(".mezzo/" + head + "/vocab.txt", "refs/main"));
+  EXPECT_EQ(open().find("modules.json"), std::nullopt);
+  commits[head]["vocab.txt"] = "late";
+  EXPECT_NE(open().find("vocab.txt"), std::nullopt);
+  environment.set("HF_HUB_OFFLINE", "1");
+  EXPECT_EQ(open().find("modules.json"), std::nullopt);
+}
+
+TEST_F(Hub, AMirrorThatServesOnlyTheMovedBranchDoesNotMakeAFileAbsent) {
+  HubRepository repository = open();
+  repository.find("config.json");
+  head = kSecondCommit;
+  alter = [](const Request& request, Reply& reply) {
+    if (request.path.find("/main/") == std::string::npos) reply = {404};
+  };
+  EXPECT_THAT([&] { repository.find("weights"); },
+              fails_with<std::runtime_error>("another commit"));
 }
 
 TEST_F(Hub, FollowsALegacyIdWithItsToken) {
@@ -223,7 +239,7 @@ TEST_F(Hub, ABrokenDownloadLeavesNoFile) {
         Reply{500, {}, "err"}, Reply{404, {}, "err"}}) {
     alter_downloads([&](Reply& reply) { reply = broken; });
     EXPECT_THAT([] { weights(); }, fails_with<std::runtime_error>("cannot download weights"));
-    EXPECT_THAT(files_below(folder), ElementsAre("refs/main"));
+    EXPECT_THAT(files_below(folder), ElementsAre(".mezzo/" + head + "/weights", "refs/main"));
     EXPECT_EQ(downloads(), 4);
   }
 }
@@ -248,10 +264,31 @@ TEST_F(Hub, FallsBackToTheCacheWhenTheHubIsDown) {
   server.take_requests();
   HubRepository repository = open();
   EXPECT_EQ(content(repository, "weights"), "old");
-  EXPECT_EQ(content(repository, "vocab.txt"), "absent");
-  EXPECT_EQ(server.take_requests().size(), 1);
+  EXPECT_EQ(server.take_requests().size(), 4);
   EXPECT_THAT(messages.text(), HasSubstr("using the cached copy of acme/tiny"));
-  EXPECT_THAT(messages.text(), HasSubstr("vocab.txt is not in the cache"));
+
+  // Nor does it count as absent later, offline.
+  EXPECT_THAT([&] { repository.find("added_tokens.json"); },
+              fails_with<std::runtime_error>("cannot download added_tokens.json", "snapshots"));
+  environment.set("HF_HUB_OFFLINE", "1");
+  EXPECT_THAT([] { open().find("added_tokens.json"); }, fails_with("no record"));
+}
+
+TEST_F(Hub, OneFailureDoesNotTakeItOffline) {
+  ASSERT_EQ(weights(), "old");
+  head = kSecondCommit;
+  std::atomic<int> requests = 0;
+  alter = [&](const Request&, Reply& reply) {
+    if (requests++ == 0) reply = {503};
+  };
+  EXPECT_EQ(weights(), "new");
+}
+
+TEST_F(Hub, NoMessageHoldsThePassword) {
+  environment.set("HF_ENDPOINT", "http://me:hunter2@" + server.url().substr(7));
+  alter_downloads([](Reply& reply) { reply = {503}; });
+  EXPECT_THAT([] { weights(); }, fails_with<std::runtime_error>("from http://***@"));
+  EXPECT_THAT(messages.text(), testing::Not(HasSubstr("hunter2")));
 }
 
 TEST_F(Hub, RepairsADamagedCache) {

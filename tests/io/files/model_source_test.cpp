@@ -50,12 +50,11 @@ TEST_F(Source, AMistypedNameIsNeitherAFolderNorAModel) {
   EXPECT_THAT(test::files_below(home.path()), IsEmpty());
 }
 
-TEST_F(Source, ACopyKeepsTheCommit) {
+TEST_F(Source, AllOfOneModelShareItsCommit) {
   const ModelSource source(kModel);
-  const std::vector<ModelSource> copies{source};
   source.require("config.json");
   head = test::kSecondCommit;
-  EXPECT_EQ(test::read_file(copies[0].require("weights")), "old");
+  EXPECT_EQ(test::read_file(ModelSource(kModel).require("weights")), "old");
   EXPECT_THAT([&] { source.require("vocab.txt"); }, fails_with(kModel, "has no vocab.txt"));
 }
 
@@ -71,7 +70,31 @@ TEST_F(Source, OfflineUsesACacheThatPythonFilled) {
   EXPECT_EQ(source.find("vocab.txt"), std::nullopt);
   EXPECT_EQ(messages.text(), "");
   EXPECT_THAT([&] { source.require("weights"); }, fails_with("the cache has no weights"));
+  EXPECT_EQ(source.find("spiece.model"), std::nullopt);
+  EXPECT_THAT([&] { source.find("modules.json"); }, fails_with(config.parent_path().string()));
+
+  home.write(root + "trees/" + head + ".json", R"({"files": {"mezzo.json": {"size": 2}}})");
+  EXPECT_EQ(source.find("modules.json"), std::nullopt);
+  EXPECT_THAT([&] { source.find("mezzo.json"); }, fails_with("the cache has no mezzo.json"));
   EXPECT_THAT(server.take_requests(), IsEmpty());
+}
+
+TEST_F(Source, TakesTheRevisionCacheAndTokenThatWereChosen) {
+  commits["refs%2Fpr%2F1"] = commits[test::kSecondCommit];
+  alter = [](const test::Request&, test::Reply& reply) {
+    reply.headers["X-Repo-Commit"] = test::kSecondCommit;
+  };
+  const fs::path chosen = home.path() / "chosen";
+  for (const char* revision : {"refs/pr/1", test::kSecondCommit}) {
+    set_hub_choices({chosen, revision, "secret"});
+    EXPECT_EQ(test::read_file(ModelSource(kModel).require("weights")), "new");
+  }
+  set_hub_choices({});
+  EXPECT_EQ(test::read_file(chosen / "models--acme--tiny/refs/refs/pr/1"), test::kSecondCommit);
+  EXPECT_FALSE(fs::exists(cache));
+  EXPECT_THAT(server.take_requests(),
+              testing::Each(testing::Field(&test::Request::authorization, "Bearer secret")));
+  EXPECT_THAT([] { set_hub_choices({.revision = "../main"}); }, fails_with("../main"));
 }
 
 TEST_F(Settings, TheMoreSpecificCacheVariableWins) {

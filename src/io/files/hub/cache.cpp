@@ -6,15 +6,21 @@
 
 #include <cerrno>
 #include <format>
+#include <fstream>
 #include <system_error>
+
+#include <nlohmann/json.hpp>
 
 #include "core/log.h"
 #include "io/files/hub/names.h"
+#include "io/files/json_file.h"
 
 namespace mezzo::io {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr std::string_view kAbsentNote = "absent";
 
 std::string folder_name(std::string_view id) {
   std::string name = std::format("models--{}", id);
@@ -45,19 +51,20 @@ Descriptor lock(const fs::path& path, std::string_view filename) {
 HubCache::HubCache(const fs::path& root, std::string_view id)
     : folder_(root / folder_name(id)), locks_(root / ".locks" / folder_name(id)) {}
 
-std::optional<std::string> HubCache::main_commit() const {
-  const fs::path ref = folder_ / "refs/main";
+std::optional<std::string> HubCache::commit_of(std::string_view branch) const {
+  const fs::path ref = folder_ / "refs" / branch;
   if (!is_file(ref)) return std::nullopt;
   std::string commit = read_file(ref);
   if (commit.ends_with('\n')) commit.pop_back();
   return is_commit(commit) ? std::optional(commit) : std::nullopt;
 }
 
-void HubCache::set_main_commit(std::string_view commit) const {
-  if (main_commit() == commit) return;
+void HubCache::set_commit(std::string_view branch, std::string_view commit) const {
+  if (commit_of(branch) == commit) return;
   create_folder(snapshot(commit));  // to huggingface_hub, a ref without a snapshot is damage
-  create_folder(folder_ / "refs");
-  write_file(folder_ / "refs/main", commit);
+  const fs::path ref = folder_ / "refs" / branch;
+  create_folder(ref.parent_path());
+  write_file(ref, commit);
 }
 
 std::optional<fs::path> HubCache::find(std::string_view commit, std::string_view filename) const {
@@ -75,6 +82,30 @@ void HubCache::mark_absent(std::string_view commit, std::string_view filename) c
   std::error_code ignored;
   fs::create_directories(mark.parent_path(), ignored);
   const Descriptor created(open(mark.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
+}
+
+HubCache::Evidence HubCache::evidence(std::string_view commit, std::string_view filename) const {
+  if (const fs::path tree = folder_ / "trees" / std::format("{}.json", commit); is_file(tree)) {
+    const nlohmann::json listing = read_json_object(tree);
+    if (const auto files = listing.find("files"); files != listing.end()) {
+      return files->contains(filename) ? Evidence::wanted : Evidence::absent;
+    }
+  }
+  const fs::path path = note(commit, filename);
+  if (!is_file(path)) return Evidence::none;
+  return read_file(path) == kAbsentNote ? Evidence::absent : Evidence::wanted;
+}
+
+// Failure is ignored here too.
+void HubCache::record(std::string_view commit, std::string_view filename, Evidence evidence) const {
+  const fs::path path = note(commit, filename);
+  std::error_code ignored;
+  if (evidence == Evidence::none) {
+    fs::remove(path, ignored);
+    return;
+  }
+  fs::create_directories(path.parent_path(), ignored);
+  std::ofstream(path) << (evidence == Evidence::absent ? kAbsentNote : "wanted");
 }
 
 fs::path HubCache::add(std::string_view filename, const RemoteFile& file,
@@ -104,6 +135,10 @@ fs::path HubCache::add(std::string_view filename, const RemoteFile& file,
 
 fs::path HubCache::snapshot(std::string_view commit) const {
   return folder_ / "snapshots" / commit;
+}
+
+fs::path HubCache::note(std::string_view commit, std::string_view filename) const {
+  return folder_ / ".mezzo" / commit / filename;
 }
 
 fs::path HubCache::absence_mark(std::string_view commit, std::string_view filename) const {

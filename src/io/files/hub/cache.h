@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <optional>
@@ -13,17 +14,21 @@ namespace mezzo::io {
 
 // One model's part of the Hugging Face cache, laid out and locked as huggingface_hub does it:
 //
-//   models--owner--name/refs/main                the last commit seen
+//   models--owner--name/refs/BRANCH              the last commit seen
 //                      /blobs/ETAG               a file's content
 //                      /snapshots/COMMIT/FILE    a link to its blob
 //                      /.no_exist/COMMIT/FILE    marks a file that the commit lacks
+//                      /trees/COMMIT.json        lists a commit's files; only read here
+//                      /.mezzo/COMMIT/FILE       Mezzo's own: how the last request for it ended
 //   .locks/models--owner--name/ETAG.lock
 class HubCache {
  public:
   HubCache(const std::filesystem::path& root, std::string_view id);
 
-  std::optional<std::string> main_commit() const;
-  void set_main_commit(std::string_view commit) const;
+  std::optional<std::string> commit_of(std::string_view branch) const;
+  void set_commit(std::string_view branch, std::string_view commit) const;
+
+  std::filesystem::path snapshot(std::string_view commit) const;
 
   std::optional<std::filesystem::path> find(std::string_view commit,
                                             std::string_view filename) const;
@@ -31,13 +36,19 @@ class HubCache {
   bool known_absent(std::string_view commit, std::string_view filename) const;
   void mark_absent(std::string_view commit, std::string_view filename) const;
 
+  // For a file that is neither here nor marked as absent, when the Hub cannot be asked. A mirror's
+  // bare 404 counts here alone, since the Hub itself may have the file.
+  enum class Evidence : std::uint8_t { none, absent, wanted };
+  Evidence evidence(std::string_view commit, std::string_view filename) const;
+  void record(std::string_view commit, std::string_view filename, Evidence evidence) const;
+
   // Puts the file into its commit's snapshot and returns its path there. Calls `write_content`
   // unless the cache holds the content already, or another process is fetching it.
   std::filesystem::path add(std::string_view filename, const RemoteFile& file,
                             const std::function<void(AtomicFile&)>& write_content) const;
 
  private:
-  std::filesystem::path snapshot(std::string_view commit) const;
+  std::filesystem::path note(std::string_view commit, std::string_view filename) const;
   std::filesystem::path absence_mark(std::string_view commit, std::string_view filename) const;
 
   std::filesystem::path folder_;

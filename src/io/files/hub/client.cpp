@@ -27,6 +27,13 @@ std::string etag_of(const HttpReply& reply) {
   return etag;
 }
 
+// As in refs%2Fpr%2F1.
+std::string as_url_segment(std::string_view revision) {
+  std::string segment;
+  for (const char letter : revision) segment += letter == '/' ? "%2F" : std::string(1, letter);
+  return segment;
+}
+
 std::optional<std::uint64_t> size_of(const HttpReply& reply) {
   const std::string text =
       reply.header(reply.headers.contains(kLinkedSize) ? kLinkedSize : "content-length");
@@ -41,13 +48,15 @@ HubClient::HubClient(std::string id, HubSettings settings)
     : id_(std::move(id)), settings_(std::move(settings)), http_(settings_.ca_bundle) {}
 
 RemoteFile HubClient::look_up(std::string_view revision, std::string_view filename) {
-  std::string url = std::format("{}/{}/resolve/{}/{}", settings_.endpoint, id_, revision, filename);
+  std::string url = std::format("{}/{}/resolve/{}/{}", settings_.endpoint, id_,
+                                as_url_segment(revision), filename);
   const HttpReply reply = follow_redirects({.url = url, .timeout = settings_.lookup_timeout});
   std::string commit = reply.header(kCommit);
   if (reply.status == 404) {
     const std::string code = reply.header(kErrorCode);
     if (code.empty()) return {};
     if (code == "EntryNotFound") return {.commit = is_commit(commit) ? commit : ""};
+    if (code == "RevisionNotFound") fail("{} has no branch, tag or commit {}", id_, revision);
   }
   if (reply.redirect.empty()) check_status(reply, url);
 

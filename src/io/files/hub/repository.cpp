@@ -1,5 +1,7 @@
 #include "io/files/hub/repository.h"
 
+#include <algorithm>
+#include <array>
 #include <chrono>
 #include <cstdint>
 #include <format>
@@ -9,6 +11,7 @@
 
 #include "core/fail.h"
 #include "core/log.h"
+#include "io/files/hub/names.h"
 #include "io/files/status_line.h"
 #include "io/limits.h"
 
@@ -18,7 +21,16 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int kRetries = 3;
-constexpr std::string_view kBranch = "main";
+
+// A client downloads one of the files that hold the weights or the vocabulary. Whichever is in the
+// cache gives the same model, and a load that finds none fails.
+constexpr auto kAlternatives = std::to_array<std::string_view>(
+    {"model.safetensors", "model.safetensors.index.json", "pytorch_model.bin",
+     "pytorch_model.bin.index.json", "tokenizer.json", "vocab.txt", "spiece.model"});
+
+// Few models have these, or tokenizer_config.json repeats them, so other clients may never ask.
+constexpr auto kSeldomNeeded =
+    std::to_array<std::string_view>({"mezzo.json", "special_tokens_map.json", "added_tokens.json"});
 
 bool is_read_whole(std::string_view filename) {
   return filename.ends_with(".json") || filename.ends_with(".txt") || filename.ends_with(".model");
@@ -38,37 +50,73 @@ auto with_retries(std::string_view subject, std::chrono::milliseconds pause, aut
 
 }  // namespace
 
-HubRepository::HubRepository(std::string id, HubSettings settings)
+HubRepository::HubRepository(std::string id, HubSettings settings,
+                             std::shared_ptr<SharedCommit> shared)
     : id_(std::move(id)),
       settings_(std::move(settings)),
       cache_(settings_.cache, id_),
-      client_(id_, settings_) {}
+      client_(id_, settings_),
+      shared_(std::move(shared)) {}
 
 std::optional<fs::path> HubRepository::find(std::string_view filename) {
-  if (commit_.empty()) commit_ = choose_commit();
+  if (commit_.empty()) {
+    const std::scoped_lock lock(shared_->mutex);
+    if (shared_->commit.empty()) shared_->commit = choose_commit();
+    commit_ = shared_->commit;
+  }
   if (auto path = cache_.find(commit_, filename)) return path;
   if (cache_.known_absent(commit_, filename)) return std::nullopt;
   if (offline()) {
-    log(LogLevel::warning,
-        std::format("{} is not in the cache; assuming that {} has none", filename, id_));
+    require_absent(filename);
     return std::nullopt;
   }
+
+  const bool was_absent = cache_.evidence(commit_, filename) == HubCache::Evidence::absent;
+  if (was_absent && shared_->out_of_reach) return std::nullopt;
+  if (!was_absent) cache_.record(commit_, filename, HubCache::Evidence::wanted);
   try {
     return with_retries(filename, settings_.retry_pause, [&] { return fetch(filename); });
   } catch (const NetworkError& error) {
-    throw std::runtime_error(std::format("cannot download {} of {} from {}: {}", filename, id_,
-                                         settings_.endpoint, error.what()));
+    throw std::runtime_error(safe_to_print(
+        std::format("cannot download {} of {} from {}: {}{}", filename, id_, settings_.endpoint,
+                    error.what(), shared_->out_of_reach ? ". " + advice_to_use_snapshot() : "")));
   }
 }
 
+void HubRepository::require_absent(std::string_view filename) const {
+  const HubCache::Evidence evidence = cache_.evidence(commit_, filename);
+  if (evidence == HubCache::Evidence::absent || std::ranges::count(kAlternatives, filename) > 0) {
+    return;
+  }
+  if (evidence == HubCache::Evidence::wanted || std::ranges::count(kSeldomNeeded, filename) == 0) {
+    fail(
+        "the cache has no {} for {}, and no record that the model lacks it. Run once with access "
+        "to the Hub. {}",
+        filename, id_, advice_to_use_snapshot());
+  }
+  log(LogLevel::warning,
+      std::format("{} is not in the cache; assuming that {} has none", filename, id_));
+}
+
+std::string HubRepository::advice_to_use_snapshot() const {
+  return "To use the cached files as they are, pass the folder " +
+         cache_.snapshot(commit_).string();
+}
+
 std::string HubRepository::choose_commit() {
-  if (const std::optional<std::string> cached = cache_.main_commit()) {
+  if (is_commit(settings_.revision) && cache_.find(settings_.revision, "config.json")) {
+    return settings_.revision;
+  }
+  const auto ask = [&] {
+    return with_retries(id_, settings_.retry_pause, [&] { return latest_commit(); });
+  };
+  if (const std::optional<std::string> cached = cache_.commit_of(settings_.revision)) {
     if (offline()) return *cached;
     try {
-      return latest_commit();
+      return ask();
     } catch (const std::runtime_error& error) {
       log(LogLevel::warning, std::format("using the cached copy of {}: {}", id_, error.what()));
-      settings_.offline = true;
+      shared_->out_of_reach = true;
       return *cached;
     }
   }
@@ -79,7 +127,7 @@ std::string HubRepository::choose_commit() {
         id_, settings_.cache.string());
   }
   try {
-    return with_retries(id_, settings_.retry_pause, [&] { return latest_commit(); });
+    return ask();
   } catch (const NetworkError& error) {
     fail("{} is neither a folder nor a Hub model in the cache, and {} is out of reach: {}", id_,
          settings_.endpoint, error.what());
@@ -89,26 +137,32 @@ std::string HubRepository::choose_commit() {
 // Asks for the file that every model has: on a mirror, a missing file and a missing model give
 // the same bare 404.
 std::string HubRepository::latest_commit() {
-  std::string commit = client_.look_up(kBranch, "config.json").commit;
+  std::string commit = client_.look_up(settings_.revision, "config.json").commit;
   if (commit.empty()) client_.fail_unknown_model();
-  cache_.set_main_commit(commit);
+  if (!is_commit(settings_.revision)) cache_.set_commit(settings_.revision, commit);
   return commit;
 }
 
 std::optional<fs::path> HubRepository::fetch(std::string_view filename) {
   // Ask by commit only once the branch has moved, since a mirror may serve nothing but the branch.
-  RemoteFile file = client_.look_up(kBranch, filename);
-  const auto from_other_commit = [&] { return !file.commit.empty() && file.commit != commit_; };
-  if (from_other_commit()) file = client_.look_up(commit_, filename);
-  if (from_other_commit()) throw NetworkError("the server offers it from another commit only");
+  RemoteFile file = client_.look_up(settings_.revision, filename);
+  if (!file.commit.empty() && file.commit != commit_) {
+    file = client_.look_up(commit_, filename);
+    if (file.commit != commit_) throw NetworkError("the server offers it from another commit only");
+  }
 
   if (file.exists) {
     if (is_read_whole(filename)) limits::kModelFileBytes.check(file.size, file.url);
-    return cache_.add(filename, file,
-                      [&](AtomicFile& output) { download(filename, file, output); });
+    fs::path path =
+        cache_.add(filename, file, [&](AtomicFile& output) { download(filename, file, output); });
+    cache_.record(commit_, filename, HubCache::Evidence::none);
+    return path;
   }
-  // A bare 404 is not recorded: the mirror may lack a file that the Hub has.
-  if (!file.commit.empty()) cache_.mark_absent(commit_, filename);
+  // After a bare 404 the mirror may lack a file that the Hub has, so it is asked for again.
+  const bool is_certain = !file.commit.empty();
+  if (is_certain) cache_.mark_absent(commit_, filename);
+  cache_.record(commit_, filename,
+                is_certain ? HubCache::Evidence::none : HubCache::Evidence::absent);
   return std::nullopt;
 }
 

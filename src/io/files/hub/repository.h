@@ -1,6 +1,8 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -11,13 +13,22 @@
 
 namespace mezzo::io {
 
-// A Hub model, seen through the cache. The first find() fixes the commit: the head of the main
-// branch, or the last one cached if the Hub is out of reach.
+// Empty until one of the repositories that share it has chosen.
+struct SharedCommit {
+  std::mutex mutex;
+  std::string commit;
+  bool out_of_reach = false;  // Whether it is the cached one, for want of an answer.
+};
+
+// A Hub model, seen through the cache. The first find() fixes the commit: the head of the
+// settings' revision, or the last one cached if the Hub stays out of reach.
 class HubRepository {
  public:
   // `id` must pass is_hub_id, and file names is_plain_path.
-  HubRepository(std::string id, HubSettings settings);
+  HubRepository(std::string id, HubSettings settings,
+                std::shared_ptr<SharedCommit> shared = std::make_shared<SharedCommit>());
 
+  // Throws if it cannot tell whether the commit has the file.
   std::optional<std::filesystem::path> find(std::string_view filename);
 
   // Whether only the cache is consulted.
@@ -26,6 +37,8 @@ class HubRepository {
  private:
   std::string choose_commit();
   std::string latest_commit();
+  void require_absent(std::string_view filename) const;
+  std::string advice_to_use_snapshot() const;
   std::optional<std::filesystem::path> fetch(std::string_view filename);
   void download(std::string_view filename, const RemoteFile& file, AtomicFile& output);
 
@@ -33,6 +46,7 @@ class HubRepository {
   HubSettings settings_;
   HubCache cache_;
   HubClient client_;
+  std::shared_ptr<SharedCommit> shared_;
   std::string commit_;  // empty until the first find()
 };
 

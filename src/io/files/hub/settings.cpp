@@ -12,9 +12,11 @@
 #include <cstdlib>
 #include <initializer_list>
 #include <optional>
+#include <utility>
 
 #include "core/fail.h"
 #include "io/files/file.h"
+#include "io/files/hub/names.h"
 
 namespace mezzo::io {
 namespace {
@@ -22,6 +24,8 @@ namespace {
 namespace fs = std::filesystem;
 
 using Names = std::initializer_list<const char*>;
+
+HubChoices hub_choices;
 
 // The first that is set and not empty.
 std::optional<std::string> variable(Names names) {
@@ -72,8 +76,9 @@ std::string read_endpoint() {
 }
 
 std::string read_token(const fs::path& hf_home) {
-  if (flag({"HF_HUB_DISABLE_IMPLICIT_TOKEN"})) return "";
-  std::string token = variable({"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"}).value_or("");
+  std::string token = hub_choices.token;
+  if (token.empty() && flag({"HF_HUB_DISABLE_IMPLICIT_TOKEN"})) return "";
+  if (token.empty()) token = variable({"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"}).value_or("");
   const fs::path file = path_variable({"HF_TOKEN_PATH"}, hf_home / "token");
   if (token.empty() && access(file.c_str(), R_OK) == 0) token = read_file(file);
   // A line break would end the request's header.
@@ -82,6 +87,13 @@ std::string read_token(const fs::path& hf_home) {
 }
 
 }  // namespace
+
+void set_hub_choices(HubChoices choices) {
+  if (!choices.revision.empty() && !is_plain_path(choices.revision)) {
+    fail("the revision '{}' is not the name of a branch, tag or commit", choices.revision);
+  }
+  hub_choices = std::move(choices);
+}
 
 HubSettings HubSettings::from_environment() {
   const fs::path user_cache = path_variable({"XDG_CACHE_HOME"}, home_folder() / ".cache");
@@ -93,6 +105,8 @@ HubSettings HubSettings::from_environment() {
       .ca_bundle = variable({"CURL_CA_BUNDLE", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"}).value_or(""),
       .offline = flag({"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"}),
   };
+  if (!hub_choices.cache.empty()) settings.cache = hub_choices.cache;
+  if (!hub_choices.revision.empty()) settings.revision = hub_choices.revision;
   settings.lookup_timeout = timeout_variable("HF_HUB_ETAG_TIMEOUT", settings.lookup_timeout);
   settings.download_timeout =
       timeout_variable("HF_HUB_DOWNLOAD_TIMEOUT", settings.download_timeout);

@@ -6,8 +6,19 @@
 
 namespace mezzo::io {
 
+// What a command line says of the Hub. Empty where it says nothing.
+struct HubChoices {
+  std::filesystem::path cache;
+  std::string revision;
+  std::string token;
+};
+
+// For the rest of the process. It comes before any model is opened.
+void set_hub_choices(HubChoices choices);
+
 struct HubSettings {
   // Reads the variables that huggingface_hub reads, with its defaults and order of precedence.
+  // The HubChoices win over them.
   static HubSettings from_environment();
 
   std::string endpoint;  // with no final slash
@@ -15,6 +26,7 @@ struct HubSettings {
   std::string token;      // empty for none
   std::string ca_bundle;  // empty for libcurl's default
   bool offline = false;
+  std::string revision = "main";  // a branch, tag or commit that passes is_plain_path
   // How long a server may stay silent.
   std::chrono::seconds lookup_timeout{10};
   std::chrono::seconds download_timeout{10};

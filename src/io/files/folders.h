@@ -1,0 +1,41 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "io/files/file.h"
+
+namespace mezzo::io {
+
+// The sole right to change a folder, until it is destroyed or its process dies.
+class FolderLock {
+ public:
+  // Both create the folder. The first is empty if another holds the lock, and the second waits.
+  static std::optional<FolderLock> try_to_take(const std::filesystem::path& folder);
+  static FolderLock take(const std::filesystem::path& folder);
+
+  FolderLock(FolderLock&&) noexcept = default;
+  FolderLock& operator=(FolderLock&&) noexcept = default;
+  ~FolderLock();
+
+  const std::filesystem::path& folder() const { return folder_; }
+
+ private:
+  FolderLock(std::filesystem::path folder, Descriptor file);
+
+  std::filesystem::path folder_;
+  Descriptor file_;
+};
+
+// The paths, relative to `folder`, of all below it that is not a folder.
+std::set<std::string> list_files(const std::filesystem::path& folder);
+
+// Also creates the folders above `to`.
+void copy_atomically(const std::filesystem::path& from, const std::filesystem::path& to);
+
+// Makes the names in a folder outlast a power cut, where the file system allows it.
+void sync_folder(const std::filesystem::path& folder);
+
+}  // namespace mezzo::io
