@@ -14,7 +14,7 @@ mezzo_use_torch(mezzo_launch)
 target_compile_definitions(mezzo_launch PRIVATE MEZZO_WITH_MPI=$<BOOL:${MPI_CXX_FOUND}>)
 target_link_libraries(mezzo_launch PUBLIC mezzo_mpi)
 
-add_executable(mezzo_cli main.cpp)
+add_executable(mezzo_cli main.cpp signals.cpp)
 mezzo_configure(mezzo_cli)
 target_link_libraries(mezzo_cli PRIVATE mezzo_flags mezzo_launch mezzo)
 # MPI's flags put its folder first in the search path, and that may hold another LibTorch.

@@ -4,6 +4,7 @@
 #include <array>
 #include <format>
 #include <iterator>
+#include <optional>
 #include <string_view>
 
 #include "cli/flag_set.h"
@@ -12,6 +13,7 @@
 #include "cli/settle.h"
 #include "cli/words.h"
 #include "core/fail.h"
+#include "core/join.h"
 
 namespace mezzo::cli {
 namespace {
@@ -34,7 +36,17 @@ constexpr auto kVerbs = std::to_array<VerbInfo>({
 });
 
 constexpr auto kIdleOutsideTraining = std::to_array<std::string_view>(
-    {"--loss_scale", "--max_train_samples", "--output_dir", "--seed"});
+    {"--data_seed", "--group_by_length", "--ignore_mismatched_sizes", "--logging_first_step",
+     "--logging_strategy", "--loss_scale", "--max_train_samples", "--seed"});
+
+// With these a script of Transformers is told what a verb says here.
+struct Action {
+  const char* flag;
+  const char* verb;
+};
+
+constexpr auto kActions = std::to_array<Action>(
+    {{"--do_train", "train"}, {"--do_eval", "evaluate"}, {"--do_predict", "predict"}});
 
 bool is_help(const std::string& word) {
   return word == "--help" || word == "-h";
@@ -55,6 +67,8 @@ class Parser {
  private:
   bool training() const { return draft_.command.takes_training_flags(); }
   [[noreturn]] void reject(const Flag& flag) const;
+  // Whether it is one of kActions. Throws InputError if it contradicts the verb.
+  bool take_action(const Flag& flag);
 
   std::string name_;
   FlagSet flags_;
@@ -62,6 +76,9 @@ class Parser {
 };
 
 void Parser::reject(const Flag& flag) const {
+  if (flag.name == "--output_dir") {
+    fail("--output_dir: '{}' writes to standard output. Leave the flag out, and add > FILE", name_);
+  }
   for (const VerbInfo& other : kVerbs) {
     if (Parser(other).flags_.knows(flag.name)) {
       fail("{} is a flag of 'mezzo {}', not of '{}'", flag.name, other.name, name_);
@@ -69,7 +86,33 @@ void Parser::reject(const Flag& flag) const {
   }
   std::vector<std::string> names = flags_.names();
   if (training()) std::ranges::copy(foreign_flag_names(), std::back_inserter(names));
-  fail("unknown flag {}. Did you mean {}?", flag.name, nearest(flag.name, names));
+  for (const Action& action : kActions) names.emplace_back(action.flag);
+  if (const std::optional<std::string> meant = nearest(flag.name, names)) {
+    fail("unknown flag {}. Did you mean {}?", flag.name, *meant);
+  }
+  fail("unknown flag {}. See '{} --help'", flag.name, name_);
+}
+
+bool Parser::take_action(const Flag& flag) {
+  const auto* action = std::ranges::find(kActions, flag.name, &Action::flag);
+  if (action == kActions.end()) return false;
+  const std::optional<bool> on = switch_value(flag);
+  if (!on) fail("{} takes True or False, not '{}'", flag.name, flag.values.back());
+  if (training() && flag.name == "--do_eval") {
+    draft_.do_eval = on;
+    return true;
+  }
+  const bool is_own = training() ? flag.name == "--do_train" : name_.ends_with(action->verb);
+  if (*on && !is_own) {
+    fail("{}: '{}' does not {}. Leave the flag out, and run 'mezzo {}'", flag.name, name_,
+         action->verb, action->verb);
+  }
+  if (!*on && is_own) {
+    fail("{} False leaves '{}' nothing to do{}", flag.name, name_,
+         training() ? ". To score a model without training it, use 'mezzo evaluate'" : "");
+  }
+  draft_.without_effect.push_back(flag.name);
+  return true;
 }
 
 Command Parser::parse(const std::vector<Flag>& flags) {
@@ -81,10 +124,7 @@ Command Parser::parse(const std::vector<Flag>& flags) {
   };
   std::vector<Flag> known;
   for (const Flag& flag : flags) {
-    if (training() && flag.name == "--do_train" && flag.values.size() == 1 &&
-        parse_boolean(flag.values[0]) == false) {
-      fail("--do_train False: to score a model without training it, use 'mezzo evaluate'");
-    }
+    if (take_action(flag)) continue;
     if (flags_.knows(flag.name)) {
       known.push_back(flag);
     } else if (only_trains(flag) || is_harmless(flag)) {
@@ -116,20 +156,23 @@ std::string overview() {
 }  // namespace
 
 Command parse_command_line(std::span<const std::string> words) {
-  if (words.empty()) fail("a verb is missing.\n\n{}", overview());
+  std::vector<std::string> names;
+  for (const VerbInfo& verb : kVerbs) names.emplace_back(verb.name);
+  if (words.empty()) fail("a verb is missing: one of {}. See 'mezzo --help'", join(names));
   const std::string& first = words.front();
   if (is_help(first) || first == "help") return {.text = overview()};
   if (first == "--version") return {.text = "mezzo " MEZZO_VERSION "\n"};
 
-  std::vector<std::string> names;
   for (const VerbInfo& verb : kVerbs) {
-    names.emplace_back(verb.name);
     if (first != verb.name) continue;
     if (verb.verb == Verb::report) return parse_report(verb, words.subspan(1));
     return Parser(verb).parse(group_flags(words.subspan(1)));
   }
   if (first.starts_with('-')) fail("a verb must come before {}. See 'mezzo --help'", first);
-  fail("unknown verb '{}'. Did you mean '{}'?", first, nearest(first, names));
+  if (const std::optional<std::string> meant = nearest(first, names)) {
+    fail("unknown verb '{}'. Did you mean '{}'?", first, *meant);
+  }
+  fail("unknown verb '{}'. The verbs are {}", first, join(names));
 }
 
 }  // namespace mezzo::cli

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "io/files/hub/settings.h"
 #include "tasks/options.h"
 #include "train/options.h"
 
@@ -17,6 +18,7 @@ struct Command {
   Verb verb = Verb::print;
   std::string text;                // What to print.
   std::vector<std::string> notes;  // On flags that have no effect, a line each.
+  io::HubChoices hub;
   tasks::Options job;
   train::RunOptions run;
   train::TrainOptions training;  // Its `output_dir` is also the folder to report on.

@@ -74,7 +74,7 @@ std::vector<std::string> FlagSet::spell_for_cli11(const Flag& flag) const {
     }
     return {flag.name, flag.values[0]};
   }
-  const std::optional<bool> on = flag.values.empty() ? true : parse_boolean(flag.values[0]);
+  const std::optional<bool> on = switch_value(flag);
   if (!on) fail("{} takes True or False, not '{}'", flag.name, flag.values[0]);
   return {std::format("{}={}", flag.name, *on)};
 }

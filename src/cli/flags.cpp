@@ -19,6 +19,7 @@ constexpr Range kPositive{kTiny, 1e9, "a number above 0, up to 1e9"};
 constexpr Range kSteps{0, 1e9, "a number from 0 to 1e9"};
 constexpr Range kNotNegative{0, 1e38, "a finite number, 0 or more"};
 constexpr Range kShare{0, 1, "a number from 0 to 1"};
+constexpr Range kSeed{0, 0x1p64, "a whole number, 0 or more"};
 constexpr Range kBeta{0, 1 - 1e-16, "a number from 0 to below 1"};
 
 train::DeviceOptions parse_device(const std::string& word) {
@@ -36,6 +37,13 @@ train::Strategy parse_strategy(std::string_view flag, const std::string& word, b
   if (word == "epoch") return train::Strategy::epoch;
   if (word == "best" && allows_best) return train::Strategy::best;
   fail("{} needs no, steps{}, not '{}'", flag, allows_best ? ", epoch or best" : " or epoch", word);
+}
+
+void declare_hub(FlagSet& flags, io::HubChoices& hub) {
+  flags.text({"--model_revision", "NAME", "A Hub model's branch, tag or commit", "main"},
+             hub.revision);
+  flags.text({"--cache_dir", "DIR", "For Hub downloads. Default: $HF_HUB_CACHE"}, hub.cache);
+  flags.text({"--token", "TEXT", "For a private Hub model. Default: $HF_TOKEN"}, hub.token);
 }
 
 void declare_files(FlagSet& flags, Command& command) {
@@ -59,18 +67,22 @@ void declare_files(FlagSet& flags, Command& command) {
   }
   flags.text({"--encoding", "NAME", "Of the data files, if not UTF-8: windows-1252, gb18030"},
              job.encoding);
+  flags.boolean("--header", "Whether the first row of a table names its columns",
+                [&job](bool on) { job.header = on; });
   flags.number<int64_t>("--max_eval_samples", job.max_eval_samples, kCount,
                         "Evaluate or predict the first N records");
   if (command.verb == Verb::predict) {
     flags.number<int64_t>("--max_predict_samples", job.max_eval_samples, kCount, "The same");
   }
   if (!training) return;
+  flags.boolean("--ignore_mismatched_sizes", job.ignore_mismatched_sizes,
+                "Let a cross-encoder's head give way to one of another size");
   train::TrainOptions& options = command.training;
   flags.text(
       {"--output_dir", "DIR", "For the model and its metrics", "", command.verb == Verb::train},
       options.output_dir);
   flags.boolean("--overwrite_output_dir", options.overwrite_output_dir,
-                "Replace a model that is already there");
+                "Replace a model or other files that are already there");
   flags.value({"--resume_from_checkpoint", "DIR", "Or True, for the latest in --output_dir"},
               [&options](const std::string& value) {
                 const std::optional<bool> latest = parse_boolean(value);
@@ -100,6 +112,14 @@ void declare_precision(FlagSet& flags, Command& command) {
   flags.boolean("--fp16", "Multiply in fp16", choose(Precision::fp16));
   flags.boolean("--bf16", "Multiply in bf16", choose(Precision::bf16));
   flags.boolean("--fp32", "Multiply in fp32", choose(Precision::fp32));
+  const auto evaluate_in = [&run = command.run](Precision precision) {
+    return [&run, precision](bool on) {
+      if (on && run.eval_precision) fail("pass only one of --fp16_full_eval and --bf16_full_eval");
+      if (on) run.eval_precision = precision;
+    };
+  };
+  flags.boolean("--fp16_full_eval", "Evaluate and predict in fp16", evaluate_in(Precision::fp16));
+  flags.boolean("--bf16_full_eval", "Evaluate and predict in bf16", evaluate_in(Precision::bf16));
   flags.boolean("--range_scaling", command.run.range_scaling,
                 "On by default; False gives plain fp16");
   if (!command.takes_training_flags()) return;
@@ -135,7 +155,8 @@ void declare_optimizer(FlagSet& flags, Draft& draft) {
                        "Warm-up as a share of the run");
 }
 
-void declare_run(FlagSet& flags, Command& command) {
+void declare_run(FlagSet& flags, Draft& draft) {
+  Command& command = draft.command;
   flags.begin_group("Run");
   if (command.takes_training_flags()) {
     train::TrainOptions& options = command.training;
@@ -149,11 +170,24 @@ void declare_run(FlagSet& flags, Command& command) {
                           "Batches in a step");
     flags.boolean("--gradient_checkpointing", options.gradient_checkpointing,
                   "Save memory by running each layer again in backward");
+    flags.boolean("--group_by_length", options.group_by_length,
+                  "Put records of like length in one step");
+    flags.value({"--logging_strategy", "NAME", "no, steps or epoch", "steps"},
+                [&options](const std::string& value) {
+                  options.logging_strategy = parse_strategy("--logging_strategy", value, false);
+                });
     flags.number<double>("--logging_steps", options.logging_steps, kPositive,
                          "Steps to a line of metrics.jsonl");
-    flags.number<uint64_t>("--seed", options.seed, {0, 0x1p64, "a whole number, 0 or more"},
-                           "For the head, data order and dropout");
+    flags.boolean("--logging_first_step", options.logging_first_step,
+                  "Give the first step a line of its own");
+    flags.number<uint64_t>("--seed", options.seed, kSeed, "For the head, data order and dropout");
+    flags.number<uint64_t>("--data_seed", options.data_seed, kSeed,
+                           "For the data order. Default: --seed");
   }
+  flags.boolean("--full_determinism", command.run.needs_determinism,
+                "Refuse a GPU, where runs differ by rounding");
+  flags.number<int64_t>("--ddp_timeout", command.run.gpu_timeout_seconds, kCount,
+                        "Seconds that NCCL waits for the other processes");
   flags.number<int64_t>("--per_device_eval_batch_size", command.run.eval_batch_size, kCount,
                         "Records in an evaluation batch");
   flags.number<int>("--threads", command.run.threads, {1, 4096, "a whole number from 1 to 4096"},
@@ -162,9 +196,8 @@ void declare_run(FlagSet& flags, Command& command) {
   flags.value({"--device", "NAME", "cpu, cuda or cuda:N. Default: a GPU if there is one"},
               [&device](const std::string& value) { device = parse_device(value); });
   for (const char* name : {"--use_cpu", "--no_cuda"}) {
-    flags.boolean(name, "The same as --device cpu", [&device](bool on) {
-      if (on) device = {train::DeviceKind::cpu};
-    });
+    flags.boolean(name, "The same as --device cpu",
+                  [&draft](bool on) { draft.use_cpu = draft.use_cpu || on; });
   }
 }
 
@@ -224,11 +257,13 @@ void declare_task(FlagSet& flags, Command& command) {
                         "Default: 512 or the model's limit");
   TextColumns& columns = job.settings.columns;
   flags.text({"--text_column_name", "COLUMN", "A name, or a position from 1"}, columns.text);
-  flags.text({"--text_pair_column_name", "COLUMN", "The second text of a pair"}, columns.text_pair);
+  flags.text({"--text_pair_column_name", "COLUMN", "The second text of a pair, or none"},
+             columns.text_pair);
   flags.text({"--label_column_name", "COLUMN", "The label"}, columns.label);
   flags.text({"--class_names", "A,B,C", "The classes, in the order of their numbers"},
              job.class_names);
-  flags.value({"--unlabelled", "VALUE", "The label of records to leave out; -100 always is"},
+  flags.value({"--unlabelled", "VALUE", "The label of records to leave out; -100 always is", "",
+               false, true},
               [&job](const std::string& value) { job.unlabelled = value; });
   for (const tasks::TaskSetting& setting : tasks::kTaskSettings) {
     std::visit([&](auto member) { declare_setting(flags, setting, job.settings.*member); },
@@ -237,6 +272,8 @@ void declare_task(FlagSet& flags, Command& command) {
   flags.text({"--corpus_file", "FILE", "retrieval: the passages to search; not remembered"},
              job.corpus_file);
   if (!command.takes_training_flags()) return;
+  flags.boolean("--new_head", job.new_head,
+                "Start the head fresh, even if the checkpoint has one that suits");
   flags.text({"--config_name", "MODEL", "mlm: train this architecture from scratch"},
              job.config_name);
   flags.text({"--tokenizer_name", "MODEL", "mlm: take the tokenizer from here"},
@@ -253,6 +290,7 @@ void declare_flags(FlagSet& flags, Draft& draft) {
   flags.begin_group("Model and files");
   flags.text({"--model_name_or_path", "MODEL", "A Transformers folder or a Hub id", "", !training},
              command.job.model);
+  declare_hub(flags, command.hub);
   if (command.verb == Verb::tokenize) {
     flags.number<int64_t>("--max_seq_length", command.job.settings.max_seq_length, kCount,
                           "Cut each line to this many ids");
@@ -261,7 +299,7 @@ void declare_flags(FlagSet& flags, Draft& draft) {
   declare_files(flags, command);
   declare_precision(flags, command);
   if (training) declare_optimizer(flags, draft);
-  declare_run(flags, command);
+  declare_run(flags, draft);
   if (training) declare_milestones(flags, command.training.milestones);
   declare_task(flags, command);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,8 @@ struct Draft {
   bool adafactor = false;
   std::string scheduler = "linear";
   AdamW adamw;
+  std::optional<bool> do_eval;
+  bool use_cpu = false;
   std::vector<std::string> without_effect;  // Flags.
 };
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
-#include <string_view>
 
 #include "core/fail.h"
 #include "mezzo/core/communicator.h"
@@ -14,20 +13,40 @@
 namespace mezzo::cli {
 namespace {
 
-// Starting MPI takes a second and opens sockets, so a plain run does not. These are how Open MPI,
-// MPICH and Slurm give the number of processes.
+// How launchers give the number of processes. Those that speak MPI: Open MPI, MPICH and its kin,
+// MVAPICH, Slurm, IBM's jsrun and Flux.
+constexpr std::array kMpiSizes{"OMPI_COMM_WORLD_SIZE", "PMI_SIZE",           "MV2_COMM_WORLD_SIZE",
+                               "SLURM_STEP_NUM_TASKS", "JSM_NAMESPACE_SIZE", "FLUX_JOB_SIZE"};
+// And those that do not: torchrun, with Accelerate and DeepSpeed, and horovodrun.
+constexpr std::array kOtherSizes{"WORLD_SIZE", "HOROVOD_SIZE"};
+
+// 0 if it is not set.
+long number_in(const char* variable) {
+  const char* text = std::getenv(variable);
+  return text == nullptr ? 0 : std::strtol(text, nullptr, 10);
+}
+
+// Starting MPI takes a second and opens sockets, so a plain run does not.
 bool is_one_of_several() {
-  constexpr std::array kNames{"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"};
-  return std::ranges::any_of(kNames, [](const char* name) {
-    const char* size = std::getenv(name);
-    return size != nullptr && *size != '\0' && std::string_view(size) != "1";
-  });
+  return std::ranges::any_of(kMpiSizes, [](const char* name) { return number_in(name) > 1; });
 }
 
 }  // namespace
 
 int Launch::rank() const {
   return communicator_ ? communicator_->rank() : 0;
+}
+
+void Launch::require_all_joined() const {
+  const int joined = communicator_ ? communicator_->size() : 1;
+  for (const char* variable : kOtherSizes) {
+    const long size = number_in(variable);
+    if (size <= joined) continue;
+    fail(
+        "{0} is {1}, as torchrun and its kind set it, but Mezzo's processes work together only "
+        "through MPI. Start them with mpirun -n {1} or srun --mpi=pmix. To run alone, set {0}=1",
+        variable, size);
+  }
 }
 
 #if MEZZO_WITH_MPI

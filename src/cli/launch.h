@@ -14,6 +14,10 @@ class Launch {
   // Joins the job. Throws InputError if there is one and this build has no MPI.
   void join();
 
+  // Throws InputError if a launcher has started processes that have not joined, so that each would
+  // do all of the work alone.
+  void require_all_joined() const;
+
   // Null outside a job.
   const std::shared_ptr<Communicator>& communicator() const { return communicator_; }
   int rank() const;

@@ -1,7 +1,6 @@
 #include <c10/util/Exception.h>
 
 #include <chrono>
-#include <csignal>
 #include <exception>
 #include <iostream>
 #include <new>
@@ -14,6 +13,7 @@
 
 #include "cli/command_line.h"
 #include "cli/launch.h"
+#include "cli/signals.h"
 #include "core/log.h"
 #include "mezzo/core/errors.h"
 #include "train/commands.h"
@@ -31,6 +31,9 @@ void run(const Command& command, const Launch& launch) {
   const bool runs_a_model = command.verb == Verb::train || command.verb == Verb::evaluate ||
                             command.verb == Verb::predict;
   if (launch.rank() > 0 && !runs_a_model) return;
+  if (runs_a_model) launch.require_all_joined();
+  if (command.verb == Verb::train) outlive_closed_pipes();
+  io::set_hub_choices(command.hub);
   for (const std::string& note : command.notes) log(LogLevel::info, note);
   switch (command.verb) {
     case Verb::print:
@@ -69,7 +72,7 @@ int report(const Launch& launch, std::string_view message, int status) {
   if (rank > 0) std::this_thread::sleep_for(kWaitForFirst);
   const std::string who = rank > 0 ? "rank " + std::to_string(rank) + ": " : "";
   // In one write, so that the lines of several processes do not mix.
-  std::cerr << "mezzo: error: " + who + std::string(message) + '\n';
+  std::cerr << "mezzo: error: " + who + safe_to_print(message) + '\n';
   launch.abort(status);
   return status;
 }
@@ -84,7 +87,7 @@ int run_to_status(std::span<char*> words) {
     launch.leave();
     return 0;
   } catch (const train::Interrupted& interrupted) {
-    if (launch.rank() == 0) std::cerr << "mezzo: " << interrupted.what() << '\n';
+    if (launch.rank() == 0) log(LogLevel::info, interrupted.what());
     launch.leave();
     return kSignalBase + interrupted.signal();
   } catch (const InputError& error) {
@@ -99,6 +102,8 @@ int run_to_status(std::span<char*> words) {
                   "out of memory on the device. Try a smaller batch size or --max_seq_length, or "
                   "--gradient_checkpointing",
                   kOtherFailure);
+  } catch (const c10::Error& error) {
+    return report(launch, error.what_without_backtrace(), kOtherFailure);
   } catch (const std::exception& error) {
     return report(launch, error.what(), kOtherFailure);
   }
@@ -108,7 +113,6 @@ int run_to_status(std::span<char*> words) {
 }  // namespace mezzo::cli
 
 int main(int argc, char** argv) {
-  // A file that outgrows its limit is then an error like a full disk, and is tidied up.
-  std::signal(SIGXFSZ, SIG_IGN);
+  mezzo::cli::prepare_signals();
   return mezzo::cli::run_to_status({argv + 1, argv + argc});
 }

@@ -1,14 +1,23 @@
 #include "cli/settle.h"
 
+#include <algorithm>
+#include <array>
+#include <filesystem>
 #include <format>
 #include <string>
 #include <string_view>
+#include <system_error>
 
 #include "core/fail.h"
 #include "core/join.h"
 
 namespace mezzo::cli {
 namespace {
+
+// The others of Transformers keep their moments in fewer bits.
+constexpr auto kPlainAdamW = std::to_array<std::string_view>(
+    {"adamw", "adamw_apex_fused", "adamw_hf", "adamw_torch", "adamw_torch_fused",
+     "adamw_torch_npu_fused", "adamw_torch_xla"});
 
 void settle_optimizer(const FlagSet& flags, Draft& draft) {
   Command& command = draft.command;
@@ -17,7 +26,7 @@ void settle_optimizer(const FlagSet& flags, Draft& draft) {
   }
   const std::string name = draft.adafactor ? "adafactor" : draft.optimizer;
   const AdamW& adamw = draft.adamw;
-  if (name == "adamw" || name.starts_with("adamw_")) {
+  if (std::ranges::count(kPlainAdamW, name) > 0) {
     if (name != "adamw") {
       command.notes.push_back(std::format("--optim {} is Mezzo's own fp32 AdamW here", name));
     }
@@ -82,10 +91,48 @@ void settle_milestones(const FlagSet& flags, Draft& draft) {
     if (!used && flags.given(flag)) draft.without_effect.emplace_back(flag);
   };
   note_unless(options.eval_strategy == Strategy::steps, "--eval_steps");
+  note_unless(draft.command.training.logging_strategy == Strategy::steps ||
+                  (options.eval_strategy == Strategy::steps && options.eval_steps == 0),
+              "--logging_steps");
   note_unless(options.save_strategy == Strategy::steps, "--save_steps");
   note_unless(options.save_strategy != Strategy::no, "--save_total_limit");
   note_unless(options.follows_a_metric(), "--metric_for_best_model");
   note_unless(options.follows_a_metric(), "--greater_is_better");
+}
+
+// As in Transformers, an --eval_strategy wins over --do_eval False.
+void settle_evaluation(Draft& draft) {
+  if (!draft.do_eval) return;
+  std::filesystem::path& file = draft.command.job.validation_file;
+  if (*draft.do_eval && file.empty()) {
+    fail("--do_eval needs records to score. Pass --validation_file");
+  }
+  if (!*draft.do_eval && draft.command.training.milestones.eval_strategy == train::Strategy::no) {
+    file.clear();
+  }
+}
+
+void settle_run(Draft& draft) {
+  train::RunOptions& run = draft.command.run;
+  if (draft.use_cpu) {
+    if (run.device.kind == train::DeviceKind::cuda) {
+      fail("--use_cpu and --no_cuda contradict --device cuda. Pass only one");
+    }
+    run.device = {train::DeviceKind::cpu};
+  }
+  if (run.eval_precision && !draft.command.takes_training_flags()) {
+    run.precision = run.eval_precision;
+  }
+}
+
+void check_revision(const Command& command) {
+  const std::string& revision = command.hub.revision;
+  std::error_code ignored;
+  if (revision.empty() || revision == "main") return;
+  if (std::filesystem::is_directory(command.job.model, ignored)) {
+    fail("--model_revision {}: {} is a folder, and only a Hub model has revisions", revision,
+         command.job.model);
+  }
 }
 
 }  // namespace
@@ -100,7 +147,10 @@ Command settle(const FlagSet& flags, Draft draft) {
     settle_optimizer(flags, draft);
     settle_schedule(draft.scheduler, command);
     settle_milestones(flags, draft);
+    settle_evaluation(draft);
   }
+  settle_run(draft);
+  check_revision(command);
   if (command.verb == Verb::check && command.training.resumes()) {
     fail("'mezzo check' does not resume. To check a checkpoint, pass it as --model_name_or_path");
   }

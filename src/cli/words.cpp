@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <iterator>
 #include <numeric>
 #include <utility>
 
@@ -28,6 +29,10 @@ constexpr auto kAliases = std::to_array<std::pair<std::string_view, std::string_
 bool is_flag(const std::string& word) {
   return word.starts_with("--") || (word.size() > 1 && word[0] == '-' &&
                                     std::isalpha(static_cast<unsigned char>(word[1])) != 0);
+}
+
+std::string stem_of(std::string_view flag) {
+  return ascii_lower(flag.substr(std::min(flag.find_first_not_of('-'), flag.size())));
 }
 
 size_t edit_distance(std::string_view a, std::string_view b) {
@@ -73,17 +78,25 @@ std::optional<bool> parse_boolean(std::string_view word) {
   return std::nullopt;
 }
 
-std::string nearest(std::string_view word, std::span<const std::string> names) {
-  constexpr size_t kTypo = 2;
-  const auto distance = [&](const std::string& name) { return edit_distance(word, name); };
-  const std::string& closest = *std::ranges::min_element(names, {}, distance);
-  if (distance(closest) <= kTypo) return closest;
+std::optional<bool> switch_value(const Flag& flag) {
+  if (flag.values.size() > 1) return std::nullopt;
+  return flag.values.empty() ? true : parse_boolean(flag.values[0]);
+}
 
-  // A part of a name, as --epochs is of --num_train_epochs.
-  const std::string_view stem = word.substr(std::min(word.find_first_not_of('-'), word.size()));
-  const auto longer = std::ranges::find_if(
-      names, [&](const std::string& name) { return name.find(stem) != std::string::npos; });
-  return longer != names.end() ? *longer : closest;
+std::optional<std::string> nearest(std::string_view word, std::span<const std::string> names) {
+  const std::string stem = stem_of(word);
+  const size_t typo = stem.size() < 5 ? 1 : 2;
+  const auto distance = [&](const std::string& name) { return edit_distance(stem, stem_of(name)); };
+  const std::string& closest = *std::ranges::min_element(names, {}, distance);
+  if (distance(closest) <= typo) return closest;
+
+  // A part of one name alone, as --epochs is of --num_train_epochs.
+  std::vector<std::string> longer;
+  std::ranges::copy_if(names, std::back_inserter(longer), [&](const std::string& name) {
+    return ('_' + stem_of(name)).find('_' + stem) != std::string::npos;
+  });
+  if (stem.size() < 4 || longer.size() != 1) return std::nullopt;
+  return longer.front();
 }
 
 }  // namespace mezzo::cli

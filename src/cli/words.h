@@ -21,7 +21,10 @@ std::vector<Flag> group_flags(std::span<const std::string> words);
 // True, yes, t, y or 1, and their opposites, in any letter case.
 std::optional<bool> parse_boolean(std::string_view word);
 
-// The one that `word` most likely stands for. `names` is not empty.
-std::string nearest(std::string_view word, std::span<const std::string> names);
+// True for a flag on its own. Empty if anything but one such word follows it.
+std::optional<bool> switch_value(const Flag& flag);
+
+// The one that `word` is a misspelling or a part of, if any. `names` is not empty.
+std::optional<std::string> nearest(std::string_view word, std::span<const std::string> names);
 
 }  // namespace mezzo::cli

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <format>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -25,9 +26,12 @@ struct Outcome {
   std::string_view style;
 };
 
-Outcome outcome_of(Status status) {
-  switch (status) {
+Outcome outcome_of(const Run& run) {
+  switch (run.status) {
     case Status::finished:
+      if (run.ending == "loss_rose") return {"The loss rose", "▲", "bad"};
+      if (run.ending == "stopped_early") return {"Stopped early", "✓", "good"};
+      if (run.ending == "in_warmup") return {"Ended during the warm-up", "■", "warn"};
       return {"Finished", "✓", "good"};
     case Status::failed:
       return {"Failed", "✕", "bad"};
@@ -53,7 +57,7 @@ Html page_header(const Run& run, const std::filesystem::path& folder) {
   add("Resumed from", run.resumed_from);
   add("Folder", folder.string());
 
-  const Outcome outcome = outcome_of(run.status);
+  const Outcome outcome = outcome_of(run);
   const Html message = run.message.empty() ? Html() : Html::of("<pre>{}</pre>", run.message);
   return Html::of(R"(<header class="{}"><h1><span aria-hidden="true">{}</span> {}</h1>{}
 <dl class="facts">{}</dl></header>
@@ -166,10 +170,10 @@ Html metric_table(const Run& run) {
   return table;
 }
 
-Html settings_list(const Run& run) {
+Html value_list(const std::map<std::string, std::string>& values) {
   Html items;
-  for (const auto& [flag, value] : run.settings) {
-    items.add("<div><dt>{}</dt><dd>{}</dd></div>", flag, value.empty() ? "–" : value);
+  for (const auto& [name, value] : values) {
+    items.add("<div><dt>{}</dt><dd>{}</dd></div>", name, value.empty() ? "–" : value);
   }
   return items.empty() ? items : Html::of(R"(<dl class="settings">{}</dl>)", items);
 }
@@ -193,7 +197,8 @@ Html page(const Run& run, const std::filesystem::path& folder) {
   add("Skipped steps", skip_table(run.history));
   add("Validation", metric_table(run));
   add("Layers against fp16’s range", layer_picture(run));
-  add("Settings", settings_list(run));
+  add("Input that was cut, left out or unknown", value_list(run.input_facts));
+  add("Settings", value_list(run.settings));
   add("Labels", label_list(run));
   if (!run.version.empty()) body.add("<footer>Trained with Mezzo {}</footer>", run.version);
 
@@ -212,7 +217,7 @@ Html page(const Run& run, const std::filesystem::path& folder) {
 </main></body>
 </html>
 )",
-                  outcome_of(run.status).words, folder.string(), Html::of(kStyle), body);
+                  outcome_of(run).words, folder.string(), Html::of(kStyle), body);
 }
 
 }  // namespace

@@ -153,6 +153,7 @@ void read_description(const Fields& fields, Run& run) {
     fields.reject("format_version", std::format("{} for this version of Mezzo", kFormatVersion));
   }
   run.status = read_status(fields);
+  run.ending = fields.text("ending");
   run.message = fields.text("message");
   run.version = fields.text("mezzo");
   run.running_in = fields.text("running_in");
@@ -214,8 +215,22 @@ void read_logged_steps(const fs::path& path, History& history) {
   });
 }
 
+bool is_input_fact(std::string_view key) {
+  if (key.starts_with("eval_")) key.remove_prefix(5);
+  return key.starts_with("unlabelled_") || key.starts_with("unknown_") ||
+         key.starts_with("truncated_");
+}
+
 bool is_metric(const std::string& key) {
-  return key.starts_with("eval_") && key != "eval_samples";
+  return key.starts_with("eval_") && key != "eval_samples" && !is_input_fact(key);
+}
+
+void read_input_facts(const Fields& results, Run& run) {
+  for (const auto& item : results.items()) {
+    if (is_input_fact(item.key()) && item.value() != 0) {
+      run.input_facts[item.key()] = as_text(item.value());
+    }
+  }
 }
 
 std::string choose_main_metric(const Run& run) {
@@ -238,6 +253,7 @@ void read_evaluation(const Fields& line, Run& run) {
 }
 
 void read_eval_results(const Fields& results, Run& run) {
+  read_input_facts(results, run);
   run.eval_samples = results.count("eval_samples");
   for (const auto& item : results.items()) {
     if (is_metric(item.key())) run.metrics[item.key()].saved_model = results.number(item.key());
@@ -245,6 +261,7 @@ void read_eval_results(const Fields& results, Run& run) {
 }
 
 void read_train_results(const Fields& results, Run& run) {
+  read_input_facts(results, run);
   run.best_step = results.count("best_step");
   run.peak_memory_bytes = results.number("peak_memory_bytes");
 }
@@ -329,9 +346,9 @@ Run read_run(const fs::path& folder) {
   if (run.status == Status::finished) {
     salvage([&] { read_object(folder / "train_results.json", into_run(read_train_results)); });
     salvage([&] { read_object(folder / "eval_results.json", into_run(read_eval_results)); });
+    salvage([&] { read_object(folder / "config.json", into_run(read_labels)); });
   }
   salvage([&] { run.surveys = read_surveys(folder / "layers.json"); });
-  salvage([&] { read_object(folder / "config.json", into_run(read_labels)); });
   run.main_metric = choose_main_metric(run);
   return run;
 }

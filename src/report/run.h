@@ -67,6 +67,7 @@ struct Survey {
 
 struct Run {
   Status status = Status::unknown;
+  std::string ending;  // How a finished run went, as in "stopped_early".
   std::string message;
   std::string version;
   std::string running_in;
@@ -80,6 +81,8 @@ struct Run {
   std::map<std::string, Metric> metrics;  // by name, with its "eval_"
   std::string main_metric;                // one of them, or empty
   std::optional<int64_t> eval_samples;
+  // What the results say of the records, by key: "unlabelled_samples". Only what is not 0.
+  std::map<std::string, std::string> input_facts;
   std::optional<int64_t> best_step;
   std::optional<double> peak_memory_bytes;
   std::vector<Survey> surveys;

@@ -7,6 +7,7 @@ mezzo_add_component(
           check_result.cpp
           checkpoints.cpp
           data_order.cpp
+          ending.cpp
           interrupt.cpp
           manifest.cpp
           milestones.cpp
@@ -15,6 +16,7 @@ mezzo_add_component(
           progress.cpp
           recipe.cpp
           resume.cpp
+          run_files.cpp
           run_record.cpp
   USES checksum files report task_support)
 

@@ -31,7 +31,7 @@ BestMetric::BestMetric(const MilestoneOptions& options, const nlohmann::json& re
       patience_(options.early_stopping_patience) {
   std::vector<std::string> known;
   for (const auto& [name, value] : rehearsal.items()) {
-    if (name == "eval_samples") continue;
+    if (!value.is_number_float()) continue;  // A fact about the records, such as their number.
     if (name == name_) return;
     known.push_back(name.substr(kPrefix.size()));
   }

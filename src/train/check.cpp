@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <format>
+#include <iterator>
 #include <numeric>
 #include <variant>
 #include <vector>
@@ -40,8 +41,12 @@ std::vector<Candidate> candidates_for(const Stage& stage) {
 
 // Of the first epoch.
 std::vector<int64_t> heaviest_batch(const tasks::Task& task, const TrainOptions& options) {
-  const std::vector<int64_t> order = shuffled_rows(task.size(tasks::Split::train), options.seed, 0);
-  const Rows heaviest = std::ranges::max(split_rows(order, options.batch_size), {}, [&](Rows rows) {
+  DataOrder order = order_of(task, options, options.batch_size, options.accumulation_steps);
+  std::vector<Rows> batches;
+  for (int64_t window = 0; window < order.windows_per_epoch(); ++window) {
+    std::ranges::copy(order.window(window), std::back_inserter(batches));
+  }
+  const Rows heaviest = std::ranges::max(batches, {}, [&](Rows rows) {
     return std::accumulate(rows.begin(), rows.end(), int64_t{0},
                            [&](int64_t tokens, int64_t row) { return tokens + task.length(row); });
   });
@@ -114,7 +119,7 @@ CheckResult check(tasks::Task& task, const Stage& stage, const TrainOptions& opt
   result.peak_memory_bytes = peak_memory_bytes();
   if (stage.gpu) result.peak_gpu_memory_bytes = ops::accelerator()->peak_memory(stage.gpu->device);
 
-  DataOrder order(task.size(tasks::Split::train), options.batch_size, batches, options.seed);
+  DataOrder order = order_of(task, options, options.batch_size, batches);
   const std::vector<Rows> window = order.window(0);
   for (const Rows rows : window) result.records += std::ssize(rows);
 

@@ -1,42 +1,37 @@
 #include "train/checkpoints.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <format>
 #include <stdexcept>
 #include <system_error>
 #include <utility>
 
+#include "core/join.h"
+#include "core/log.h"
 #include "io/files/file.h"
-#include "train/file_pieces.h"
+#include "io/files/folders.h"
+#include "io/files/model_folder.h"
 #include "train/manifest.h"
-#include "train/output_folder.h"
+#include "train/run_files.h"
 
 namespace mezzo::train {
 namespace {
 
 namespace fs = std::filesystem;
 
-// Where a checkpoint lies while it is being written or removed. A killed run may leave them behind.
-constexpr std::string_view kIncoming = "tmp-checkpoint-new";
+// Where a checkpoint lies while it is being removed. A killed run may leave it behind.
 constexpr std::string_view kOutgoing = "tmp-checkpoint-old";
 
-// Makes the names in a folder outlast a power cut, where the file system allows it.
-void sync_folder(const fs::path& folder) {
-  const io::Descriptor descriptor(open(folder.c_str(), O_RDONLY | O_CLOEXEC));
-  if (descriptor.get() >= 0) fsync(descriptor.get());
+// What someone has added to a checkpoint of Mezzo's.
+std::set<std::string> added_files(const fs::path& checkpoint) {
+  if (!fs::exists(checkpoint / "mezzo.json")) return {};
+  std::set<std::string> files = io::list_files(checkpoint);
+  for (const std::string& name : io::files_in(checkpoint, io::Part::both)) files.erase(name);
+  std::erase_if(files, [](const fs::path& name) { return *name.begin() == kStateFolder; });
+  return files;
 }
 
-void copy_folder(const fs::path& from, const fs::path& to) {
-  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(from)) {
-    const fs::path copy = to / entry.path().lexically_relative(from);
-    if (entry.is_directory()) {
-      io::create_folder(copy);
-    } else {
-      copy_atomically(entry, copy);
-    }
-  }
+void copy_files(const std::set<std::string>& names, const fs::path& from, const fs::path& to) {
+  for (const std::string& name : names) io::copy_atomically(from / name, to / name);
 }
 
 }  // namespace
@@ -56,7 +51,9 @@ void Checkpoints::adopt(const std::string& run, int64_t last_step) {
 }
 
 void Checkpoints::copy_in(int64_t step, const fs::path& checkpoint) {
-  if (!has(step)) add(step, [&](const fs::path& copy) { copy_folder(checkpoint, copy); });
+  if (has(step)) return;
+  add(step,
+      [&](const fs::path& copy) { copy_files(io::list_files(checkpoint), checkpoint, copy); });
 }
 
 void Checkpoints::save(int64_t step, std::optional<int64_t> best) {
@@ -65,26 +62,34 @@ void Checkpoints::save(int64_t step, std::optional<int64_t> best) {
   for (const int64_t old : std::set(steps_)) {
     if (limit_ == 0 || std::ssize(steps_) <= limit_) break;
     if (old == step || old == best) continue;
+    steps_.erase(old);
+    if (const std::set<std::string> added = added_files(folder(old)); !added.empty()) {
+      log(LogLevel::info,
+          std::format("keeping {}, since it also holds {}", folder(old).string(), join(added, 3)));
+      continue;
+    }
     set_aside(old);
     fs::remove_all(output_dir_ / kOutgoing);
-    steps_.erase(old);
   }
 }
 
-void Checkpoints::publish_weights(int64_t step) const {
+void Checkpoints::copy_weights(int64_t step, const fs::path& model) const {
   if (fs::exists(folder(step) / kStateFolder)) verify_checkpoint(folder(step));
-  for (const fs::path& file : fs::directory_iterator(folder(step))) {
-    if (file.extension() == ".safetensors") copy_atomically(file, output_dir_ / file.filename());
+  for (const std::string& name : io::files_in(model, io::Part::model)) {
+    if (!name.ends_with(".safetensors")) continue;
+    fs::remove(model / name);  // Makes room.
+    io::copy_atomically(folder(step) / name, model / name);
   }
 }
 
 void Checkpoints::add(int64_t step, const Writer& write) {
-  const fs::path incoming = output_dir_ / kIncoming;
+  const fs::path incoming = output_dir_ / io::kStagingFolder;
   fs::remove_all(incoming);
   fs::remove_all(output_dir_ / kOutgoing);
   try {
     io::create_folder(incoming);
     write(incoming);
+    copy_files(added_files(folder(step)), folder(step), incoming);
   } catch (const std::runtime_error& error) {
     std::error_code ignored;
     fs::remove_all(incoming, ignored);
@@ -92,10 +97,10 @@ void Checkpoints::add(int64_t step, const Writer& write) {
         "{} was not saved: {}{}", folder(step).string(), error.what(),
         steps_.empty() ? "" : std::format(". {} is whole", folder(*steps_.rbegin()).string())));
   }
-  sync_folder(incoming);
+  io::sync_folder(incoming);
   set_aside(step);
   fs::rename(incoming, folder(step));
-  sync_folder(output_dir_);
+  io::sync_folder(output_dir_);
   fs::remove_all(output_dir_ / kOutgoing);
   steps_.insert(step);
 }

@@ -10,7 +10,8 @@
 namespace mezzo::train {
 
 // The checkpoint-N folders of one run. A folder of that name is always complete. Those that another
-// run left are neither counted nor removed, though one with the same N is replaced.
+// run left are neither counted nor removed, though one with the same N is replaced. Files that
+// someone has added to a checkpoint are never lost.
 class Checkpoints {
  public:
   // Fills the folder that it is given.
@@ -34,9 +35,9 @@ class Checkpoints {
   // has changed nothing.
   void save(int64_t step, std::optional<int64_t> best);
 
-  // Replaces the weights in the output folder with the checkpoint's, each file atomically. Throws
-  // InputError if it has been damaged.
-  void publish_weights(int64_t step) const;
+  // Replaces the weights in the folder `model` with the checkpoint's. Throws InputError if it has
+  // been damaged.
+  void copy_weights(int64_t step, const std::filesystem::path& model) const;
 
  private:
   void add(int64_t step, const Writer& write);

@@ -12,6 +12,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "core/fail.h"
 #include "mezzo/core/errors.h"
 #include "mezzo/io/tokenizer.h"
 #include "report/report.h"
@@ -19,6 +20,7 @@
 #include "train/inference.h"
 #include "train/machine.h"
 #include "train/output_folder.h"
+#include "train/run_files.h"
 #include "train/stage.h"
 #include "train/trainer.h"
 
@@ -26,20 +28,23 @@ namespace mezzo::train {
 
 void run_train(const tasks::Options& job, const RunOptions& run, const TrainOptions& options,
                const std::shared_ptr<Communicator>& job_processes, std::ostream& out) {
-  const bool writes = Processes(job_processes).rank() == 0;
-  if (writes) {
-    check_output_folder(options.output_dir, options.overwrite_output_dir || options.resumes());
+  std::optional<OutputFolder> folder;
+  if (Processes(job_processes).rank() == 0) {
+    folder.emplace(options.output_dir, options.overwrite_output_dir);
   }
   const Stage stage = set_stage(run, job_processes);
-  const Recipe recipe = make_recipe(
-      job, run, options, {to_string(stage.precision), stage.processes.size(), stage.description});
+  const Recipe recipe = make_recipe(job, run, options,
+                                    {to_string(stage.precision), to_string(stage.eval_precision()),
+                                     stage.processes.size(), stage.description});
   std::optional<Resume> resume;
   if (options.resumes()) resume = open_checkpoint(options, recipe);
+  const std::string id = resume ? resume->run : new_run_id();
+  if (folder) folder->claim(id, resume ? resume->checkpoint : "");
   at::manual_seed(options.seed);
   const auto task = load_task(resume ? resumed_job(job, *resume) : job, stage);
-  const nlohmann::json results =
-      fit({*task, !job.validation_file.empty(), stage, options, recipe, resume});
-  if (writes && !results.is_null()) out << results.dump() << '\n';
+  const nlohmann::json results = fit({*task, !job.validation_file.empty(), stage, options, recipe,
+                                      resume, id, folder ? &*folder : nullptr});
+  if (folder && !results.is_null()) out << results.dump() << '\n';
 }
 
 void run_evaluate(const tasks::Options& job, const RunOptions& run,
@@ -66,6 +71,9 @@ void run_check(const tasks::Options& job, const RunOptions& run, const TrainOpti
 }
 
 void run_report(const std::filesystem::path& folder, std::ostream& out) {
+  if (is_foreign_record(folder / kReportFile)) {
+    fail("{} is not a report of Mezzo's. Move it out of the way", (folder / kReportFile).string());
+  }
   out << report::write_report(folder).string() << '\n';
 }
 

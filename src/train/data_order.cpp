@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 #include <random>
+#include <span>
 #include <utility>
 
 namespace mezzo::train {
@@ -29,8 +30,23 @@ std::vector<Rows> split_rows(Rows rows, int64_t size) {
   return runs;
 }
 
-DataOrder::DataOrder(int64_t rows, int64_t batch_size, int64_t accumulation, uint64_t seed)
-    : rows_(rows), batch_size_(batch_size), window_size_(batch_size * accumulation), seed_(seed) {}
+DataOrder::DataOrder(int64_t rows, int64_t batch_size, int64_t accumulation, uint64_t seed,
+                     Length length)
+    : rows_(rows),
+      batch_size_(batch_size),
+      window_size_(batch_size * accumulation),
+      seed_(seed),
+      length_(std::move(length)) {}
+
+// Sorts each run of up to 50 windows. The longest row comes first, to show at once if it fits.
+void DataOrder::group_by_length() {
+  const int64_t run = std::clamp<int64_t>(rows_ / window_size_ / 4, 1, 50) * window_size_;
+  for (int64_t first = 0; first < rows_; first += run) {
+    std::ranges::stable_sort(std::span(order_).subspan(first, std::min(run, rows_ - first)),
+                             std::greater(), std::ref(length_));
+  }
+  std::iter_swap(order_.begin(), std::ranges::max_element(order_, {}, std::ref(length_)));
+}
 
 int64_t DataOrder::windows_per_epoch() const {
   return (rows_ + window_size_ - 1) / window_size_;
@@ -39,6 +55,7 @@ int64_t DataOrder::windows_per_epoch() const {
 std::vector<Rows> DataOrder::window(int64_t index) {
   if (const int64_t epoch = index / windows_per_epoch(); epoch != epoch_) {
     order_ = shuffled_rows(rows_, seed_, epoch);
+    if (length_) group_by_length();
     epoch_ = epoch;
   }
   const int64_t first = (index % windows_per_epoch()) * window_size_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "tasks/rows.h"
@@ -18,18 +19,26 @@ std::vector<Rows> split_rows(Rows rows, int64_t size);
 // Which rows each step trains on. A step's window never crosses the end of an epoch.
 class DataOrder {
  public:
-  DataOrder(int64_t rows, int64_t batch_size, int64_t accumulation, uint64_t seed);
+  using Length = std::function<int64_t(int64_t row)>;
+
+  // Given a `length`, rows of like length share a window, as with Transformers' group_by_length.
+  DataOrder(int64_t rows, int64_t batch_size, int64_t accumulation, uint64_t seed,
+            Length length = {});
 
   int64_t windows_per_epoch() const;
 
-  // The micro-batches of a window, counted from 0 across epochs. Valid until the next call.
+  // The micro-batches of a window, counted from 0 across epochs. Valid until a call for
+  // another epoch.
   std::vector<Rows> window(int64_t index);
 
  private:
+  void group_by_length();
+
   int64_t rows_;
   int64_t batch_size_;
   int64_t window_size_;
   uint64_t seed_;
+  Length length_;
   int64_t epoch_ = -1;
   std::vector<int64_t> order_;
 };

@@ -34,7 +34,7 @@ class ModelPass final : public tasks::Pass {
  public:
   ModelPass(torch::nn::Module& model, const Stage& stage, Extent extent)
       : model_(model),
-        precision_(stage.precision),
+        precision_(stage.eval_precision()),
         options_(stage.options),
         processes_(stage.processes),
         extent_(extent),
@@ -111,11 +111,20 @@ nlohmann::json score(tasks::Task& task, const Stage& stage, Extent extent) {
   ModelPass pass(task.model(), stage, extent);
   // An undefined metric is NaN, which JSON writes as null.
   nlohmann::json results{{"eval_samples", task.size(tasks::Split::validation)}};
+  const nlohmann::json facts = facts_of(task, tasks::Split::validation);
+  for (const auto& [name, value] : facts.items()) results["eval_" + name] = value;
   for (const auto& [name, value] : task.evaluate(pass)) results["eval_" + name] = value;
   return results;
 }
 
 }  // namespace
+
+nlohmann::json facts_of(const tasks::Task& task, tasks::Split split) {
+  nlohmann::json facts = nlohmann::json::object();
+  task.describe_input(split, facts);
+  task.notes().describe(split, facts);
+  return facts;
+}
 
 nlohmann::json evaluate(tasks::Task& task, const Stage& stage) {
   return score(task, stage, Extent::all);

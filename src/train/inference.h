@@ -11,6 +11,9 @@
 // names the layer. The processes share the records, and all get the metrics.
 namespace mezzo::train {
 
+// What the results say of a file's records, such as how many had no label.
+nlohmann::json facts_of(const tasks::Task& task, tasks::Split split);
+
 // The task's metrics on its validation records, as eval_results.json holds them.
 nlohmann::json evaluate(tasks::Task& task, const Stage& stage);
 

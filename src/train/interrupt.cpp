@@ -1,6 +1,7 @@
 #include "train/interrupt.h"
 
 #include <atomic>
+#include <cstddef>
 
 namespace mezzo::train {
 namespace {
@@ -14,18 +15,18 @@ static_assert(std::atomic<int>::is_always_lock_free);
 InterruptGuard::InterruptGuard() {
   received = 0;
   struct sigaction action{};
-  action.sa_handler = [](int signal) { received = signal == SIGUSR1 ? SIGTERM : signal; };
+  action.sa_handler = [](int signal) { received = signal == SIGINT ? SIGINT : SIGTERM; };
   action.sa_flags = SA_RESTART;
   sigemptyset(&action.sa_mask);
-  sigaction(SIGINT, &action, &previous_int_);
-  sigaction(SIGTERM, &action, &previous_term_);
-  sigaction(SIGUSR1, &action, &previous_usr1_);
+  for (size_t i = 0; i < kSignals.size(); ++i) {
+    sigaction(kSignals[i], nullptr, &previous_[i]);
+    const bool is_under_nohup = kSignals[i] == SIGHUP && previous_[i].sa_handler == SIG_IGN;
+    if (!is_under_nohup) sigaction(kSignals[i], &action, nullptr);
+  }
 }
 
 InterruptGuard::~InterruptGuard() {
-  sigaction(SIGINT, &previous_int_, nullptr);
-  sigaction(SIGTERM, &previous_term_, nullptr);
-  sigaction(SIGUSR1, &previous_usr1_, nullptr);
+  for (size_t i = 0; i < kSignals.size(); ++i) sigaction(kSignals[i], &previous_[i], nullptr);
 }
 
 int InterruptGuard::pending() {

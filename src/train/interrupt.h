@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <csignal>
 #include <stdexcept>
 #include <string>
@@ -20,7 +21,7 @@ class Interrupted : public std::runtime_error {
 
 // While one is alive, SIGINT and SIGTERM are noted and do not end the process. A repeat changes
 // nothing, since launchers such as timeout(1) signal both the process and its group. SIGUSR1, which
-// mpirun forwards, counts as SIGTERM.
+// mpirun forwards, counts as SIGTERM, and so does a hang-up unless that is being ignored.
 class InterruptGuard {
  public:
   InterruptGuard();
@@ -35,9 +36,9 @@ class InterruptGuard {
   static void throw_if_pending();
 
  private:
-  struct sigaction previous_int_{};
-  struct sigaction previous_term_{};
-  struct sigaction previous_usr1_{};
+  static constexpr std::array kSignals{SIGINT, SIGTERM, SIGUSR1, SIGHUP};
+
+  std::array<struct sigaction, kSignals.size()> previous_{};
 };
 
 }  // namespace mezzo::train

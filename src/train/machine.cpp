@@ -47,8 +47,10 @@ std::string describe_devices() {
 
 Precision choose_precision(const RunOptions& options, const std::optional<ops::Gpu>& gpu) {
   check_environment();
-  if (gpu && !gpu->has_bf16() && options.precision == Precision::bf16) {
-    fail("--bf16: {} has no bf16. Pass --fp16, which range scaling makes as safe",
+  if (gpu && !gpu->has_bf16() &&
+      (options.precision == Precision::bf16 || options.eval_precision == Precision::bf16)) {
+    const char* suffix = options.precision == Precision::bf16 ? "" : "_full_eval";
+    fail("--bf16{0}: {1} has no bf16. Pass --fp16{0}, which range scaling makes as safe", suffix,
          describe_gpu(*gpu));
   }
   if (options.precision) return *options.precision;

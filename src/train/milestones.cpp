@@ -11,7 +11,7 @@
 #include "core/log.h"
 #include "io/files/file.h"
 #include "io/files/json_file.h"
-#include "train/output_folder.h"
+#include "train/run_files.h"
 
 namespace mezzo::train {
 namespace {
@@ -39,13 +39,13 @@ nlohmann::json results_in(nlohmann::json line) {
 }  // namespace
 
 Milestones::Milestones(const TrainOptions& options, const Plan& plan, Model model,
-                       const nlohmann::json& rehearsal)
-    : output_dir_(options.output_dir),
+                       OutputFolder* folder, const nlohmann::json& rehearsal)
+    : folder_(folder),
       loads_best_(options.milestones.load_best_model_at_end),
       plan_(plan),
       model_(std::move(model)),
-      checkpoints_(output_dir_, options.milestones.save_total_limit,
-                   [this](const std::filesystem::path& folder) { write_checkpoint(folder); }) {
+      checkpoints_(options.output_dir, options.milestones.save_total_limit,
+                   [this](const std::filesystem::path& path) { write_checkpoint(path); }) {
   if (options.milestones.follows_a_metric()) metric_.emplace(options.milestones, rehearsal);
 }
 
@@ -56,7 +56,7 @@ void Milestones::resume(const Resume& from, int64_t step) {
     const nlohmann::json line = io::parse_json(text, from.state(kEvalMetricsFile).string());
     add({line.at("step"), results_in(line)});
   }
-  if (!model_.save) return;
+  if (folder_ == nullptr) return;
   // Another copy of this step's may be the damaged one that it stands in for.
   std::error_code ignored;
   const bool is_own =
@@ -75,6 +75,7 @@ void Milestones::resume(const Resume& from, int64_t step) {
           best.string());
     }
   }
+  folder_->open();
   checkpoints_.copy_in(best_->step, best);
 }
 
@@ -85,7 +86,11 @@ bool Milestones::reach(const Moment& moment) {
   const bool is_best = evaluates && evaluate(moment);
   const bool saves_best = loads_best_ || plan_.saving.strategy == Strategy::best;
   const bool saves = plan_.saving.is_due(moment) || (is_best && saves_best);
-  if (saves) save_checkpoint(moment.step);
+  if (moment.ends_run || out_of_patience()) {
+    last_checkpoint_is_due_ = last_checkpoint_is_due_ || saves;
+  } else if (saves) {
+    save_checkpoint(moment.step);
+  }
   return evaluates || saves;
 }
 
@@ -103,14 +108,11 @@ bool Milestones::evaluate(const Moment& moment) {
   nlohmann::ordered_json line{{"step", moment.step}, {"epoch", moment.epoch}};
   line.update(nlohmann::ordered_json(evaluation.results));
   lines_ += line.dump() + '\n';
-  if (model_.save) io::write_file(output_dir_ / kEvalMetricsFile, lines_);
+  if (folder_ != nullptr) io::write_file(folder_->record_folder() / kEvalMetricsFile, lines_);
 
   log(LogLevel::info,
       std::format("step {}: {}{}", moment.step, describe_results(evaluation.results),
                   is_best ? " (the best so far)" : ""));
-  if (metric_ && metric_->out_of_patience() && !moment.ends_run) {
-    log(LogLevel::info, std::format("stopping early: {} no longer improves", metric_->name()));
-  }
   return is_best;
 }
 
@@ -120,22 +122,39 @@ void Milestones::write_checkpoint(const std::filesystem::path& folder) const {
 }
 
 std::filesystem::path Milestones::save_checkpoint(int64_t step) {
-  if (model_.save) checkpoints_.save(step, best_ ? std::optional(best_->step) : std::nullopt);
+  if (folder_ != nullptr) {
+    checkpoints_.save(step, best_ ? std::optional(best_->step) : std::nullopt);
+    folder_->take_over();
+  }
   return checkpoints_.folder(step);
 }
 
+void Milestones::save_last_checkpoint(int64_t step) {
+  if (last_checkpoint_is_due_) save_checkpoint(step);
+}
+
 nlohmann::json Milestones::save_model(int64_t step) {
-  if (model_.save) model_.save(output_dir_);
-  if (loads_best_ && best_) {
-    // A run's checkpoints differ in their weights alone.
-    if (model_.save && best_->step != step) checkpoints_.publish_weights(best_->step);
-    log(LogLevel::info, std::format("keeping the best model, of step {}", best_->step));
-    return best_->results;
+  const int64_t chosen = loads_best_ && best_ ? best_->step : step;
+  if (folder_ != nullptr) {
+    folder_->save_model([&](const std::filesystem::path& staging) {
+      model_.save(staging);
+      // A run's checkpoints differ in their weights alone.
+      if (chosen != step) checkpoints_.copy_weights(chosen, staging);
+    });
   }
-  if (loads_best_) {
-    log(LogLevel::warning, "the metric for the best model was never defined; keeping the last one");
-  }
+  if (loads_best_ && best_) return best_->results;
   return latest_ && latest_->step == step ? latest_->results : nlohmann::json();
+}
+
+std::string Milestones::remark_on_model(int64_t step) const {
+  if (!metric_) return "";
+  if (!best_) return std::format("The saved model is the last, as {} was never defined", metric());
+  if (loads_best_) return std::format("The saved model is the best, of step {}", best_->step);
+  if (best_->step == step) return "";
+  return std::format(
+      "The saved model is the last; --load_best_model_at_end would have kept the "
+      "best, of step {}",
+      best_->step);
 }
 
 nlohmann::json Milestones::summary() const {

@@ -11,6 +11,7 @@
 #include "train/best_metric.h"
 #include "train/checkpoints.h"
 #include "train/options.h"
+#include "train/output_folder.h"
 #include "train/plan.h"
 #include "train/resume.h"
 
@@ -23,15 +24,16 @@ class Milestones {
   // These act on the model as it is when they are called.
   struct Model {
     std::function<nlohmann::json()> evaluate;
-    Checkpoints::Writer save;  // Empty in a process that leaves all writing to another.
+    Checkpoints::Writer save;
     // Completes a checkpoint that `save` has filled, given the lines of eval_metrics.jsonl. Empty
     // if checkpoints are not to be resumed.
     std::function<void(const std::filesystem::path&, const std::string&)> add_state;
   };
 
-  // `rehearsal` shows which metrics there are; it is null without a validation file. Throws
-  // InputError if the metric for the best model is not one of them.
-  Milestones(const TrainOptions& options, const Plan& plan, Model model,
+  // `folder` is null in a process that leaves all writing to another. `rehearsal` shows which
+  // metrics there are; it is null without a validation file. Throws InputError if the metric for
+  // the best model is not one of them.
+  Milestones(const TrainOptions& options, const Plan& plan, Model model, OutputFolder* folder,
              const nlohmann::json& rehearsal);
   Milestones(const Milestones&) = delete;
   Milestones& operator=(const Milestones&) = delete;
@@ -41,7 +43,8 @@ class Milestones {
   void resume(const Resume& from, int64_t step);
 
   // Does what is due, and tells whether there was anything. Nothing is done twice for one step, or
-  // before the first applied one.
+  // before the first applied one. The run's last checkpoint waits for save_last_checkpoint, so that
+  // the model has the first claim on the disk.
   bool reach(const Moment& moment);
 
   bool out_of_patience() const { return metric_ && metric_->out_of_patience(); }
@@ -52,6 +55,14 @@ class Milestones {
   // Saves the run's model in the output folder: the best one if that was asked for, or else the
   // present one, of `step`. Returns its results if it has been evaluated, or else null.
   nlohmann::json save_model(int64_t step);
+
+  void save_last_checkpoint(int64_t step);
+
+  // The metric that is followed, if any.
+  std::string metric() const { return metric_ ? metric_->name() : ""; }
+
+  // Which model save_model saves, if that is worth saying.
+  std::string remark_on_model(int64_t step) const;
 
   // For train_results.json: the best evaluation, if one was chosen.
   nlohmann::json summary() const;
@@ -68,8 +79,9 @@ class Milestones {
 
   void write_checkpoint(const std::filesystem::path& folder) const;
 
-  std::filesystem::path output_dir_;
+  OutputFolder* folder_;
   bool loads_best_;
+  bool last_checkpoint_is_due_ = false;
   Plan plan_;
   Model model_;
   Checkpoints checkpoints_;

@@ -29,9 +29,12 @@ struct RunOptions {
   bool range_scaling = true;
   std::optional<int> threads;
   int64_t eval_batch_size = 8;
+  std::optional<Precision> eval_precision;  // If it is not that of training.
+  bool needs_determinism = false;
+  int64_t gpu_timeout_seconds = 1800;  // How long a GPU waits for those of other processes.
 };
 
-// When to evaluate or to save. `best` saves at each evaluation that beats the earlier ones.
+// When to log, evaluate or save. `best` saves at each evaluation that beats the earlier ones.
 enum class Strategy : std::uint8_t { no, steps, epoch, best };
 
 // A count of steps is, below 1, a share of the run.
@@ -79,6 +82,11 @@ struct TrainOptions {
   std::optional<double> warmup_ratio;  // Replaces `warmup_steps`.
 
   MilestoneOptions milestones;
+
+  Strategy logging_strategy = Strategy::steps;
+  bool logging_first_step = false;
+  bool group_by_length = false;
+  std::optional<uint64_t> data_seed;  // For the order of the records, in place of `seed`.
 
   bool resumes() const { return resume_from_latest || !resume_from.empty(); }
 };

@@ -37,7 +37,10 @@ Plan make_plan(const TrainOptions& options, int64_t steps_per_epoch) {
           .logging_steps = count_or_share(options.logging_steps, total),
           .counts_skipped_steps = by_epochs,
           .evaluation = make_cadence(chosen.eval_strategy, eval_steps, total),
-          .saving = make_cadence(chosen.save_strategy, chosen.save_steps, total)};
+          .saving = make_cadence(chosen.save_strategy, chosen.save_steps, total),
+          .logging_strategy = options.logging_strategy,
+          .logs_first_step = options.logging_first_step,
+          .steps_per_epoch = steps_per_epoch};
 }
 
 }  // namespace mezzo::train

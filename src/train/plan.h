@@ -31,6 +31,9 @@ struct Plan {
   bool counts_skipped_steps = true;
   Cadence evaluation;
   Cadence saving;
+  Strategy logging_strategy = Strategy::steps;
+  bool logs_first_step = false;
+  int64_t steps_per_epoch = 1;
 
   int64_t steps() const { return schedule.total_steps; }
   int64_t steps_done(int64_t applied, int64_t skipped) const {

@@ -2,6 +2,7 @@
 
 #include <cerrno>
 #include <format>
+#include <numeric>
 #include <string>
 #include <system_error>
 #include <utility>
@@ -12,7 +13,7 @@
 #include "core/log.h"
 #include "io/files/file.h"
 #include "io/files/json_file.h"
-#include "train/output_folder.h"
+#include "train/run_files.h"
 
 namespace mezzo::train {
 namespace {
@@ -65,7 +66,7 @@ Progress::Progress(const std::filesystem::path& folder, const Plan& plan)
     : metrics_(folder / kMetricsFile), steps_(folder / kStepsFile), plan_(plan) {}
 
 void Progress::add(const Step& step) {
-  if (count(step)) flush();
+  if (count(step)) log(LogLevel::info, write_metrics());
   show(step);
 }
 
@@ -91,7 +92,8 @@ void Progress::copy_steps(const std::filesystem::path& destination) {
 }
 
 void Progress::flush() {
-  if (unlogged_steps_ > 0) log(LogLevel::info, write_metrics());
+  if (unlogged_steps_ > 0 && plan_.logging_strategy != Strategy::no)
+    log(LogLevel::info, write_metrics());
 }
 
 bool Progress::count(const Step& step) {
@@ -100,14 +102,22 @@ bool Progress::count(const Step& step) {
   if (step.skipped.empty()) {
     ++applied_;
     ++unlogged_steps_;
-    loss_sum_ += step.loss.value_or(0);
+    losses_.push_back(step.loss.value_or(0));
     unlogged_loss_sum_ += step.loss.value_or(0);
     last_applied_ = step;
   } else {
     ++skipped_;
   }
   steps_.append(line_of(step, applied_));
-  return unlogged_steps_ == plan_.logging_steps;
+  if (unlogged_steps_ == 0) return false;
+  if (applied_ == 1 && plan_.logs_first_step) return true;
+  const Moment moment{.step = applied_,
+                      .ends_epoch = (applied_ + skipped_) % plan_.steps_per_epoch == 0};
+  return Cadence{plan_.logging_strategy, plan_.logging_steps}.is_due(moment);
+}
+
+double Progress::mean_loss() const {
+  return std::accumulate(losses_.begin(), losses_.end(), 0.0) / static_cast<double>(applied_);
 }
 
 std::string Progress::write_metrics() {

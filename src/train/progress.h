@@ -4,7 +4,9 @@
 #include <filesystem>
 #include <fstream>
 #include <optional>
+#include <span>
 #include <string>
+#include <vector>
 
 #include "io/files/status_line.h"
 #include "train/plan.h"
@@ -38,7 +40,8 @@ class Progress {
   void flush();
 
   double seconds() const { return seconds_; }
-  double mean_loss() const { return loss_sum_ / static_cast<double>(applied_); }
+  std::span<const double> losses() const { return losses_; }
+  double mean_loss() const;
   double tokens_per_second() const { return static_cast<double>(tokens_) / seconds_; }
 
  private:
@@ -66,7 +69,7 @@ class Progress {
   int64_t skipped_ = 0;
   int64_t tokens_ = 0;
   double seconds_ = 0;
-  double loss_sum_ = 0;
+  std::vector<double> losses_;  // Of the applied steps.
 
   Step last_applied_;
   int64_t unlogged_steps_ = 0;

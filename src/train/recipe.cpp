@@ -11,6 +11,7 @@
 
 #include "core/fail.h"
 #include "core/join.h"
+#include "core/letter_case.h"
 #include "core/log.h"
 #include "train/checksum.h"
 
@@ -19,6 +20,8 @@ namespace {
 
 using nlohmann::json;
 
+constexpr int kRecipeVersion = 2;
+
 // A run may be made longer, and its model comes from the checkpoint.
 constexpr auto kMayChange =
     std::to_array<std::string_view>({"--max_steps", "--num_train_epochs", "--model_name_or_path",
@@ -26,7 +29,8 @@ constexpr auto kMayChange =
 
 constexpr auto kOfEvaluation = std::to_array<std::string_view>(
     {"--validation_file", "--corpus_file", "--max_eval_samples", "--num_beams",
-     "--val_max_target_length", "--per_device_eval_batch_size"});
+     "--val_max_target_length", "--per_device_eval_batch_size", "--generation_max_length",
+     "--generation_config", "the evaluations' precision"});
 
 // Those that a model trained by Mezzo passes on to its next run.
 json inheritable_settings(const tasks::Settings& settings) {
@@ -50,6 +54,11 @@ json job_settings(const tasks::Options& job) {
   add_if_set("--text_column_name", job.settings.columns.text, "");
   add_if_set("--text_pair_column_name", job.settings.columns.text_pair, "");
   add_if_set("--label_column_name", job.settings.columns.label, "");
+  add_if_set("--class_names", job.class_names, "");
+  if (job.header) all["--header"] = *job.header;
+  if (job.unlabelled) all["--unlabelled"] = *job.unlabelled;
+  const std::string encoding = ascii_lower(job.encoding);
+  if (encoding != "utf-8" && encoding != "utf8") add_if_set("--encoding", encoding, "");
   const json inheritable = inheritable_settings(job.settings);
   for (const std::string& flag : job.given) {
     if (inheritable.contains(flag)) all[flag] = inheritable[flag];
@@ -81,6 +90,8 @@ json loop_settings(const TrainOptions& options) {
            {"--per_device_train_batch_size", options.batch_size},
            {"--gradient_accumulation_steps", options.accumulation_steps},
            {"--seed", options.seed}};
+  if (options.data_seed) all["--data_seed"] = *options.data_seed;
+  if (options.group_by_length) all["--group_by_length"] = true;
   if (options.warmup_steps > 0) all["--warmup_steps"] = options.warmup_steps;
   if (options.warmup_ratio.value_or(0) > 0)
     all["--warmup_ratio"] = options.warmup_ratio.value_or(0);
@@ -129,11 +140,34 @@ std::string difference_in(const std::string& flag, const Recipe& saved, const Re
   return std::format("{} {} does not hold what {} held", flag, is, was == is ? "it" : was);
 }
 
+// Gives the recipe of a run that guessed how to read its files the flags that say the same.
+void spell_out_guesses(Recipe& saved, const tasks::Settings& trained, const Recipe& present) {
+  const auto adopt_if = [&](const char* flag, const auto& agrees) {
+    const auto value = present.settings.find(flag);
+    if (value != present.settings.end() && agrees(*value)) saved.settings.emplace(flag, *value);
+  };
+  // A position cannot be compared with a name without the file.
+  const auto is_position = [](const std::string& column) {
+    return !column.empty() && column.find_first_not_of("0123456789") == std::string::npos;
+  };
+  const auto adopt_column = [&](const char* flag, const std::string& column) {
+    adopt_if(flag, [&](const std::string& given) {
+      if (column.empty()) return given == "none" || trained.columns.text.empty();
+      return given == column || (given != "none" && is_position(given) != is_position(column));
+    });
+  };
+  adopt_column("--text_column_name", trained.columns.text);
+  adopt_column("--text_pair_column_name", trained.columns.text_pair);
+  adopt_column("--label_column_name", trained.columns.label);
+  adopt_if("--encoding", [](const std::string& name) { return name.ends_with("1252"); });
+  adopt_if("--header", [](const json&) { return true; });
+}
+
 }  // namespace
 
 Recipe make_recipe(const tasks::Options& job, const RunOptions& run, const TrainOptions& options,
                    const Platform& platform) {
-  Recipe recipe{job_settings(job), json::object(), platform.description};
+  Recipe recipe{job_settings(job), json::object(), platform.description, kRecipeVersion};
   recipe.settings.update(optimizer_settings(options.optimizer));
   recipe.settings.update(loop_settings(options));
   recipe.settings["precision"] = platform.precision;
@@ -141,6 +175,9 @@ Recipe make_recipe(const tasks::Options& job, const RunOptions& run, const Train
   if (platform.precision == "fp16") {
     recipe.settings["--range_scaling"] = run.range_scaling;
     if (options.static_loss_scale) recipe.settings["--loss_scale"] = *options.static_loss_scale;
+  }
+  if (platform.eval_precision != platform.precision) {
+    recipe.settings["the evaluations' precision"] = platform.eval_precision;
   }
   // Its validation loss takes the negatives from the batch.
   if (job.settings.task == "retrieval")
@@ -152,6 +189,7 @@ Recipe make_recipe(const tasks::Options& job, const RunOptions& run, const Train
 }
 
 Recipe with_inherited(Recipe saved, const tasks::Settings& trained, const Recipe& present) {
+  if (saved.version == 1) spell_out_guesses(saved, trained, present);
   const json inheritable = inheritable_settings(trained);
   for (const auto& [flag, value] : inheritable.items()) {
     if (present.settings.contains(flag)) {

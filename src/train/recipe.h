@@ -19,12 +19,15 @@ struct Recipe {
   nlohmann::json checksums;
   // The device, threads and kernels. These change only the rounding.
   std::string running_in;
+  // 1 is that of runs that guessed how to read their files, and so had no flags for it.
+  int version = 1;
 };
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Recipe, settings, checksums, running_in)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Recipe, settings, checksums, running_in, version)
 
 struct Platform {
   std::string_view precision;
+  std::string_view eval_precision = precision;
   int processes = 1;
   std::string description;
 };

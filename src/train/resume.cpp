@@ -7,29 +7,18 @@
 #include "core/fail.h"
 #include "io/files/file.h"
 #include "io/files/json_file.h"
-#include "mezzo/core/errors.h"
 #include "tasks/settings_file.h"
-#include "train/output_folder.h"
+#include "train/run_files.h"
 
 namespace mezzo::train {
 namespace {
 
 namespace fs = std::filesystem;
 
-// Empty if the folder does not say.
-std::string last_run_in(const fs::path& output_dir) {
-  try {
-    const nlohmann::json id = io::read_json_object(output_dir / kRunFile)["run"];
-    return id.is_string() ? id.get<std::string>() : "";
-  } catch (const InputError&) {
-    return "";
-  }
-}
-
 // The last that the folder's run wrote; a run that it overwrote may have left higher numbers. One
 // that cannot say whose it is counts if it has the highest number, so that its fault is named.
 fs::path latest_checkpoint(const fs::path& output_dir) {
-  const std::string run = last_run_in(output_dir);
+  const std::string run = recorded_run(output_dir).id;
   fs::path latest;
   int64_t saved_at = 0;
   for (const auto& [step, checkpoint] : list_checkpoints(output_dir)) {
@@ -74,6 +63,7 @@ Resume open_checkpoint(const TrainOptions& options, const Recipe& present) {
 
 tasks::Options resumed_job(tasks::Options job, const Resume& resume) {
   job.model = resume.checkpoint;
+  job.resuming = true;
   job.config_name.clear();
   job.tokenizer_name.clear();
   job.given.erase("--config_name");

@@ -8,20 +8,12 @@
 #include "io/files/file.h"
 #include "io/files/json_file.h"
 #include "report/report.h"
-#include "train/output_folder.h"
+#include "train/run_files.h"
 
 namespace mezzo::train {
-namespace {
 
-std::filesystem::path created(std::filesystem::path folder) {
-  io::create_folder(folder);
-  return folder;
-}
-
-}  // namespace
-
-RunRecord::RunRecord(const std::filesystem::path& folder, const std::string& run,
-                     const Recipe& recipe, const Plan& plan, const std::optional<Resume>& resume)
+RunRecord::RunRecord(const OutputFolder& folder, const std::string& run, const Recipe& recipe,
+                     const Plan& plan, const std::optional<Resume>& resume)
     : folder_(folder),
       description_{{"format_version", 1},
                    {"mezzo", MEZZO_VERSION},
@@ -31,12 +23,13 @@ RunRecord::RunRecord(const std::filesystem::path& folder, const std::string& run
                    {"range_scaling", recipe.settings.value("--range_scaling", false)},
                    {"planned_steps", plan.steps()},
                    {"settings", recipe.settings}},
-      progress_(created(folder), plan) {
+      progress_(folder.record_folder(), plan) {
   description_["settings"].erase("precision");
-  std::filesystem::remove(folder / kEvalMetricsFile);
   if (!resume) return;
   description_["resumed_from"] = resume->checkpoint.string();
-  if (!resume->evaluations.empty()) io::write_file(folder / kEvalMetricsFile, resume->evaluations);
+  if (!resume->evaluations.empty()) {
+    io::write_file(folder.record_folder() / kEvalMetricsFile, resume->evaluations);
+  }
   surveys_ = io::read_json(resume->state(kLayersFile));
   progress_.replay(resume->state(kStepsFile));
 }
@@ -50,13 +43,19 @@ void RunRecord::save(const std::filesystem::path& state_folder) {
   progress_.copy_steps(state_folder / kStepsFile);
 }
 
+void RunRecord::publish_end(const Ending& ending) {
+  description_["ending"] = ending.kind;
+  publish("finished", ending.text());
+}
+
 void RunRecord::publish(std::string_view status, std::string_view message) {
   description_["status"] = status;
-  description_["message"] = message;
+  description_["message"] = safe_to_print(message);
+  const std::filesystem::path folder = folder_.record_folder();
   try {
-    io::write_json(folder_ / kRunFile, description_);
-    io::write_file(folder_ / kLayersFile, surveys_.dump());
-    report::write_report(folder_);
+    io::write_json(folder / kRunFile, description_);
+    io::write_file(folder / kLayersFile, surveys_.dump());
+    report::write_report(folder);
   } catch (const std::exception& error) {
     log(LogLevel::warning, std::format("the report is not up to date: {}", error.what()));
   }

@@ -7,6 +7,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "train/ending.h"
+#include "train/output_folder.h"
 #include "train/plan.h"
 #include "train/progress.h"
 #include "train/recipe.h"
@@ -18,8 +20,8 @@ namespace mezzo::train {
 // report.html.
 class RunRecord {
  public:
-  // Creates the folder, and replaces an earlier run's record with the checkpoint's or an empty one.
-  RunRecord(const std::filesystem::path& folder, const std::string& run, const Recipe& recipe,
+  // Begins with the checkpoint's record or an empty one, in a folder that is open.
+  RunRecord(const OutputFolder& folder, const std::string& run, const Recipe& recipe,
             const Plan& plan, const std::optional<Resume>& resume);
 
   Progress& progress() { return progress_; }
@@ -32,9 +34,10 @@ class RunRecord {
 
   // Rewrites the files and the report. A run does not end for want of them, so it only warns.
   void publish(std::string_view status, std::string_view message = "");
+  void publish_end(const Ending& ending);
 
  private:
-  std::filesystem::path folder_;
+  const OutputFolder& folder_;
   nlohmann::json description_;
   nlohmann::json surveys_ = nlohmann::json::array();
   Progress progress_;

@@ -68,6 +68,11 @@ Stage set_stage(const RunOptions& options, const std::shared_ptr<Communicator>& 
   // LibTorch would otherwise size its thread team at its first parallel operation.
   at::set_num_threads(options.threads.value_or(default_threads(neighbours)));
   const std::optional<ops::Gpu> gpu = choose_gpu(options.device, neighbours.rank);
+  if (gpu && options.needs_determinism) {
+    fail(
+        "--full_determinism: runs on a GPU differ by rounding. Leave the flag out, or pass "
+        "--device cpu");
+  }
   const Precision precision = choose_precision(options, gpu);
   require_alike(processes, precision, gpu.has_value());
   if (gpu) require_own_gpu(processes, *gpu);
@@ -83,6 +88,9 @@ std::unique_ptr<tasks::Task> load_task(const tasks::Options& job, const Stage& s
     line += std::format(", in each of {} processes", stage.processes.size());
   if (!stage.options.precision && stage.precision != Precision::fp32) {
     line += std::format("; {} is this device's fastest", to_string(stage.precision));
+  }
+  if (stage.eval_precision() != stage.precision) {
+    line += std::format("; evaluating in {}", to_string(stage.eval_precision()));
   }
   log(LogLevel::info, line);
   return task;

@@ -19,6 +19,8 @@ struct Stage {
   std::optional<ops::Gpu> gpu;
   Processes processes;
   std::string description;  // "fp16 with range scaling on 2 threads (...)".
+
+  Precision eval_precision() const { return options.eval_precision.value_or(precision); }
 };
 
 // Also sets the number of threads. `job_processes` is null for a process on its own. Throws

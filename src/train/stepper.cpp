@@ -32,12 +32,20 @@ LossScalerOptions loss_scaler_options(const TrainOptions& options) {
   return {.initial_scale = *options.static_loss_scale, .dynamic = false};
 }
 
+DataOrder order_of(const tasks::Task& task, const TrainOptions& options, int64_t batch_size,
+                   int64_t batches) {
+  DataOrder::Length length;
+  if (options.group_by_length) length = [&task](int64_t row) { return task.length(row); };
+  return {task.size(tasks::Split::train), batch_size, batches,
+          options.data_seed.value_or(options.seed), length};
+}
+
 Stepper::Stepper(tasks::Task& task, const Stage& stage, const TrainOptions& options)
     : task_(task),
       stage_(stage),
       seed_(options.seed),
-      order_(task.size(tasks::Split::train), options.batch_size * stage.processes.size(),
-             options.accumulation_steps, options.seed),
+      order_(order_of(task, options, options.batch_size * stage.processes.size(),
+                      options.accumulation_steps)),
       plan_(make_plan(options, order_.windows_per_epoch())),
       amp_(task.model(), {.precision = stage.precision,
                           .optimizer = options.optimizer,

@@ -14,6 +14,10 @@ namespace mezzo::train {
 
 LossScalerOptions loss_scaler_options(const TrainOptions& options);
 
+// The order of a run in which each step takes so many batches of this size.
+DataOrder order_of(const tasks::Task& task, const TrainOptions& options, int64_t batch_size,
+                   int64_t batches);
+
 // A run's steps. Each depends on the weights, the state of `amp` and nothing else that changes: its
 // rows, masks and dropout follow from the seed and the number of steps before it.
 class Stepper {

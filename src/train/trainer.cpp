@@ -5,7 +5,10 @@
 #include <exception>
 #include <filesystem>
 #include <format>
+#include <stdexcept>
 #include <string>
+#include <system_error>
+#include <utility>
 
 #include <nlohmann/json.hpp>
 
@@ -14,12 +17,13 @@
 #include "io/files/file.h"
 #include "io/files/json_file.h"
 #include "mezzo/io/tensor_file.h"
+#include "train/ending.h"
 #include "train/inference.h"
 #include "train/interrupt.h"
 #include "train/layer_ranges.h"
 #include "train/machine.h"
 #include "train/milestones.h"
-#include "train/output_folder.h"
+#include "train/run_files.h"
 #include "train/run_record.h"
 #include "train/stepper.h"
 
@@ -42,12 +46,7 @@ int agreed_signal(const Processes& processes) {
 
 class Trainer {
  public:
-  explicit Trainer(const Run& run)
-      : run_(run),
-        folder_(run.options.output_dir),
-        writes_(run.stage.processes.rank() == 0),
-        id_(run.resume ? run.resume->run : new_run_id()),
-        stepper_(run.task, run.stage, run.options) {
+  explicit Trainer(const Run& run) : run_(run), stepper_(run.task, run.stage, run.options) {
     if (run.options.static_loss_scale && run.stage.precision != Precision::fp16) {
       log(LogLevel::warning,
           std::format("--loss_scale changes nothing in {}", to_string(run.stage.precision)));
@@ -64,9 +63,7 @@ class Trainer {
 
   nlohmann::json fit() {
     try {
-      nlohmann::json results = train_and_score();
-      publish("finished");
-      return results;
+      return train_and_score();
     } catch (const Interrupted& interrupted) {
       publish("interrupted", interrupted.what());
       throw;
@@ -88,7 +85,8 @@ class Trainer {
 
   nlohmann::json train_and_score() {
     const nlohmann::json rehearsal = run_.validates ? between_steps(rehearse) : nlohmann::json();
-    Milestones milestones(run_.options, stepper_.plan(), milestone_actions(), rehearsal);
+    Milestones milestones(run_.options, stepper_.plan(), milestone_actions(), run_.folder,
+                          rehearsal);
     if (run_.resume) milestones.resume(*run_.resume, applied_steps());
 
     const InterruptGuard guard;
@@ -137,26 +135,47 @@ class Trainer {
   }
 
   nlohmann::json save_and_score(Milestones& milestones) {
-    if (writes_) {
-      // These would describe an earlier model; the second, how a retriever pools.
-      fs::remove(folder_ / kEvalResultsFile);
-      fs::remove(folder_ / "modules.json");
-      io::AtomicFile::remove_leftovers(folder_ / "model.safetensors");
-    }
-    nlohmann::json results = milestones.save_model(applied_steps());
+    nlohmann::json results = save_model(milestones);
     if (record_) write_results(record_->progress(), milestones);
+    // The model is worth its evaluation even if there is no room for a checkpoint.
+    std::string unsaved;
+    try {
+      milestones.save_last_checkpoint(applied_steps());
+    } catch (const std::runtime_error& error) {
+      unsaved = error.what();
+    }
     try {
       if (const int signal = agreed_signal(run_.stage.processes); signal != 0) {
         throw Interrupted(signal, "interrupted");
       }
       if (run_.validates && results.is_null()) results = between_steps(evaluate);
     } catch (const Interrupted& interrupted) {
-      milestones.save_checkpoint(applied_steps());
+      if (unsaved.empty()) milestones.save_checkpoint(applied_steps());
       throw Interrupted(interrupted.signal(), "interrupted after training; the model is saved");
     }
-    if (writes_ && run_.validates) io::write_json(folder_ / kEvalResultsFile, results);
+    if (record_ && run_.validates) run_.folder->save_results(kEvalResultsFile, results);
+    if (!unsaved.empty()) {
+      throw std::runtime_error(std::format("the model is saved in {}, but {}",
+                                           run_.options.output_dir.string(), unsaved));
+    }
     if (applied_steps() >= kStepsWorthASecondSurvey) survey();
+    if (record_) conclude(*record_, milestones);
     return run_.validates ? results : nlohmann::json();
+  }
+
+  nlohmann::json save_model(Milestones& milestones) {
+    try {
+      if (run_.folder != nullptr) run_.folder->check();
+    } catch (const InputError& error) {
+      // Someone has put files there during the run.
+      const fs::path checkpoint = milestones.save_checkpoint(applied_steps());
+      fail("{}. The run so far is in {}", error.what(), checkpoint.string());
+    }
+    try {
+      return milestones.save_model(applied_steps());
+    } catch (const std::system_error& error) {
+      throw std::runtime_error(std::format("the model was not saved: {}", error.what()));
+    }
   }
 
   nlohmann::json between_steps(nlohmann::json (*score)(tasks::Task&, const Stage&)) const {
@@ -167,7 +186,6 @@ class Trainer {
 
   Milestones::Model milestone_actions() {
     Milestones::Model model{.evaluate = [this] { return between_steps(evaluate); }};
-    if (!writes_) return model;
     model.save = [this](const fs::path& folder) { run_.task.save(folder); };
     if (!run_.options.milestones.save_only_model) {
       model.add_state = [this](const fs::path& checkpoint, const std::string& evaluations) {
@@ -184,7 +202,7 @@ class Trainer {
     io::write_json(state / kRecipeFile, run_.recipe);
     io::write_file(state / kEvalMetricsFile, evaluations);
     if (record_) record_->save(state);
-    write_manifest(checkpoint, id_);
+    write_manifest(checkpoint, run_.id);
   }
 
   std::string describe_interruption(const fs::path& checkpoint) const {
@@ -200,21 +218,36 @@ class Trainer {
                            {"truncated_samples", run_.task.truncated()},
                            {"train_loss", progress.mean_loss()},
                            {"applied_steps", amp.applied_steps()},
+                           {"planned_steps", stepper_.plan().steps()},
                            {"skipped_steps", amp.skipped_steps()},
                            {"precision", to_string(run_.stage.precision)},
                            {"tokens_per_second", progress.tokens_per_second()},
                            {"peak_memory_bytes", peak_memory_bytes()}};
     results.update(milestones.summary());
-    io::write_json(folder_ / kTrainResultsFile, results);
-    log(LogLevel::info,
-        std::format("saved {}: {} steps applied, {} skipped, mean loss {:.4g}, {:.0f} tokens/s",
-                    folder_.string(), amp.applied_steps(), amp.skipped_steps(),
-                    progress.mean_loss(), progress.tokens_per_second()));
+    results.update(facts_of(run_.task, tasks::Split::train));
+    run_.folder->save_results(kTrainResultsFile, results);
+  }
+
+  void conclude(RunRecord& record, const Milestones& milestones) {
+    const Progress& progress = record.progress();
+    Ending ending = describe_ending(stepper_.plan(), progress.losses(),
+                                    stepper_.is_done() ? "" : milestones.metric());
+    if (std::string remark = milestones.remark_on_model(applied_steps()); !remark.empty()) {
+      ending.remarks.push_back(std::move(remark));
+    }
+    record.publish_end(ending);
+    log(ending.kind == "loss_rose" ? LogLevel::warning : LogLevel::info,
+        std::format("saved {}: {} steps applied, {} skipped, mean loss {:.4g}, {:.0f} tokens/s{}{}",
+                    run_.options.output_dir.string(), applied_steps(),
+                    stepper_.amp().skipped_steps(), progress.mean_loss(),
+                    progress.tokens_per_second(), ending.remarks.empty() ? "" : ". ",
+                    ending.text()));
   }
 
   void open_record() {
-    if (writes_ && !record_)
-      record_.emplace(folder_, id_, run_.recipe, stepper_.plan(), run_.resume);
+    if (run_.folder == nullptr || record_) return;
+    run_.folder->open();
+    record_.emplace(*run_.folder, run_.id, run_.recipe, stepper_.plan(), run_.resume);
   }
 
   void publish(std::string_view status, std::string_view message = "") {
@@ -241,9 +274,6 @@ class Trainer {
   }
 
   Run run_;
-  fs::path folder_;
-  bool writes_;
-  std::string id_;
   Stepper stepper_;
   std::optional<RunRecord> record_;  // On rank 0, once the input has been accepted.
 };

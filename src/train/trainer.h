@@ -1,11 +1,13 @@
 #pragma once
 
 #include <optional>
+#include <string>
 
 #include <nlohmann/json_fwd.hpp>
 
 #include "tasks/task.h"
 #include "train/options.h"
+#include "train/output_folder.h"
 #include "train/recipe.h"
 #include "train/resume.h"
 #include "train/stage.h"
@@ -19,6 +21,8 @@ struct Run {
   const TrainOptions& options;
   const Recipe& recipe;
   const std::optional<Resume>& resume;
+  std::string id;
+  OutputFolder* folder;  // Claimed for this run. Null in all processes but rank 0.
 };
 
 // Trains the task. Rank 0 writes the model, checkpoints, results and the run's record into the

@@ -14,7 +14,7 @@ mezzo_add_test(
   LIBRARIES mezzo_workspace mezzo_metrics)
 mezzo_add_test(
   runs
-  SOURCES check_test.cpp report_test.cpp resume_test.cpp
+  SOURCES check_test.cpp folder_test.cpp report_test.cpp resume_test.cpp
   LIBRARIES mezzo_workspace)
 foreach(suite reading labels published)
   mezzo_add_test(${suite} SOURCES ${suite}_test.cpp LIBRARIES mezzo_workspace)

@@ -5,6 +5,7 @@
 #include <iterator>
 #include <sstream>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -81,14 +82,55 @@ TEST(CommandLine, EachFlagSetsItsOption) {
   EXPECT_EQ(job.max_eval_samples, 11);
   EXPECT_THAT(job.given, ElementsAre("--label_column_name", "--max_seq_length",
                                      "--text_column_name", "--text_pair_column_name"));
-  EXPECT_THAT(command.run,
-              testing::FieldsAre(testing::FieldsAre(train::DeviceKind::cpu, std::nullopt),
-                                 Precision::bf16, IsEmpty(), true, 8, 5));
+  EXPECT_THAT(command.run, testing::FieldsAre(
+                               testing::FieldsAre(train::DeviceKind::cpu, std::nullopt),
+                               Precision::bf16, IsEmpty(), true, 8, 5, std::nullopt, false, 1800));
   EXPECT_THAT(std::get<AdamW>(command.training.optimizer),
               testing::FieldsAre(0.5, 0.1, 0.2, 0.3, 0.25));
-  EXPECT_THAT(command.training,
-              testing::FieldsAre("d", true, "", false, testing::_, 0, 128, Decay::cosine, 4, 7,
-                                 true, 1.5, 2, 3, 0, 6, 0.4, testing::_));
+  const train::TrainOptions& options = command.training;
+  EXPECT_TRUE(options.overwrite_output_dir && options.gradient_checkpointing && !options.resumes());
+  EXPECT_EQ(options.decay, Decay::cosine);
+  EXPECT_THAT(std::tie(options.max_grad_norm, options.static_loss_scale, options.batch_size,
+                       options.accumulation_steps, options.epochs, options.max_steps, options.seed,
+                       options.warmup_steps, options.logging_steps, options.warmup_ratio),
+              testing::FieldsAre(0, 128, 4, 7, 1.5, 2, 3, 0, 6, 0.4));
+}
+
+TEST(CommandLine, DoesWhatTransformersFlagsAsk) {
+  const Command command = parse_train(
+      "--cache_dir c --model_revision v1 --token t --logging_strategy epoch --logging_first_step "
+      "--group_by_length --data_seed 5 --fp32 --bf16_full_eval --full_determinism --ddp_timeout 9 "
+      "--ignore_mismatched_sizes --validation_file v --do_eval False");
+  EXPECT_THAT(command.hub, testing::FieldsAre("c", "v1", "t"));
+  EXPECT_EQ(command.training.logging_strategy, train::Strategy::epoch);
+  EXPECT_TRUE(command.training.logging_first_step && command.training.group_by_length &&
+              command.run.needs_determinism && command.job.ignore_mismatched_sizes);
+  EXPECT_EQ(command.training.data_seed, 5);
+  EXPECT_EQ(command.run.eval_precision, Precision::bf16);
+  EXPECT_EQ(command.run.gpu_timeout_seconds, 9);
+  EXPECT_EQ(command.job.validation_file, "");
+  EXPECT_THAT(command.notes, IsEmpty());
+  EXPECT_EQ(parse("predict --model_name_or_path m --test_file f --do_predict --fp16_full_eval")
+                .run.precision,
+            Precision::fp16);
+}
+
+TEST(CommandLine, TakesLabelsThatLookLikeFlagsOrAreEmpty) {
+  for (const std::string value : {"", "-", "-1", "-1,0,1", R"(["NaN","-"])"}) {
+    const std::vector<std::string> words{"evaluate", "--model_name_or_path=m",
+                                         "--validation_file=v", "--unlabelled", value};
+    EXPECT_EQ(parse_command_line(words).job.unlabelled, value);
+  }
+  EXPECT_EQ(parse_train("--class_names=-,a").job.class_names, "-,a");
+}
+
+TEST(CommandLine, SuggestsOnlyWhatIsNear) {
+  for (const std::string flags :
+       {"--sortish_sampler", "--fsdp", "--x", "--steps 1", "--deepspeed"}) {
+    EXPECT_THAT([&] { parse_train(flags); },
+                ThrowsMessage<InputError>(AllOf(HasSubstr("unknown"), Not(HasSubstr("mean")))));
+  }
+  expect_refusals(parse, {{"finetune", "The verbs are train, "}});
 }
 
 TEST(CommandLine, EachTaskFlagSetsItsSetting) {
@@ -258,11 +300,25 @@ TEST(CommandLine, ReadsTheDevice) {
 }
 
 TEST(CommandLine, RefusesWhatThisVersionLacks) {
-  for (const std::string flags : {"--optim lion", "--data_seed 5", "--ignore_data_skip"}) {
+  for (const std::string flags :
+       {"--optim lion", "--optim adamw_bnb_8bit", "--ignore_data_skip", "--do_lower_case",
+        "--ignore_pad_token_for_loss False", "--no_ignore_pad_token_for_loss", "--logging_dir logs",
+        "--save_safetensors False", "--predict_with_generate False", "--report_to tensorboard",
+        "--label_smoothing_factor 0.1"}) {
     EXPECT_THAT([&] { parse_train(flags); },
                 ThrowsMessage<InputError>(AllOf(HasSubstr(flags.substr(0, flags.find(' '))),
                                                 HasSubstr("does not have"))));
   }
+  EXPECT_NO_THROW(
+      parse_train("--ignore_pad_token_for_loss --save_safetensors True --local_rank -1 "
+                  "--predict_with_generate --label_smoothing_factor 0.00 --do_predict False"));
+  expect_refusals(parse_train, {{"--do_predict", "run 'mezzo predict'"},
+                                {"--do_eval", "Pass --validation_file"},
+                                {"--local_rank 1", "mpirun"},
+                                {"--use_cpu --device cuda", "contradict"},
+                                {"--model_name_or_path . --model_revision v1", "is a folder"}});
+  expect_refusals(parse, {{"predict --output_dir d", "standard output"},
+                          {"evaluate --do_train", "run 'mezzo train'"}});
 }
 
 TEST(CommandLine, ResumesFromAFolderOrTheLatest) {

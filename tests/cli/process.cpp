@@ -5,11 +5,13 @@
 #include <unistd.h>
 
 #include <array>
+#include <chrono>
 #include <cstring>
 #include <format>
 #include <random>
 #include <sstream>
 #include <system_error>
+#include <thread>
 
 #include "io/files/safetensors.h"
 
@@ -65,6 +67,14 @@ Outcome Workspace::wait(pid_t process) const {
   int status = 0;
   const bool exited = waitpid(process, &status, 0) == process && WIFEXITED(status);
   return {exited ? WEXITSTATUS(status) : -1, read("stdout"), read("stderr")};
+}
+
+void Workspace::wait_for(pid_t process, const std::string& words, std::string_view file) const {
+  siginfo_t ended{};
+  while (waitid(P_PID, process, &ended, WEXITED | WNOHANG | WNOWAIT) == 0 && ended.si_pid == 0 &&
+         (!has(file) || read(file).find(words) == std::string::npos)) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
 }
 
 Outcome Workspace::succeed(const std::string& line) const {

@@ -39,6 +39,8 @@ class Workspace : public testing::Test {
   // `line` is read by the shell, after `variables`, such as "A=b".
   pid_t start(const std::string& line, const std::string& variables = "") const;
   Outcome wait(pid_t process) const;
+  // Returns once the process has written `words` to the file, or has ended.
+  void wait_for(pid_t process, const std::string& words, std::string_view file = "stderr") const;
   Outcome run(const std::string& line, const std::string& variables = "") const {
     return wait(start(line, variables));
   }

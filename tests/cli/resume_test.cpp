@@ -1,5 +1,4 @@
 #include <gmock/gmock.h>
-#include <sys/wait.h>
 
 #include <chrono>
 #include <csignal>
@@ -64,15 +63,6 @@ class Resume : public Workspace {
     EXPECT_EQ(outcome.status, 2) << flags;
     EXPECT_THAT(outcome.err, message);
     EXPECT_EQ(read("out/steps.jsonl"), before) << flags;
-  }
-
-  // Returns once the process has said `words`, or has ended.
-  void wait_for(pid_t process, const std::string& words) const {
-    siginfo_t ended{};
-    while (waitid(P_PID, process, &ended, WEXITED | WNOHANG | WNOWAIT) == 0 && ended.si_pid == 0 &&
-           (!has("stderr") || read("stderr").find(words) == std::string::npos)) {
-      std::this_thread::sleep_for(std::chrono::milliseconds(2));
-    }
   }
 
   pid_t start_afresh(const std::string& flags) const {
@@ -188,6 +178,7 @@ class FullDisk : public Resume {
     EXPECT_THAT(outcome.err, AllOf(HasSubstr("out/checkpoint-4 was not saved"), HasSubstr(cause),
                                    HasSubstr("out/checkpoint-2 is whole")));
     EXPECT_FALSE(has("out/tmp-checkpoint-new"));
+    EXPECT_TRUE(read("out/model.safetensors") == read("whole/model.safetensors"));
     EXPECT_THAT(read("out/report.html"), HasSubstr(cause));
     train(std::string(kFlags) + kLatest);
     expect_the_unbroken_run();
@@ -195,12 +186,12 @@ class FullDisk : public Resume {
   }
 };
 
-// `out` is a file system in the command's own namespace, with room for one checkpoint and a half.
-TEST_F(FullDisk, KeepsTheLastCheckpoint) {
+// `out` is a file system in the command's own namespace, with room for a checkpoint and the model.
+TEST_F(FullDisk, SavesTheModelFirstAndKeepsTheLastCheckpoint) {
   fs::create_directory(path() / "out");
   const Outcome outcome =
       run(std::string(kTrain) + kFlags,
-          R"(unshare --map-root-user --mount sh -c 'mount -t tmpfs -o size=640k none out || exit; )"
+          R"(unshare --map-root-user --mount sh -c 'mount -t tmpfs -o size=700k none out || exit; )"
           R"("$0" "$@"; status=$?; cp -r out kept; exit $status')");
   if (!has("kept")) GTEST_SKIP() << "needs a mount namespace of its own";
   fs::rename(path() / "kept", path() / "out");

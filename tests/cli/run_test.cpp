@@ -183,7 +183,6 @@ TEST_F(Run, EvaluatesAPlainTransformersFolder) {
   const Outcome outcome = succeed(
       "evaluate --model_name_or_path model --validation_file numbers.csv "
       "--max_eval_samples 4");
-  EXPECT_THAT(outcome.err, HasSubstr("'2' as LABEL_2"));
   EXPECT_EQ(json::parse(outcome.out)["eval_accuracy"], 0.75);
 }
 

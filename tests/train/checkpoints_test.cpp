@@ -14,10 +14,11 @@
 #include "io/files/file.h"
 #include "mezzo/core/errors.h"
 #include "support/files.h"
+#include "support/log_capture.h"
 #include "train/checksum.h"
 #include "train/folders.h"
 #include "train/manifest.h"
-#include "train/output_folder.h"
+#include "train/run_files.h"
 
 namespace mezzo::train {
 namespace {
@@ -62,6 +63,19 @@ TEST(Checkpoints, TheLimitCountsOnlyThisRuns) {
   for (const int64_t step : {8, 9, 10}) checkpoints.save(step, std::nullopt);
   EXPECT_THAT(folders_in(folder.path()),
               ElementsAre("checkpoint-0", "checkpoint-10", "checkpoint-9", "checkpoint-99"));
+}
+
+TEST(Checkpoints, FilesThatSomeoneAddedOutlastTheLimitAndAReplacement) {
+  const test::TempDir folder;
+  const test::LogCapture log;
+  const auto write = [](const fs::path& path) { io::write_file(path / "mezzo.json", ""); };
+  Checkpoints checkpoints(folder.path(), 1, write);
+  checkpoints.save(1, std::nullopt);
+  const fs::path notes = folder.write("checkpoint-1/tried/notes.md", "mine");
+  for (const int64_t step : {2, 3}) checkpoints.save(step, std::nullopt);
+  EXPECT_THAT(folders_in(folder.path()), ElementsAre("checkpoint-1", "checkpoint-3"));
+  Checkpoints(folder.path(), 1, write).save(1, std::nullopt);
+  EXPECT_EQ(test::read_file(notes), "mine");
 }
 
 TEST(Checkpoints, AResumedRunCountsItsOwnUpToItsStep) {

@@ -37,7 +37,11 @@ class ScriptedRun : public testing::Test {
     const auto save = [&](const fs::path& path) {
       io::write_file(path / "model.safetensors", std::to_string(step));
     };
-    Milestones milestones(options, make_plan(options, 3), {evaluate, save}, {{"eval_loss", 0.0}});
+    OutputFolder output(folder.path(), false);
+    output.claim("run");
+    output.open();
+    Milestones milestones(options, make_plan(options, 3), {evaluate, save}, &output,
+                          {{"eval_loss", 0.0}});
     while (step < options.max_steps && !milestones.out_of_patience()) {
       ++step;
       milestones.reach({.step = step, .ends_epoch = step % 3 == 0});
@@ -45,7 +49,9 @@ class ScriptedRun : public testing::Test {
     }
     milestones.reach({.step = step, .ends_run = true});
     results = milestones.save_model(step);
+    milestones.save_last_checkpoint(step);
     summary = milestones.summary();
+    remark = milestones.remark_on_model(step);
   }
 
   std::string weights() const { return test::read_file(folder.path() / "model.safetensors"); }
@@ -57,6 +63,7 @@ class ScriptedRun : public testing::Test {
   std::vector<int64_t> evaluated;
   json results;
   json summary;
+  std::string remark;
 };
 
 TEST_F(ScriptedRun, ByDefaultOnlySavesTheLastStep) {
@@ -107,7 +114,7 @@ TEST_F(ScriptedRun, PatienceCountsEvaluationsSinceTheBest) {
       {5, 6, 4, 4, NAN, 1, 1});
   EXPECT_THAT(evaluated, ElementsAre(1, 2, 3, 4, 5));
   EXPECT_THAT(log.text(), HasSubstr("step 5: eval_loss undefined"));
-  EXPECT_THAT(log.text(), HasSubstr("stopping early: eval_loss"));
+  EXPECT_THAT(remark, HasSubstr("would have kept the best, of step 3"));
   EXPECT_THAT(test::read_file(folder.path() / "eval_metrics.jsonl"),
               testing::EndsWith(R"({"step":5,"epoch":0.0,"eval_loss":null})"
                                 "\n"));
@@ -116,7 +123,7 @@ TEST_F(ScriptedRun, PatienceCountsEvaluationsSinceTheBest) {
 TEST_F(ScriptedRun, AnUndefinedMetricKeepsTheLastModel) {
   run({.eval_strategy = Strategy::epoch, .load_best_model_at_end = true}, {0, 0, NAN, NAN});
   EXPECT_EQ(weights(), "4");
-  EXPECT_THAT(log.text(), HasSubstr("never defined"));
+  EXPECT_THAT(remark, HasSubstr("never defined"));
 }
 
 TEST(BestMetric, KnowsWhichWayEachMetricImproves) {

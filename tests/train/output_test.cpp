@@ -1,10 +1,16 @@
 #include <gmock/gmock.h>
 
 #include <csignal>
+#include <fstream>
+#include <string>
+#include <vector>
+
+#include <nlohmann/json.hpp>
 
 #include "mezzo/core/errors.h"
 #include "support/files.h"
 #include "support/log_capture.h"
+#include "train/ending.h"
 #include "train/interrupt.h"
 #include "train/output_folder.h"
 #include "train/progress.h"
@@ -50,28 +56,82 @@ TEST(Progress, LogsIntervalsOfAppliedStepsAndTheLastPartialOne) {
   EXPECT_THAT(log.text(), HasSubstr("step 2: loss 2.5"));
 }
 
+TEST(Progress, LogsByEpochFromTheFirstStepOrNever) {
+  const auto logged_steps = [](const TrainOptions& options) {
+    const test::TempDir folder;
+    const test::LogCapture log;
+    Progress progress(folder.path(), make_plan(options, 3));
+    for (int step = 0; step < 7; ++step) progress.add({.loss = 1, .skipped = step == 1 ? "x" : ""});
+    progress.flush();
+    std::vector<int64_t> steps;
+    std::ifstream lines(folder.path() / "metrics.jsonl");
+    for (std::string line; std::getline(lines, line);) {
+      steps.push_back(nlohmann::json::parse(line)["step"]);
+    }
+    return steps;
+  };
+  EXPECT_THAT(logged_steps({.logging_strategy = Strategy::epoch}), testing::ElementsAre(2, 5, 6));
+  EXPECT_THAT(logged_steps({.logging_steps = 3, .logging_first_step = true}),
+              testing::ElementsAre(1, 3, 6));
+  EXPECT_THAT(logged_steps({.logging_strategy = Strategy::no}), testing::IsEmpty());
+}
+
+TEST(Ending, RemarksOnlyOnWhatWentOtherwiseThanPlanned) {
+  const auto ending = [](const std::vector<double>& losses, int64_t warmup = 0) {
+    return describe_ending({.schedule = {.warmup_steps = warmup, .total_steps = 4}}, losses, "");
+  };
+  EXPECT_EQ(ending({0.7, 0.9, 0.6, 0.8}, 3).text(), "");
+  EXPECT_EQ(ending({0.001, 0.3, 0.2, 0.4}).kind, "as_planned");
+  EXPECT_EQ(ending({4e6, 30, 2, 1}).kind, "as_planned");
+  EXPECT_EQ(ending({0.7, 200, 30, 0.7}).kind, "loss_rose");
+  EXPECT_EQ(ending({0.7, 0.1, 0.1, 5}, 100).kind, "loss_rose");
+  EXPECT_THAT(ending({1, 1, 1, 1}, 100).text(), HasSubstr("reached only 3% of"));
+}
+
 TEST(OutputFolder, MayBeNewOrHoldOtherFiles) {
   const test::TempDir folder;
-  folder.write("metrics.jsonl", "");
-  EXPECT_NO_THROW(check_output_folder(folder.path(), false));
-  EXPECT_NO_THROW(check_output_folder(folder.path() / "a/b/", false));
+  for (const char* name : {"metrics.jsonl", "train.csv", "checkpoint-notes.md"})
+    folder.write(name, "");
+  EXPECT_NO_THROW(OutputFolder(folder.path(), false).claim("run"));
+  EXPECT_NO_THROW(OutputFolder(folder.path() / "a/b/", false).claim("run"));
   EXPECT_FALSE(std::filesystem::exists(folder.path() / "a"));
 }
 
-TEST(OutputFolder, GuardsModelsAndCheckpoints) {
-  for (const char* name : {"model.safetensors", "pytorch_model.bin", "checkpoint-3/config.json"}) {
-    const test::TempDir folder;
-    folder.write(name, "");
-    EXPECT_THAT([&] { check_output_folder(folder.path(), false); },
-                ThrowsMessage<InputError>(HasSubstr("--overwrite_output_dir")));
-    EXPECT_NO_THROW(check_output_folder(folder.path(), true));
+TEST(OutputFolder, GuardsEveryFileThatARunWritesOrRemoves) {
+  for (const std::string name :
+       {"model.safetensors", "pytorch_model.bin", "checkpoint-3/config.json", "checkpoint-4",
+        "mezzo.json", "modules.json", "1_Pooling/config.json", "generation_config.json",
+        "vocab.txt", "steps.jsonl", "metrics.jsonl", "eval_metrics.jsonl", "run.json",
+        "layers.json", "report.html", "train_results.json", "eval_results.json"}) {
+    for (const char* run : {"earlier", "later"}) {
+      const test::TempDir folder;
+      {
+        OutputFolder earlier(folder.path(), false);
+        earlier.claim("earlier");
+        earlier.open();
+      }
+      folder.write(name, R"({"step": 1, "run": "mine"})");
+      EXPECT_THAT([&] { OutputFolder(folder.path(), false).claim(run); },
+                  ThrowsMessage<InputError>(HasSubstr(name.substr(0, name.find('/')))));
+      EXPECT_NO_THROW(OutputFolder(folder.path(), true).claim(run));
+    }
   }
+}
+
+TEST(OutputFolder, GoesToWhicheverOfTwoRunsOpensItFirst) {
+  const test::TempDir folder;
+  OutputFolder first(folder.path() / "new", false);
+  OutputFolder second(folder.path() / "new", true);
+  first.open();
+  EXPECT_THAT([&] { second.open(); }, ThrowsMessage<InputError>(HasSubstr("another run")));
+  folder.write("new/config.json", "put there during the run");
+  EXPECT_THAT([&] { first.check(); }, ThrowsMessage<InputError>(HasSubstr("config.json")));
 }
 
 TEST(OutputFolder, CannotLieInAFile) {
   const test::TempDir folder;
   const auto file = folder.write("notes", "");
-  EXPECT_THAT([&] { check_output_folder(file / "out", true); },
+  EXPECT_THAT([&] { return OutputFolder(file / "out", true); },
               ThrowsMessage<InputError>(HasSubstr("notes is not a folder")));
 }
 

@@ -67,6 +67,15 @@ TEST(DataOrder, EachEpochCoversEveryRowAndEndsWithAShortWindow) {
   }
 }
 
+// Transformers' get_length_grouped_indices on the first of the orders above: runs of two rows, each
+// sorted, and then the longest swapped to the front.
+TEST(DataOrder, GroupsByLength) {
+  DataOrder order(10, 1, 1, 42, [](int64_t row) { return row; });
+  std::vector<int64_t> rows(10);
+  for (int64_t window = 0; window < 10; ++window) rows[window] = order.window(window)[0][0];
+  EXPECT_THAT(rows, ElementsAre(9, 3, 4, 1, 8, 7, 6, 2, 5, 0));
+}
+
 TEST(DataOrder, TakesAWindowLargerThanTheData) {
   DataOrder order(1, 1'000'000'000, 1'000'000'000, 0);
   EXPECT_THAT(order.window(5), ElementsAre(ElementsAre(0)));
