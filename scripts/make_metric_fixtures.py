@@ -23,6 +23,7 @@ import sacrebleu
 from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
 from scipy import stats
 from seqeval.metrics import classification_report
+from seqeval.scheme import BILOU
 from sklearn import metrics
 
 FIXTURES = Path(__file__).resolve().parent.parent / "tests" / "fixtures" / "metrics"
@@ -83,21 +84,31 @@ def regression() -> Cases:
 
 
 def entities() -> Cases:
-    schemes = [
-        "O",
-        "O I-PER I-LOC",
-        "O B-PER I-PER B-LOC I-LOC",
-        "O I-PER E-PER I-LOC E-LOC",
-        "O B-X I-X E-X S-X B-Y I-Y E-Y S-Y",
-        "O B-X I-X L-X U-X",
-        "O B I E S",
-        "O PER LOC ORG SET . 人名 B_X",
-        "O B-art-work I-art-work B- O-X I-X 0 1",
+    # The tags, seqeval's options for them, and its spelling of those that it cannot read.
+    schemes: list[tuple[str, dict[str, Any], dict[str, str]]] = [
+        ("O", {}, {}),
+        ("O I-PER I-LOC", {}, {}),
+        ("O B-PER I-PER B-LOC I-LOC", {}, {}),
+        ("O I-PER E-PER I-LOC E-LOC", {}, {}),
+        ("O B-X I-X E-X S-X B-Y I-Y E-Y S-Y", {}, {}),
+        ("O B I E S", {}, {}),
+        ("O B-art-work I-art-work B- O-X I-X", {}, {}),
+        ("O B-X I-X L-X U-X", {"mode": "strict", "scheme": BILOU}, {}),
+        ("B-X L-X U-X B-Y I-Y L-Y", {"mode": "strict", "scheme": BILOU}, {}),
+        ("O PER-B PER-I LOC-B LOC-E LOC-S", {"suffix": True}, {}),
+        ("O B-X M-X E-X S-X", {}, {"M-X": "I-X"}),
+        ("O B_X I_X b-y i-y", {}, {"B_X": "B-X", "I_X": "I-X", "b-y": "B-y", "i-y": "I-y"}),
+        ("O PER ORG 人名", {}, {"PER": "I-PER", "ORG": "I-ORG", "人名": "I-人名"}),
     ]
-    for tags in [scheme.split() for scheme in schemes for _ in range(2)]:
+    for scheme, options, spelling in [scheme for scheme in schemes for _ in range(2)]:
+        tags = scheme.split()
         actual = [random.choices(tags, k=length) for length in (9, 0, 1, 14, 6)]
         predicted = [perturbed(sentence, tags) for sentence in actual]
-        report = classification_report(actual, predicted, output_dict=True)
+        sides = [
+            [[spelling.get(tag, tag) for tag in sentence] for sentence in side]
+            for side in (actual, predicted)
+        ]
+        report = classification_report(*sides, output_dict=True, **options)
         # Precision, recall, F1 and support.
         scores = {name: [float(value) for value in row.values()] for name, row in report.items()}
         yield {

@@ -1,14 +1,14 @@
 #include "mezzo/metrics/entities.h"
 
 #include <algorithm>
-#include <format>
+#include <ranges>
 #include <set>
 #include <string_view>
 #include <tuple>
+#include <utility>
 
-#include "core/log.h"
-#include "io/text/string_utils.h"
 #include "metrics/counts.h"
+#include "metrics/tag.h"
 
 namespace mezzo::metrics {
 namespace {
@@ -16,71 +16,67 @@ namespace {
 using Sentences = std::vector<std::vector<std::string>>;
 using Entity = std::tuple<std::string_view, size_t, size_t>;  // type, first word, end
 
-// As seqeval splits it, the first character is the prefix, whatever it is.
-struct Tag {
-  char prefix = 'O';
-  std::string_view type = "_";
-
-  bool is_any(std::string_view prefixes) const {
-    return prefixes.find(prefix) != std::string_view::npos;
-  }
-  bool is_outside() const { return is_any("O."); }
-};
-
-Tag parse_tag(std::string_view text) {
+// With the prefixes of IOBES, which say all that any scheme does.
+Tag in_iobes(std::string_view text) {
   if (text.empty()) fail("cannot score an empty tag: a word outside any entity has the tag O");
-  Tag tag{.prefix = text.front()};
-  pop_code_point(text);
-  if (const size_t dash = text.find('-'); dash != std::string_view::npos) {
-    text.remove_prefix(dash + 1);
-  }
-  if (!text.empty()) tag.type = text;
+  Tag tag = parse_tag(text);
+  if (tag.prefix == 'M') tag.prefix = 'I';
+  if (tag.prefix == 'L') tag.prefix = 'E';
+  if (tag.prefix == 'U') tag.prefix = 'S';
   return tag;
 }
 
 bool entity_ends_between(const Tag& before, const Tag& after) {
   return before.is_any("ES") || (before.is_any("BI") && after.is_any("BSO")) ||
-         (!before.is_outside() && before.type != after.type);
+         (before.prefix != 'O' && before.type != after.type);
 }
 
 bool entity_begins_between(const Tag& before, const Tag& after) {
   return after.is_any("BS") || (after.is_any("IE") && before.is_any("ESO")) ||
-         (!after.is_outside() && before.type != after.type);
+         (after.prefix != 'O' && before.type != after.type);
 }
 
-// Words are counted through all sentences, with an O after each.
-std::set<Entity> find_entities(const Sentences& sentences) {
-  std::set<Entity> found;
+// Calls `visit(previous, tag, word)`. Words are counted through all sentences, with an O after
+// each.
+template <class Visit>
+void each_tag(const Sentences& sentences, const Visit& visit) {
   Tag previous;
   size_t word = 0;
-  size_t first = 0;
-  const auto advance = [&](const Tag& tag) {
-    if (entity_ends_between(previous, tag)) found.emplace(previous.type, first, word);
-    if (entity_begins_between(previous, tag)) first = word;
-    previous = tag;
-    ++word;
-  };
+  const auto advance = [&](const Tag& tag) { visit(std::exchange(previous, tag), tag, word++); };
   for (const std::vector<std::string>& sentence : sentences) {
-    for (const std::string& tag : sentence) advance(parse_tag(tag));
+    for (const std::string& tag : sentence) advance(in_iobes(tag));
     advance(Tag());
   }
+}
+
+// As conlleval and seqeval's default mode read tags: any run of them makes entities.
+std::set<Entity> find_entities(const Sentences& sentences) {
+  std::set<Entity> found;
+  size_t first = 0;
+  each_tag(sentences, [&](const Tag& previous, const Tag& tag, size_t word) {
+    if (entity_ends_between(previous, tag)) found.emplace(previous.type, first, word);
+    if (entity_begins_between(previous, tag)) first = word;
+  });
   return found;
 }
 
-bool follows_a_scheme(const std::string& tag) {
-  return tag == "O" || (parse_tag(tag).is_any("BIES") && (tag.size() == 1 || tag[1] == '-'));
+// As seqeval's strict mode, the only one in which it reads BILOU: U, or B, any I and then L.
+std::set<Entity> find_whole_entities(const Sentences& sentences) {
+  std::set<Entity> found;
+  size_t first = 0;
+  bool is_open = false;
+  each_tag(sentences, [&](const Tag& previous, const Tag& tag, size_t word) {
+    if (tag.is_any("BS")) first = word;
+    is_open = tag.is_any("BS") ||
+              (is_open && previous.is_any("BI") && tag.is_any("IE") && previous.type == tag.type);
+    if (is_open && tag.is_any("ES")) found.emplace(tag.type, first, word + 1);
+  });
+  return found;
 }
 
-void warn_of_other_tags(const Sentences& sentences) {
-  for (const std::vector<std::string>& sentence : sentences) {
-    const auto tag = std::ranges::find_if_not(sentence, follows_a_scheme);
-    if (tag == sentence.end()) continue;
-    log(LogLevel::warning,
-        std::format("the tag {} is not O and has no prefix B-, I-, E- or S-; as in seqeval, its "
-                    "first character is taken for one, so the entity scores may mislead",
-                    excerpt(*tag)));
-    return;
-  }
+bool is_bilou(const Sentences& sentences) {
+  return std::ranges::any_of(sentences | std::views::join,
+                             [](const std::string& tag) { return parse_tag(tag).is_any("LU"); });
 }
 
 MatchScores scores_of(const Matches& matches) {
@@ -101,12 +97,12 @@ EntityScores entities(const Sentences& actual, const Sentences& predicted) {
            actual[i].size(), predicted[i].size());
     }
   }
-  warn_of_other_tags(actual);
 
-  const std::set<Entity> wanted = find_entities(actual);
+  const auto find = is_bilou(actual) ? find_whole_entities : find_entities;
+  const std::set<Entity> wanted = find(actual);
   std::map<std::string_view, Matches> types;
   for (const Entity& entity : wanted) ++types[std::get<0>(entity)].actual;
-  for (const Entity& entity : find_entities(predicted)) {
+  for (const Entity& entity : find(predicted)) {
     Matches& matches = types[std::get<0>(entity)];
     ++matches.predicted;
     if (wanted.contains(entity)) ++matches.correct;

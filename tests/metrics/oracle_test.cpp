@@ -13,7 +13,6 @@
 #include "mezzo/metrics/ranking.h"
 #include "mezzo/metrics/regression.h"
 #include "support/files.h"
-#include "support/log_capture.h"
 
 namespace mezzo::metrics {
 namespace {
@@ -71,7 +70,6 @@ TEST(Oracle, RegressionAsSciPy) {
 }
 
 TEST(Oracle, EntitiesAsSeqeval) {
-  const test::LogCapture log;
   for_each_case("entities", [](const json& c) {
     const EntityScores scores = entities(c.at("actual"), c.at("predicted"));
     expect_scores(scores.overall, c.at("overall"));

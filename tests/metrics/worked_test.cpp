@@ -9,7 +9,6 @@
 #include "mezzo/metrics/generation.h"
 #include "mezzo/metrics/ranking.h"
 #include "mezzo/metrics/regression.h"
-#include "support/log_capture.h"
 
 namespace mezzo::metrics {
 namespace {
@@ -53,13 +52,17 @@ TEST(Classification, MatthewsAtItsExtremes) {
   EXPECT_EQ(classification({1}, {1}).matthews, 0);
 }
 
-TEST(Entities, OnlyTagsOutsideTheSchemesGetAWarning) {
-  const test::LogCapture log;
-  const std::vector<std::vector<std::string>> tags = {{"O", "B-X", "I-X", "E-X", "S", "O", "I-X"}};
-  EXPECT_THAT(entities(tags, tags).overall, FieldsAre(1, 1, 1, 3));
-  EXPECT_EQ(log.text(), "");
-  entities({{"ORG"}}, {{"O"}});
-  EXPECT_THAT(log.text(), testing::HasSubstr("ORG"));
+TEST(Entities, ThreeUnitsAreNotOneEntityOfThreeWords) {
+  EXPECT_THAT(entities({{"B-LOC", "I-LOC", "L-LOC"}}, {{"U-LOC", "U-LOC", "U-LOC"}}).overall,
+              FieldsAre(0, 0, 0, 1));
+  EXPECT_THAT(entities({{"U-LOC", "U-LOC"}}, {{"U-LOC", "O"}}).overall,
+              FieldsAre(1, 0.5, 2 / 3.0, 2));
+}
+
+TEST(Entities, ATypeAloneIsAnEntityOfThatType) {
+  const auto scores = entities({{"ORG", "ORG", "O", "e-mail"}}, {{"ORG", "ORG", "O", "O"}});
+  EXPECT_THAT(scores.by_type.at("ORG"), FieldsAre(1, 1, 1, 1));
+  EXPECT_THAT(scores.by_type.at("e-mail"), FieldsAre(0, 0, 0, 1));
 }
 
 TEST(Sari, TheExampleThatEvaluateDocuments) {

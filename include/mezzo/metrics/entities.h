@@ -20,9 +20,10 @@ struct EntityScores {
   std::map<std::string, MatchScores> by_type;  ///< For each type that occurs on either side.
 };
 
-/// Scores tags such as `B-PER`, one a word and one list a sentence, as seqeval's default mode does.
-/// An entity counts if its type and both its ends are right. The scheme may be IO, IOB1, IOB2, IOE
-/// or IOBES; other tags get a warning. Throws InputError for an empty tag, or if lengths differ.
+/// Scores tags such as `B-PER`, one a word and one list a sentence. An entity counts if its type
+/// and both its ends are right. IO, IOB1, IOB2, IOE, IOBES and BMES are read as in seqeval's
+/// default mode, and `actual` tags in BILOU as in its strict mode. `B_PER`, `b-PER` and `PER-B` are
+/// `B-PER`, and `PER` is `I-PER`. Throws InputError for an empty tag, or if lengths differ.
 EntityScores entities(const std::vector<std::vector<std::string>>& actual,
                       const std::vector<std::vector<std::string>>& predicted);
 
