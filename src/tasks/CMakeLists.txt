@@ -1,7 +1,8 @@
 # What tasks share, and needs no LibTorch.
 mezzo_add_component(
   task_support GLUE
-  SOURCES input_notes.cpp
+  SOURCES classes.cpp
+          input_notes.cpp
           job_flags.cpp
           labels.cpp
           mlm_input.cpp
@@ -15,6 +16,7 @@ mezzo_add_component(
 mezzo_add_component(
   tasks TORCH
   SOURCES registry.cpp
+          checkpoint_head.cpp
           classification.cpp
           mlm.cpp
           multi_label.cpp

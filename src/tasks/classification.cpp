@@ -6,13 +6,14 @@
 
 #include <format>
 #include <map>
+#include <ranges>
 #include <span>
-#include <utility>
 
 #include <nlohmann/json.hpp>
 
 #include "core/fail.h"
 #include "core/log.h"
+#include "tasks/checkpoint_head.h"
 #include "tasks/registry.h"
 #include "tasks/sequence_task.h"
 
@@ -21,39 +22,32 @@ namespace {
 
 using ClassFiles = LabelledFiles<std::string>;
 
-std::vector<std::string> distinct_classes(std::span<const std::string> labels) {
-  return sorted_labels({labels.begin(), labels.end()});
-}
-
-// The whole training file names the classes, however few of its rows are used.
-ClassifierOptions single_label_head(const ClassFiles& input) {
-  if (!input.files.contains(Split::train)) return {.require_head = true};
-  const std::string path = input.files.at(Split::train).path.string();
-  std::vector<std::string> labels = distinct_classes(input.labels.at(Split::train));
-  if (labels.size() < 2) {
+void check_training_labels(const FileLabels& labels, size_t rows) {
+  if (labels.uses.size() < 2) {
     fail(
         "{}: every row has the label '{}', and classification needs two or more. Is "
         "--label_column_name right?",
-        path, labels.front());
+        labels.file, labels.uses.begin()->first);
   }
-  const size_t rows = input.labels.at(Split::train).size();
-  const bool few_repeat = labels.size() > 10 && 2 * labels.size() > rows;
-  log(few_repeat ? LogLevel::warning : LogLevel::info,
-      std::format("{}: {} classes in {} rows{}", path, labels.size(), rows,
-                  few_repeat ? ". Are these labels, rather than scores or ids?" : ""));
-  return {.labels = std::move(labels)};
+  if (labels.uses.size() > 10 && 2 * labels.uses.size() > rows) {
+    log(LogLevel::warning,
+        std::format("{}: few of its labels repeat. Are these labels, rather than scores or ids?",
+                    labels.file));
+  }
 }
 
 class Classification final : public SequenceTask {
  public:
   Classification(const Options& options, const std::optional<Settings>& trained,
-                 const ClassFiles& input)
-      : SequenceTask(options, trained, input.files, single_label_head(input)) {
-    for (const auto& [split, all] : input.labels) {
-      const std::span<const std::string> used = input.used_labels(split);
-      const LabelIds ids =
-          number_labels(input.files.at(split), distinct_classes(all), distinct_classes(used));
-      for (const std::string& label : used) labels_[split].push_back(ids.at(label));
+                 const ClassFiles& input, const Classes& classes)
+      : SequenceTask(options, trained, input.files,
+                     head_for(options, ProblemType::single_label, classes.names())) {
+    use_classes(classes);
+    for (const Split split : input.labels | std::views::keys) {
+      const LabelReading reading = classes.read(labels_in(input, split));
+      for (const std::string& label : input.used_labels(split)) {
+        labels_[split].push_back(reading.ids.at(label));
+      }
     }
   }
 
@@ -90,15 +84,25 @@ class Classification final : public SequenceTask {
 
 std::unique_ptr<Task> make_classification(const Options& options,
                                           const std::optional<Settings>& trained) {
-  return std::make_unique<Classification>(options, trained,
-                                          read_labelled_files<std::string>(options, trained));
+  const ClassFiles input = read_labelled_files<std::string>(options, trained);
+  const bool trains = input.files.contains(Split::train);
+  const FileLabels first = labels_in(input, trains ? Split::train : Split::validation);
+  const size_t rows = trains ? input.labels.at(Split::train).size() : 0;
+  if (trains) check_training_labels(first, rows);
+  const Classes classes = settle_classes(options, trained, first);
+  protect_cross_encoder(options, ProblemType::single_label);
+  if (trains) {
+    log(LogLevel::info,
+        std::format("{}: {} classes in {} rows", first.file, classes.names().size(), rows));
+  }
+  return std::make_unique<Classification>(options, trained, input, classes);
 }
 
 }  // namespace
 
 Job classification() {
   return {.name = "classification",
-          .flags = SequenceTask::flags(),
+          .flags = SequenceTask::flags_with_classes(),
           .make = make_classification,
           .recognises = [](const Config& config) {
             return problem_type_of(config) == "single_label_classification";

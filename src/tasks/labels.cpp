@@ -1,103 +1,207 @@
 #include "tasks/labels.h"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cstddef>
 #include <format>
-#include <optional>
+#include <ranges>
+#include <set>
+#include <string_view>
 #include <system_error>
+#include <unordered_map>
 
+#include <nlohmann/json.hpp>
+
+#include "core/fail.h"
 #include "core/join.h"
 #include "core/letter_case.h"
-#include "core/log.h"
+#include "core/shell_word.h"
+#include "io/text/label_spelling.h"
+#include "io/text/string_utils.h"
+#include "io/text/unlabelled.h"
+#include "io/text/written_list.h"
+#include "metrics/tag.h"
 
 namespace mezzo::tasks {
 namespace {
 
-using Names = std::span<const std::string>;
-
-constexpr size_t kLabelsShown = 20;
-
-std::optional<int64_t> as_integer(const std::string& text) {
-  int64_t value = 0;
-  const char* end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, value);
-  return error == std::errc() && stop == end ? std::optional(value) : std::nullopt;
+// How pandas, R, SQL, spreadsheets and people write a missing value. "none" and "unknown" are
+// common names of classes, but Python's None is not.
+bool is_missing_value(const std::string& label, const FileLabels& labels) {
+  constexpr auto kMarks = std::to_array<std::string_view>(
+      {"-",       "--",    "---",     "\u2013",  "\u2014",    "_",         "?",
+       "??",      "???",   "nan",     "na",      "n/a",       "n.a.",      "<na>",
+       "null",    "\\n",   "#n/a",    "#ref!",   "#name?",    "#null!",    "#value!",
+       "#div/0!", "#num!", "(blank)", "missing", "undefined", "unlabeled", "unlabelled"});
+  if (label == "-" && labels.uses.contains("+")) return false;
+  return label == "None" || std::ranges::count(kMarks, ascii_lower(label)) > 0;
 }
 
-bool is_integer(const std::string& text) {
-  return as_integer(text).has_value();
-}
-
-LabelIds match_ignoring_case(Names labels, Names classes) {
-  LabelIds ids;
-  for (const std::string& label : labels) {
-    const auto found = std::ranges::find_if(
-        classes, [&](const std::string& name) { return ascii_lower(name) == ascii_lower(label); });
-    if (found != classes.end()) ids[label] = found - classes.begin();
+// The lowest numbers, down from 0, that stand apart: -1 beside 0, 1 and 2, or -99 beside -1 and 1.
+// A scale around 0 has none, and nor has one that counts up from -2.
+std::vector<std::string> stray_negatives(const FileLabels& labels) {
+  std::map<double, std::string> numbers;
+  for (const std::string& label : labels.uses | std::views::keys) {
+    if (const std::optional<double> value = parse_number(label)) numbers.emplace(*value, label);
   }
-  return ids;
+  std::vector<std::string> strays;
+  for (const auto& [value, label] : numbers) {
+    const bool starts_scale =
+        value == -numbers.rbegin()->first || (value < -1 && numbers.contains(value + 1));
+    if (value >= 0 || (starts_scale && labels.form != LabelForm::tags)) break;
+    strays.push_back(label);
+  }
+  return strays;
 }
 
-LabelIds match_class_numbers(Names labels, Names classes) {
-  if (std::ranges::any_of(classes, is_integer)) return {};
-  LabelIds ids;
-  for (const std::string& label : labels) {
-    const int64_t id = as_integer(label).value_or(-1);
-    if (id < 0 || id >= std::ssize(classes)) return {};
-    ids[label] = id;
+// Those that fail `is_usual` and pass `is_odd`, if most uses are of usual labels.
+template <class Usual, class Odd>
+std::vector<std::string> odd_ones_out(const FileLabels& labels, Usual is_usual, Odd is_odd) {
+  std::vector<std::string> odd;
+  int64_t lead = 0;
+  for (const auto& [label, use] : labels.uses) {
+    if (is_usual(label)) {
+      lead += use.count;
+    } else if (is_odd(label)) {
+      lead -= use.count;
+      odd.push_back(label);
+    }
   }
-  return ids;
+  return lead >= 0 ? odd : std::vector<std::string>();
+}
+
+std::vector<std::string> words_among_numbers(const FileLabels& labels) {
+  return odd_ones_out(
+      labels, [](const std::string& label) { return as_integer(label).has_value(); },
+      [](const std::string& label) { return label.find_first_of("0123456789") == label.npos; });
+}
+
+// The sign of a typing error, or of a word with a space that has lost its tag.
+std::vector<std::string> tags_without_prefix(const FileLabels& labels) {
+  if (labels.form != LabelForm::tags) return {};
+  return odd_ones_out(
+      labels, [](const std::string& tag) { return metrics::parse_tag(tag).is_prefixed(); },
+      [](const std::string& tag) { return metrics::parse_tag(tag).prefix != 'O'; });
 }
 
 }  // namespace
 
-std::vector<std::string> sorted_labels(std::vector<std::string> labels) {
-  std::ranges::sort(labels);
-  labels.erase(std::ranges::unique(labels).begin(), labels.end());
-  if (std::ranges::all_of(labels, is_integer)) std::ranges::stable_sort(labels, {}, as_integer);
+void FileLabels::add(const std::string& label, int64_t line, bool in_run) {
+  Use& use = uses.try_emplace(label, Use{.line = line}).first->second;
+  ++use.count;
+  use.in_run = use.in_run || in_run;
+}
+
+std::vector<std::string> FileLabels::sorted() const {
+  const auto keys = uses | std::views::keys;
+  std::vector<std::string> labels(keys.begin(), keys.end());
+  const auto is_whole = [](std::string_view text) {
+    return is_digits(text.substr(text.starts_with('-') ? 1 : 0));
+  };
+  if (std::ranges::all_of(labels, is_whole)) std::ranges::stable_sort(labels, {}, parse_number);
   return labels;
 }
 
-LabelIds ids_by_name(Names classes) {
-  LabelIds ids;
-  for (int64_t id = 0; id < std::ssize(classes); ++id) ids.emplace(classes[id], id);
-  return ids;
+bool FileLabels::are_integers() const {
+  return !uses.empty() && std::ranges::all_of(uses | std::views::keys, [](const auto& label) {
+    return as_integer(label).has_value();
+  });
 }
 
-LabelIds match_labels(Names labels, Names classes) {
-  LabelIds by_name = ids_by_name(classes);
-  if (std::ranges::any_of(labels, [&](const auto& label) { return by_name.contains(label); })) {
-    return by_name;
-  }
-  LabelIds ids = match_ignoring_case(labels, classes);
-  if (ids.empty()) ids = match_class_numbers(labels, classes);
-  if (ids.empty() && labels.size() == classes.size()) ids = ids_by_name(labels);
-  if (ids.empty()) return by_name;
-
-  std::vector<std::string> readings;
-  readings.reserve(ids.size());
-  for (const auto& [label, id] : ids) {
-    readings.push_back(std::format("'{}' as {}", label, classes[id]));
-  }
-  log(LogLevel::warning, std::format("the model names its classes differently; reading {}",
-                                     join(readings, kLabelsShown)));
-  return ids;
+std::string FileLabels::place_of(const std::string& label) const {
+  return std::format("{}:{}", file, uses.at(label).line);
 }
 
-void add_unseen_labels(LabelIds& ids, Names labels, int64_t classes,
-                       const std::filesystem::path& file) {
-  std::vector<std::string> unseen;
-  for (const std::string& label : labels) {
-    if (ids.try_emplace(label, classes + std::ssize(unseen)).second) {
-      unseen.push_back(std::format("'{}'", label));
+std::optional<int64_t> as_integer(const std::string& label) {
+  const std::string text = canonical_label(label);
+  int64_t value = 0;
+  std::from_chars(text.data(), text.data() + text.size(), value);
+  return std::to_string(value) == text ? std::optional(value) : std::nullopt;
+}
+
+std::vector<std::string> declared_classes(const Options& options) {
+  if (options.class_names.empty()) return {};
+  const std::vector<std::string_view> pieces = split(options.class_names, ",");
+  std::vector<std::string> names =
+      parse_written_list(options.class_names)
+          .value_or(std::vector<std::string>(pieces.begin(), pieces.end()));
+  std::set<std::string_view> seen;
+  for (std::string& name : names) {
+    name = normalized_label(name);
+    if (name.empty()) fail("--class_names has an empty name, at position {}", seen.size() + 1);
+    if (!seen.insert(name).second) fail("--class_names has {} twice", excerpt(name));
+  }
+  if (names.empty()) fail("--class_names is an empty list");
+  return names;
+}
+
+std::string class_names_flag(std::span<const std::string> names) {
+  constexpr size_t kMostNames = 1000;
+  if (names.size() > kMostNames) return std::format("--class_names with all {}", names.size());
+  std::string joined;
+  for (const std::string& name : names) joined.append(joined.empty() ? "" : ",").append(name);
+  const bool needs_list =
+      joined.starts_with('[') || std::ranges::count(joined, ',') >= std::ssize(names);
+  return "--class_names " + shell_word(needs_list ? nlohmann::json(names).dump() : joined);
+}
+
+Doubts doubts_about(const FileLabels& labels) {
+  Doubts doubts;
+  std::set<std::string> like_none;
+  std::unordered_map<std::string, std::string> most_common;  // By folded spelling.
+  for (const auto& [label, use] : labels.uses) {
+    if (is_missing_value(label, labels)) like_none.insert(label);
+    std::string& best = most_common.try_emplace(folded_label(label), label).first->second;
+    const FileLabels::Use& rival = labels.uses.at(best);
+    if (std::pair(use.count, -use.line) > std::pair(rival.count, -rival.line)) best = label;
+  }
+  for (const auto& odd :
+       {stray_negatives(labels), words_among_numbers(labels), tags_without_prefix(labels)}) {
+    like_none.insert(odd.begin(), odd.end());
+  }
+  for (const std::string& label : labels.uses | std::views::keys) {
+    const std::string& best = most_common.at(folded_label(label));
+    if (like_none.contains(best)) {
+      doubts.like_none.push_back(label);
+    } else if (label != best) {
+      doubts.respelled[label] = best;
     }
   }
-  if (unseen.empty()) return;
-  log(LogLevel::warning,
-      std::format("{} has labels that training never saw: {}. They count as misses and are "
-                  "left out of eval_loss",
-                  file.string(), join(unseen, kLabelsShown)));
+  return doubts;
+}
+
+void refuse_doubts(const Doubts& doubts, const FileLabels& labels, std::vector<std::string> classes,
+                   const Options& options) {
+  constexpr size_t kDoubtsShown = 6;
+  std::vector<std::string> findings;
+  for (const std::string& label : doubts.like_none) {
+    findings.push_back(std::format("{}: {} may mean that there is no label", labels.place_of(label),
+                                   excerpt(label)));
+  }
+  for (const auto& [label, usual] : doubts.respelled) {
+    findings.push_back(std::format("{}: {} may be another spelling of {}", labels.place_of(label),
+                                   excerpt(label), excerpt(usual)));
+  }
+  if (findings.empty()) return;
+
+  const std::string otherwise =
+      classes.empty()
+          ? ""
+          : std::format(" or, if {} a class of its own, {}",
+                        findings.size() == 1 ? "it is" : "each is", class_names_flag(classes));
+  std::string as_meant;
+  if (!doubts.like_none.empty()) {
+    as_meant = Unlabelled(options.unlabelled).flag_with(doubts.like_none);
+  }
+  if (!doubts.respelled.empty()) {
+    const std::set<std::string> none(doubts.like_none.begin(), doubts.like_none.end());
+    std::erase_if(classes, [&](const std::string& name) {
+      return none.contains(name) || doubts.respelled.contains(name);
+    });
+    as_meant.append(as_meant.empty() ? "" : " ").append(class_names_flag(classes));
+  }
+  fail("{}. If so, pass {}{}", join(findings, kDoubtsShown), as_meant, otherwise);
 }
 
 }  // namespace mezzo::tasks

@@ -5,14 +5,15 @@
 #include <algorithm>
 #include <format>
 #include <map>
+#include <ranges>
 #include <span>
-#include <utility>
 
 #include <nlohmann/json.hpp>
 
 #include "core/fail.h"
 #include "core/log.h"
 #include "mezzo/metrics/classification.h"
+#include "tasks/checkpoint_head.h"
 #include "tasks/registry.h"
 #include "tasks/sequence_task.h"
 
@@ -22,42 +23,35 @@ namespace {
 using LabelSet = std::vector<std::string>;
 using LabelSetFiles = LabelledFiles<LabelSet>;
 
-std::vector<std::string> union_of_labels(std::span<const LabelSet> sets) {
-  std::vector<std::string> labels;
-  for (const LabelSet& set : sets) labels.insert(labels.end(), set.begin(), set.end());
-  return sorted_labels(std::move(labels));
-}
-
-// The whole training file names the classes, however few of its rows are used.
-ClassifierOptions multi_label_head(const LabelSetFiles& input) {
-  ClassifierOptions head{.require_head = !input.files.contains(Split::train),
-                         .problem_type = ProblemType::multi_label};
-  if (head.require_head) return head;
-  const std::string path = input.files.at(Split::train).path.string();
-  const std::vector<LabelSet>& sets = input.labels.at(Split::train);
-  head.labels = union_of_labels(sets);
-  if (head.labels.empty()) fail("{}: no row has a label. Is --label_column_name right?", path);
-  head.label_shares = label_shares(sets);
-  log(LogLevel::info,
-      std::format("{}: {} classes in {} rows, of which {} have none", path, head.labels.size(),
-                  sets.size(), std::ranges::count(sets, LabelSet())));
-  return head;
+// From the whole training file. A class that it lacks counts as half a record.
+std::map<std::string, double> shares_of_classes(const LabelSetFiles& input,
+                                                const Classes& classes) {
+  FileLabels labels = labels_in(input, Split::train);
+  for (auto& [label, use] : labels.uses) use.in_run = true;
+  const LabelReading reading = classes.read(labels);
+  std::vector<LabelSet> sets = input.labels.at(Split::train);
+  for (LabelSet& set : sets) {
+    for (std::string& label : set) label = reading.names[reading.ids.at(label)];
+  }
+  std::map<std::string, double> shares = label_shares(sets);
+  for (const std::string& name : classes.names()) {
+    shares.try_emplace(name, 0.5 / static_cast<double>(sets.size() + 1));
+  }
+  return shares;
 }
 
 class MultiLabel final : public SequenceTask {
  public:
   MultiLabel(const Options& options, const std::optional<Settings>& trained,
-             const LabelSetFiles& input)
-      : SequenceTask(options, trained, input.files, multi_label_head(input)),
-        scored_classes_(std::ssize(classes())) {
-    for (const auto& [split, all] : input.labels) {
-      const std::span<const LabelSet> used = input.used_labels(split);
-      const LabelIds ids =
-          number_labels(input.files.at(split), union_of_labels(all), union_of_labels(used));
-      for (const auto& [label, id] : ids) scored_classes_ = std::max(scored_classes_, id + 1);
-      for (const LabelSet& set : used) {
+             const LabelSetFiles& input, const Classes& classes, const ClassifierOptions& head)
+      : SequenceTask(options, trained, input.files, head) {
+    use_classes(classes);
+    for (const Split split : input.labels | std::views::keys) {
+      const LabelReading reading = classes.read(labels_in(input, split));
+      scored_classes_ = std::max(scored_classes_, std::ssize(reading.names));
+      for (const LabelSet& set : input.used_labels(split)) {
         std::vector<int64_t>& numbers = labels_[split].emplace_back();
-        for (const std::string& label : set) numbers.push_back(ids.at(label));
+        for (const std::string& label : set) numbers.push_back(reading.ids.at(label));
       }
     }
   }
@@ -87,21 +81,36 @@ class MultiLabel final : public SequenceTask {
     return {{"labels", pick(classes(), predicted.front())}, {"logits", values_of(logits)}};
   }
 
-  int64_t scored_classes_;  // The model's, and then the unseen ones.
+  int64_t scored_classes_ = 0;  // The model's, and then the unseen ones.
   std::map<Split, std::vector<std::vector<int64_t>>> labels_;
 };
 
 std::unique_ptr<Task> make_multi_label(const Options& options,
                                        const std::optional<Settings>& trained) {
-  return std::make_unique<MultiLabel>(options, trained,
-                                      read_labelled_files<LabelSet>(options, trained));
+  const LabelSetFiles input = read_labelled_files<LabelSet>(options, trained);
+  const bool trains = input.files.contains(Split::train);
+  const FileLabels first = labels_in(input, trains ? Split::train : Split::validation);
+  if (trains && first.uses.empty()) {
+    fail("{}: no row has a label. Is --label_column_name right?", first.file);
+  }
+  const Classes classes = settle_classes(options, trained, first);
+  ClassifierOptions head = head_for(options, ProblemType::multi_label, classes.names());
+  if (trains) {
+    if (head.labels.size() > 1) protect_cross_encoder(options, ProblemType::multi_label);
+    head.label_shares = shares_of_classes(input, classes);
+    const std::vector<LabelSet>& sets = input.labels.at(Split::train);
+    log(LogLevel::info,
+        std::format("{}: {} classes in {} rows, of which {} have none", first.file,
+                    head.labels.size(), sets.size(), std::ranges::count(sets, LabelSet())));
+  }
+  return std::make_unique<MultiLabel>(options, trained, input, classes, head);
 }
 
 }  // namespace
 
 Job multi_label() {
   return {.name = "multi_label",
-          .flags = SequenceTask::flags(),
+          .flags = SequenceTask::flags_with_classes(),
           .make = make_multi_label,
           .recognises = [](const Config& config) {
             return problem_type_of(config) == "multi_label_classification";

@@ -5,20 +5,19 @@
 #include <iterator>
 #include <limits>
 #include <map>
-#include <set>
-#include <span>
 #include <utility>
 
 #include <nlohmann/json.hpp>
 
 #include "core/fail.h"
 #include "core/log.h"
-#include "io/files/model_source.h"
+#include "io/text/unlabelled.h"
 #include "mezzo/io/records.h"
 #include "mezzo/metrics/entities.h"
 #include "mezzo/models/token_classifier.h"
 #include "models/config.h"
 #include "ops/cross_entropy.h"
+#include "tasks/checkpoint_head.h"
 #include "tasks/model_fit.h"
 #include "tasks/record_files.h"
 #include "tasks/registry.h"
@@ -31,14 +30,32 @@ namespace {
 
 using Windows = std::vector<WordWindow>;
 using SentenceTags = std::vector<std::vector<std::string>>;
+using SentenceClasses = std::vector<std::vector<int64_t>>;
 using TaggedFile = RecordFile<TaggedSentence>;
 
-std::vector<std::string> tags_of(std::span<const TaggedSentence> sentences) {
-  std::set<std::string> tags;
-  for (const TaggedSentence& sentence : sentences) {
-    tags.insert(sentence.tags.begin(), sentence.tags.end());
+// Takes out the sentences whose every word is unlabelled, and counts them.
+void drop_unlabelled_sentences(TaggedFile& file, const Unlabelled& none) {
+  const size_t dropped = std::erase_if(file.all.rows, [&](const TaggedSentence& sentence) {
+    return !sentence.tags.empty() &&
+           std::ranges::all_of(sentence.tags, [&](auto& tag) { return none.contains(tag); });
+  });
+  if (file.all.rows.empty()) {
+    fail("{}: none of its {} sentences has a tag; it can be a --test_file for predict",
+         file.input.path.string(), dropped);
   }
-  return sorted_labels({tags.begin(), tags.end()});
+  file.all.unlabelled = static_cast<int64_t>(dropped);
+}
+
+// Without those that mean "none".
+FileLabels tags_of(const TaggedFile& file, const Unlabelled& none) {
+  FileLabels tags{.file = file.input.path.string(), .form = LabelForm::tags};
+  const size_t used = file.used().size();
+  for (size_t row = 0; row < file.all.rows.size(); ++row) {
+    const TaggedSentence& sentence = file.all.rows[row];
+    for (const std::string& tag : sentence.tags) tags.add(tag, sentence.line, row < used);
+  }
+  std::erase_if(tags.uses, [&](const auto& entry) { return none.contains(entry.first); });
+  return tags;
 }
 
 // Where no column is named, CoNLL has its usual places.
@@ -50,22 +67,10 @@ std::string describe_tagged_columns(const TaggedFile& file) {
                           file.all.unread);
 }
 
-// The whole training file names the classes, however few of its sentences are used.
-ClassifierOptions tagger_head(const std::string& model, const TaggedFile& first) {
-  if (first.input.split != Split::train) return {.require_head = true};
-  std::vector<std::string> tags = tags_of(first.all.rows);
-  if (tags.size() < 2) {
-    fail("{} has {}, and ner needs two or more. Is --label_column_name right?",
-         first.input.path.string(), tags.empty() ? "no tags" : "only the tag '" + tags[0] + "'");
-  }
-  const Config config = Config::read(io::ModelSource(model).require("config.json"));
-  return {.labels = classes_for_tags(std::move(tags), config.labels())};
-}
-
 // Every type of `tags` gets its scores, whether or not it occurs in these sentences.
 Metrics entity_metrics(const SentenceTags& actual, const SentenceTags& predicted,
-                       const TagReading& tags) {
-  if (!tags.forms_entities) {
+                       const std::vector<std::string>& tags) {
+  if (!form_entities(tags)) {
     constexpr double kUndefined = std::numeric_limits<double>::quiet_NaN();
     return {{"precision", kUndefined}, {"recall", kUndefined}, {"f1", kUndefined}};
   }
@@ -77,34 +82,40 @@ Metrics entity_metrics(const SentenceTags& actual, const SentenceTags& predicted
   };
   metrics::EntityScores scores = metrics::entities(actual, predicted);
   add("", scores.overall);
-  for (const std::string& type : entity_types(tags.names)) add(type + "_", scores.by_type[type]);
+  for (const std::string& type : entity_types(tags)) add(type + "_", scores.by_type[type]);
   return results;
 }
 
 class Ner final : public Task {
  public:
   Ner(const Options& options, const std::optional<Settings>& trained,
-      const std::vector<TaggedFile>& files, const ClassifierOptions& head)
+      const std::vector<TaggedFile>& files, const Classes& classes)
       : tokenizer_(Tokenizer::from_pretrained(options.model)),
-        model_(TokenClassifier::from_pretrained(options.model, head)),
-        settings_(options.settings) {
+        model_(TokenClassifier::from_pretrained(
+            options.model, head_for(options, ProblemType::single_label, classes.names()))),
+        settings_(options.settings),
+        tags_(classes.names()) {
     const Encoder& encoder = model_->encoder();
     check_vocabulary(options.model, tokenizer_.vocab_size(), encoder.vocab_size());
     settings_.max_seq_length = choose_max_length(options, trained, encoder.max_length());
     settings_.columns = files.front().all.columns;
+    if (!options.train_file.empty()) settings_.class_numbers = classes.numbers();
     for (const TaggedFile& file : files) {
       const Split split = file.input.split;
-      const TagReading tags = split == Split::test
-                                  ? TagReading{}
-                                  : read_tags(tags_of(file.all.rows), model_->labels(),
-                                              trained || !head.require_head, file.input.path);
-      sentences_[split] = encode(file, tags.ids);
+      const LabelReading reading = classes.read(tags_of(file, Unlabelled(options.unlabelled)));
+      const SentenceClasses numbers = number_tags(file, reading);
+      sentences_[split] = encode(file, numbers);
+      notes_.add_sentences(file.input, file.all, tokenizer_);
       if (split != Split::validation) continue;
-      validation_tags_ = tags;
-      for (const TaggedSentence& sentence : file.used()) {
-        std::vector<std::string>& actual = actual_.emplace_back();
-        for (const std::string& tag : sentence.tags) actual.push_back(tags.names[tags.ids.at(tag)]);
-      }
+      tags_ = reading.names;
+      actual_ = numbers;
+    }
+    if (options.test_file.empty() && !form_entities(tags_)) {
+      log(LogLevel::warning,
+          std::format(
+              "{}: the tags mark no entities, so precision, recall and F1 are null. If they "
+              "are numbers, entities need names: pass --class_names, such as O,B-PER,I-PER",
+              files.front().input.path.string()));
     }
   }
 
@@ -113,6 +124,11 @@ class Ner final : public Task {
 
   int64_t truncated() const override {
     return std::ranges::count_if(sentences_.at(Split::train), has_cut_word);
+  }
+
+  void describe_input(Split split, nlohmann::json& facts) const override {
+    facts["unlabelled_samples"] = unlabelled_.at(split).sentences;
+    facts["unlabelled_words"] = unlabelled_.at(split).words;
   }
 
   int64_t length(int64_t row) const override {
@@ -138,18 +154,23 @@ class Ner final : public Task {
   Metrics evaluate(Pass& pass) override {
     Tagging all;
     pass.each_batch("sentences", size(Split::validation),
-                    [&](Rows rows) { tag(Split::validation, rows, validation_tags_.names, all); });
+                    [&](Rows rows) { tag(Split::validation, rows, all); });
     all.join(pass.processes());
-    const SentenceTags actual(actual_.begin(), actual_.begin() + std::ssize(all.tags));
+    // As in Transformers' run_ner.py, the words around an unlabelled one become neighbours.
+    SentenceTags actual(all.classes.size());
+    SentenceTags predicted(all.classes.size());
     double words = 0;
     double correct = 0;
     for (size_t row = 0; row < actual.size(); ++row) {
-      for (size_t word = 0; word < actual[row].size(); ++word) {
+      for (size_t word = 0; word < actual_[row].size(); ++word) {
+        if (actual_[row][word] == ops::kIgnoredLabel) continue;
+        actual[row].push_back(tags_[actual_[row][word]]);
+        predicted[row].push_back(tags_[all.classes[row][word]]);
         ++words;
-        if (actual[row][word] == all.tags[row][word]) ++correct;
+        if (actual[row].back() == predicted[row].back()) ++correct;
       }
     }
-    Metrics results = entity_metrics(actual, all.tags, validation_tags_);
+    Metrics results = entity_metrics(actual, predicted, tags_);
     results["loss"] = all.loss / all.labels;
     results["accuracy"] = correct / words;
     return results;
@@ -157,10 +178,12 @@ class Ner final : public Task {
 
   std::vector<std::string> predict(Rows rows) override {
     Tagging batch;
-    tag(Split::test, rows, model_->labels(), batch);
+    tag(Split::test, rows, batch);
     std::vector<std::string> lines;
     lines.reserve(rows.size());
-    for (const auto& tags : batch.tags) lines.push_back(nlohmann::json{{"tags", tags}}.dump());
+    for (const std::vector<int64_t>& sentence : batch.classes) {
+      lines.push_back(nlohmann::json{{"tags", pick(tags_, sentence)}}.dump());
+    }
     return lines;
   }
 
@@ -176,31 +199,53 @@ class Ner final : public Task {
       if (processes.alone()) return;
       processes.add_up(loss, labels);
       std::vector<std::string> lines;
-      for (const auto& sentence : tags) lines.push_back(nlohmann::json(sentence).dump());
-      tags.clear();
+      for (const auto& sentence : classes) lines.push_back(nlohmann::json(sentence).dump());
+      classes.clear();
       for (const std::string& line : processes.gather(std::move(lines))) {
-        tags.push_back(nlohmann::json::parse(line));
+        classes.push_back(nlohmann::json::parse(line));
       }
     }
 
-    SentenceTags tags;
+    SentenceClasses classes;
     double loss = 0;  // Summed over `labels`.
     double labels = 0;
+  };
+
+  struct LeftOut {
+    int64_t sentences = 0;
+    int64_t words = 0;  // Of the other sentences.
   };
 
   static bool has_cut_word(const Windows& sentence) {
     return std::ranges::any_of(sentence, &Encoding::truncated, &WordWindow::text);
   }
 
-  std::vector<Windows> encode(const TaggedFile& file, const LabelIds& ids) const {
+  // For the sentences that the run uses. An unlabelled word has kIgnoredLabel, and is only context.
+  SentenceClasses number_tags(const TaggedFile& file, const LabelReading& reading) {
+    LeftOut& left_out = unlabelled_[file.input.split] = {.sentences = file.all.unlabelled};
+    SentenceClasses numbers;
+    for (const TaggedSentence& sentence : file.used()) {
+      std::vector<int64_t>& own = numbers.emplace_back();
+      for (const std::string& tag : sentence.tags) {
+        const auto found = reading.ids.find(tag);
+        own.push_back(found != reading.ids.end() ? found->second : ops::kIgnoredLabel);
+      }
+      left_out.words += std::ranges::count(own, ops::kIgnoredLabel);
+    }
+    if (left_out.sentences + left_out.words > 0) {
+      log(LogLevel::info,
+          std::format("{}: {} unlabelled sentences are left out, and {} words of the others",
+                      file.input.path.string(), left_out.sentences, left_out.words));
+    }
+    return numbers;
+  }
+
+  std::vector<Windows> encode(const TaggedFile& file, const SentenceClasses& numbers) const {
     std::vector<Windows> sentences;
     for (const TaggedSentence& sentence : file.used()) {
-      std::vector<int64_t> labels;
-      labels.reserve(sentence.tags.size());
-      for (const std::string& tag : sentence.tags) {
-        const int64_t id = ids.at(tag);  // An unseen tag has no logit.
-        labels.push_back(id < std::ssize(model_->labels()) ? id : ops::kIgnoredLabel);
-      }
+      std::vector<int64_t> labels = numbers[sentences.size()];
+      const auto has_no_logit = [&](int64_t id) { return id >= std::ssize(model_->labels()); };
+      std::ranges::replace_if(labels, has_no_logit, ops::kIgnoredLabel);
       try {
         sentences.push_back(
             split_into_windows(tokenizer_, sentence.words, settings_.max_seq_length, labels));
@@ -231,8 +276,8 @@ class Ner final : public Task {
     return batches;
   }
 
-  // Adds these sentences to `result`, with `names` for the classes.
-  void tag(Split split, Rows rows, const std::vector<std::string>& names, Tagging& result) {
+  // Adds these sentences to `result`.
+  void tag(Split split, Rows rows, Tagging& result) {
     std::vector<int64_t> classes;
     for (const Windows& windows : batches_of(split, rows)) {
       const Batch batch = model_->pack(windows, settings_.label_all_tokens);
@@ -245,9 +290,9 @@ class Ner final : public Task {
     }
     auto next = classes.begin();
     for (const int64_t row : rows) {
-      std::vector<std::string>& tags = result.tags.emplace_back();
+      std::vector<int64_t>& own = result.classes.emplace_back();
       for (const WordWindow& window : sentences_.at(split)[row]) {
-        for (size_t word = 0; word < window.words.size(); ++word) tags.push_back(names[*next++]);
+        for (size_t word = 0; word < window.words.size(); ++word) own.push_back(*next++);
       }
     }
   }
@@ -255,18 +300,26 @@ class Ner final : public Task {
   Tokenizer tokenizer_;
   std::shared_ptr<TokenClassifier> model_;
   Settings settings_;
+  std::vector<std::string> tags_;  // The classes, and then the validation file's other tags.
   std::map<Split, std::vector<Windows>> sentences_;
-  TagReading validation_tags_;
-  SentenceTags actual_;  // Of the validation file.
+  std::map<Split, LeftOut> unlabelled_;
+  SentenceClasses actual_;  // Of the validation file.
 };
 
 std::unique_ptr<Task> make_ner(const Options& options, const std::optional<Settings>& trained) {
-  const auto files = read_record_files<TaggedSentence>(
+  auto files = read_record_files<TaggedSentence>(
       options, trained, [&](const InputFile& input, const TextColumns& like) {
-        return read_tagged_sentences(input.path, options.settings.columns, labels_for(input.split),
-                                     like);
+        return read_tagged_sentences(data_file(options, input.path), options.settings.columns,
+                                     labels_for(input.split), like);
       });
-  return std::make_unique<Ner>(options, trained, files, tagger_head(options.model, files.front()));
+  const Unlabelled none(options.unlabelled);
+  for (TaggedFile& file : files) drop_unlabelled_sentences(file, none);
+  const FileLabels first = tags_of(files.front(), none);
+  if (!options.train_file.empty() && first.uses.size() < 2) {
+    fail("{} has {}, and ner needs two or more. Is --label_column_name right?", first.file,
+         first.uses.empty() ? "no tags" : "only the tag '" + first.uses.begin()->first + "'");
+  }
+  return std::make_unique<Ner>(options, trained, files, settle_classes(options, trained, first));
 }
 
 }  // namespace
@@ -274,7 +327,7 @@ std::unique_ptr<Task> make_ner(const Options& options, const std::optional<Setti
 Job ner() {
   return {.name = "ner",
           .flags = {"--max_seq_length", "--text_column_name", "--label_column_name",
-                    "--label_all_tokens"},
+                    "--label_all_tokens", "--class_names", "--unlabelled", "--new_head"},
           .make = make_ner,
           .recognises = [](const Config& config) {
             return config.architecture().ends_with("ForTokenClassification");

@@ -11,6 +11,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/fail.h"
+#include "tasks/checkpoint_head.h"
 #include "tasks/registry.h"
 #include "tasks/sequence_task.h"
 
@@ -19,25 +20,22 @@ namespace {
 
 using ScoreFiles = LabelledFiles<double>;
 
-ClassifierOptions regression_head(const ScoreFiles& input) {
-  const bool trains = input.files.contains(Split::train);
-  if (trains) {
-    // Leaves fp32 room for a batch's sum of squares.
-    constexpr double kLargest = 1e15;
-    for (const double label : input.used_labels(Split::train)) {
-      if (std::abs(label) <= kLargest) continue;
-      fail("{}: the label {:g} is too large to train on; scale the labels to at most {:g}",
-           input.files.at(Split::train).path.string(), label, kLargest);
-    }
+void check_training_scores(const ScoreFiles& input) {
+  constexpr double kLargest = 1e15;  // Leaves fp32 room for a batch's sum of squares.
+  const std::span<const double> scores = input.used_labels(Split::train);
+  for (size_t row = 0; row < scores.size(); ++row) {
+    if (std::abs(scores[row]) <= kLargest) continue;
+    fail("{}:{}: the label {:g} is too large to train on; scale the labels to at most {:g}",
+         input.files.at(Split::train).path.string(), input.lines.at(Split::train)[row], scores[row],
+         kLargest);
   }
-  return {.require_head = !trains, .problem_type = ProblemType::regression};
 }
 
 class Regression final : public SequenceTask {
  public:
   Regression(const Options& options, const std::optional<Settings>& trained,
              const ScoreFiles& input)
-      : SequenceTask(options, trained, input.files, regression_head(input)),
+      : SequenceTask(options, trained, input.files, head_for(options, ProblemType::regression)),
         labels_(input.labels) {}
 
   Metrics evaluate(Pass& pass) override {
@@ -64,8 +62,12 @@ class Regression final : public SequenceTask {
 
 std::unique_ptr<Task> make_regression(const Options& options,
                                       const std::optional<Settings>& trained) {
-  return std::make_unique<Regression>(options, trained,
-                                      read_labelled_files<double>(options, trained));
+  const ScoreFiles input = read_labelled_files<double>(options, trained);
+  if (input.files.contains(Split::train)) {
+    check_training_scores(input);
+    protect_cross_encoder(options, ProblemType::regression, input.labels.at(Split::train));
+  }
+  return std::make_unique<Regression>(options, trained, input);
 }
 
 }  // namespace

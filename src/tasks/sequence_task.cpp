@@ -29,19 +29,25 @@ DocumentBatch input_for(const HierarchicalClassifier& /*model*/, const DocumentB
 }
 
 void check_token_types(const std::string& model, const Encoder& encoder, const TextFile& file) {
-  if (!file.texts.columns.text_pair.empty() &&
+  if (file.texts.columns.has_pair() &&
       nlohmann::json::parse(encoder.config_json())["type_vocab_size"] == 1) {
     fail("{} holds pairs of texts, but {} takes single ones: its type_vocab_size is 1",
          file.path.string(), model);
   }
 }
 
-void warn_of_idle_lengths(const Options& options) {
+// LexGLUE's scripts pass all three lengths, whichever model they ask for.
+void check_idle_lengths(const Options& options) {
   const bool hierarchical = options.settings.hierarchical;
   for (const std::string& flag : options.given) {
     const bool is_idle = hierarchical ? flag == "--max_seq_length"
                                       : flag == "--max_segments" || flag == "--max_seg_length";
     if (!is_idle) continue;
+    if (!hierarchical && !options.given.contains("--hierarchical")) {
+      fail(
+          "{} is for documents in paragraphs. Pass --hierarchical too, or --max_seq_length instead",
+          flag);
+    }
     log(LogLevel::warning,
         std::format("{} has no effect {} --hierarchical", flag, hierarchical ? "with" : "without"));
   }
@@ -51,10 +57,8 @@ void warn_of_idle_lengths(const Options& options) {
 
 SequenceTask::SequenceTask(const Options& options, const std::optional<Settings>& trained,
                            const TextFiles& files, const ClassifierOptions& head)
-    : settings_(options.settings),
-      classes_named_here_(trained || files.contains(Split::train)),
-      tokenizer_(Tokenizer::from_pretrained(options.model)) {
-  warn_of_idle_lengths(options);
+    : settings_(options.settings), tokenizer_(Tokenizer::from_pretrained(options.model)) {
+  check_idle_lengths(options);
   if (settings_.hierarchical) {
     load_hierarchical(options, trained.has_value(), head);
   } else {
@@ -66,7 +70,13 @@ SequenceTask::SequenceTask(const Options& options, const std::optional<Settings>
   settings_.columns = files.begin()->second.texts.columns;
   for (const auto& [split, file] : files) {
     records_[split] = encode_texts(file, tokenizer_, settings_);
+    note_texts(notes_, split, file, records_[split], tokenizer_);
+    unlabelled_[split] = file.texts.unlabelled;
+    if (file.texts.unlabelled == 0) continue;
+    log(LogLevel::info, std::format("{}: {} unlabelled records are left out", file.path.string(),
+                                    file.texts.unlabelled));
   }
+  classes_ = std::visit([](const auto& model) { return model->labels(); }, model_);
 }
 
 void SequenceTask::load_flat(const Options& options, const std::optional<Settings>& trained,
@@ -95,15 +105,26 @@ void SequenceTask::load_hierarchical(const Options& options, bool remembered,
 FlagNames SequenceTask::flags() {
   return {"--max_seq_length",    "--text_column_name", "--text_pair_column_name",
           "--label_column_name", "--hierarchical",     "--max_segments",
-          "--max_seg_length"};
+          "--max_seg_length",    "--unlabelled",       "--new_head"};
+}
+
+FlagNames SequenceTask::flags_with_classes() {
+  FlagNames all = flags();
+  all.insert("--class_names");
+  return all;
 }
 
 torch::nn::Module& SequenceTask::model() {
   return std::visit([](const auto& model) -> torch::nn::Module& { return *model; }, model_);
 }
 
-const std::vector<std::string>& SequenceTask::classes() const {
-  return *std::visit([](const auto& model) { return &model->labels(); }, model_);
+void SequenceTask::use_classes(const Classes& classes) {
+  classes_ = classes.names();
+  if (records_.contains(Split::train)) settings_.class_numbers = classes.numbers();
+}
+
+void SequenceTask::describe_input(Split split, nlohmann::json& facts) const {
+  facts["unlabelled_samples"] = unlabelled_.at(split);
 }
 
 int64_t SequenceTask::truncated() const {
@@ -150,13 +171,6 @@ void SequenceTask::save(const std::filesystem::path& folder) const {
   std::visit([&](const auto& model) { model->save_pretrained(folder); }, model_);
   tokenizer_.save_pretrained(folder);
   save_settings(folder, settings_, settings_.hierarchical ? flags() : FlagNames());
-}
-
-LabelIds SequenceTask::number_labels(const TextFile& file, std::span<const std::string> all,
-                                     std::span<const std::string> used) const {
-  LabelIds ids = classes_named_here_ ? ids_by_name(classes()) : match_labels(all, classes());
-  add_unseen_labels(ids, used, std::ssize(classes()), file.path);
-  return ids;
 }
 
 std::vector<double> SequenceTask::values_of(const at::Tensor& logits) {

@@ -4,8 +4,8 @@
 #include <map>
 #include <memory>
 #include <optional>
-#include <span>
 #include <string>
+#include <type_traits>
 #include <variant>
 #include <vector>
 
@@ -14,7 +14,7 @@
 #include "mezzo/models/hierarchical_classifier.h"
 #include "mezzo/models/sequence_classifier.h"
 #include "models/config.h"
-#include "tasks/labels.h"
+#include "tasks/classes.h"
 #include "tasks/task.h"
 #include "tasks/text_input.h"
 
@@ -28,22 +28,21 @@ class SequenceTask : public Task {
                const TextFiles& files, const ClassifierOptions& head);
 
   static FlagNames flags();
+  static FlagNames flags_with_classes();
 
   torch::nn::Module& model() override;
   int64_t size(Split split) const override { return std::ssize(records_.at(split)); }
   int64_t truncated() const override;
+  void describe_input(Split split, nlohmann::json& facts) const override;
   int64_t length(int64_t row) const override;
   int64_t backward(Rows rows, const Training& training) override;
   std::vector<std::string> predict(Rows rows) override;
   void save(const std::filesystem::path& folder) const override;
 
  protected:
-  const std::vector<std::string>& classes() const;
-
-  // The class of each label in `used`, which are those of the rows in use; `all` are those of the
-  // whole file. Both come from sorted_labels. Unseen ones are numbered beyond the classes.
-  LabelIds number_labels(const TextFile& file, std::span<const std::string> all,
-                         std::span<const std::string> used) const;
+  // By output: the model's, until use_classes names them.
+  const std::vector<std::string>& classes() const { return classes_; }
+  void use_classes(const Classes& classes);
 
   // [records, classes], fp64, for the validation records that the pass reaches: the first ones.
   at::Tensor validation_logits(Pass& pass);
@@ -63,11 +62,32 @@ class SequenceTask : public Task {
   at::Tensor logits_of(Split split, Rows rows);
 
   Settings settings_;
-  bool classes_named_here_;  // After a training file's labels, so no other reading is tried.
   Tokenizer tokenizer_;
   std::variant<std::shared_ptr<SequenceClassifier>, std::shared_ptr<HierarchicalClassifier>> model_;
   std::map<Split, std::vector<Document>> records_;
+  std::map<Split, int64_t> unlabelled_;
+  std::vector<std::string> classes_;
 };
+
+// Empty if the run has no such file. Label is std::string or std::vector<std::string>.
+template <class Label>
+FileLabels labels_in(const LabelledFiles<Label>& input, Split split) {
+  constexpr bool kOneClass = std::is_same_v<Label, std::string>;
+  FileLabels found{.form = kOneClass ? LabelForm::one_class : LabelForm::class_set};
+  if (!input.labels.contains(split)) return found;
+  found.file = input.files.at(split).path.string();
+  const std::vector<Label>& labels = input.labels.at(split);
+  const std::vector<int64_t>& lines = input.lines.at(split);
+  const size_t used = input.used_labels(split).size();
+  for (size_t row = 0; row < labels.size(); ++row) {
+    if constexpr (kOneClass) {
+      found.add(labels[row], lines[row], row < used);
+    } else {
+      for (const std::string& label : labels[row]) found.add(label, lines[row], row < used);
+    }
+  }
+  return found;
+}
 
 // The problem_type of a ...ForSequenceClassification config.json, or "" for any other model's.
 std::string problem_type_of(const Config& config);

@@ -1,69 +1,60 @@
 #include "tasks/tags.h"
 
 #include <algorithm>
-#include <cstddef>
-#include <format>
+#include <ranges>
+#include <string_view>
 
-#include "core/log.h"
-#include "io/text/conll_layout.h"
-#include "io/text/string_utils.h"
+#include "metrics/tag.h"
 
 namespace mezzo::tasks {
 namespace {
 
-bool are_numbers(std::span<const std::string> tags) {
-  return !tags.empty() && std::ranges::all_of(tags, is_digits);
-}
-
-// Unlike LABEL_0, or the classes of a model for whole texts.
-bool name_entities(std::span<const std::string> classes) {
-  return !entity_types(classes).empty();
+template <class Tags>
+bool has_prefix(const Tags& tags, std::string_view prefixes) {
+  return std::ranges::any_of(tags, [&](const std::string& text) {
+    const metrics::Tag tag = metrics::parse_tag(text);
+    return tag.is_prefixed() && tag.is_any(prefixes);
+  });
 }
 
 }  // namespace
 
-std::vector<std::string> classes_for_tags(std::vector<std::string> tags,
-                                          std::vector<std::string> known) {
-  std::vector<std::string> numbers;
-  numbers.reserve(known.size());
-  for (size_t id = 0; id < known.size(); ++id) numbers.push_back(std::to_string(id));
-  const auto is_known = [&](const std::string& tag) {
-    return std::ranges::count(numbers, tag) > 0;
-  };
-  if (name_entities(known) && std::ranges::all_of(tags, is_known)) return known;
-  return tags;
-}
-
-TagReading read_tags(std::span<const std::string> tags, std::span<const std::string> classes,
-                     bool named_here, const std::filesystem::path& file) {
-  const bool numbered = are_numbers(tags);
-  TagReading reading{
-      .ids = named_here && !numbered ? ids_by_name(classes) : match_labels(tags, classes),
-      .names = {classes.begin(), classes.end()},
-      .forms_entities = !numbered || name_entities(classes)};
-  add_unseen_labels(reading.ids, tags, std::ssize(classes), file);
-  for (const std::string& tag : tags) {
-    const auto id = static_cast<size_t>(reading.ids.at(tag));
-    if (id >= reading.names.size()) reading.names.resize(id + 1);
-    // The file's B-PER says more than the model's LABEL_1.
-    if (!numbered || id >= classes.size()) reading.names[id] = tag;
-  }
-  if (!reading.forms_entities) {
-    log(LogLevel::warning,
-        std::format("{}: the tags are numbers, and entities need names such as B-PER, so "
-                    "precision, recall and F1 are null. Write the names in the file, or give every "
-                    "number one under id2label in the model's config.json",
-                    file.string()));
-  }
-  return reading;
+bool form_entities(std::span<const std::string> tags) {
+  return std::ranges::any_of(tags, [](const std::string& text) {
+    const metrics::Tag tag = metrics::parse_tag(text);
+    return tag.is_prefixed() || tag.prefix == 'O';
+  });
 }
 
 std::set<std::string> entity_types(std::span<const std::string> tags) {
   std::set<std::string> types;
-  for (const std::string& tag : tags) {
-    if (tag != "O" && is_entity_tag(tag)) types.insert(tag.substr(2));
+  if (!form_entities(tags)) return types;
+  for (const std::string& text : tags) {
+    const std::string_view type = metrics::parse_tag(text).type;
+    if (type != metrics::Tag::kNoType) types.emplace(type);
   }
   return types;
+}
+
+void write_in_scheme_of(std::span<const std::string> classes,
+                        std::map<std::string, std::string>& tags) {
+  constexpr std::string_view kClosing = "ESLU";
+  std::string_view written;  // What each of those becomes.
+  if (!has_prefix(classes, "LU") && has_prefix(classes, "ES")) {
+    written = "ESES";
+  } else if (has_prefix(classes, "LU") && !has_prefix(classes, "ES")) {
+    written = "LULU";
+  } else if (!has_prefix(classes, kClosing)) {
+    // Without a B on both sides, only E can part two entities that touch.
+    const bool have_b = has_prefix(classes, "B") && has_prefix(tags | std::views::values, "BSU");
+    written = have_b ? "IBIB" : "ESES";
+  } else {
+    return;
+  }
+  for (std::string& text : tags | std::views::values) {
+    const metrics::Tag tag = metrics::parse_tag(text);
+    if (tag.is_any(kClosing)) text[tag.prefix_at] = written[kClosing.find(tag.prefix)];
+  }
 }
 
 }  // namespace mezzo::tasks

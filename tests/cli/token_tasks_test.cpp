@@ -83,7 +83,7 @@ TEST_F(TokenTask, NerLearnsAndTagsEveryWordOfLongSentences) {
   EXPECT_EQ(lines[2]["tags"].size(), 3);
 }
 
-TEST_F(TokenTask, NerNamesNumberedTagsAfterTheConfigOrSaysThatItCannot) {
+TEST_F(TokenTask, NerScoresNumberedTagsOnlyOnceTheyHaveNames) {
   write("numbers.jsonl", R"({"tokens": ["a", "p", "r"], "ner_tags": [0, 1, 2]}
 {"tokens": [], "ner_tags": []})");
   const std::string command =
@@ -97,8 +97,8 @@ TEST_F(TokenTask, NerNamesNumberedTagsAfterTheConfigOrSaysThatItCannot) {
 
   const json names{{"0", "O"}, {"1", "B-PER"}, {"2", "I-PER"}};
   set_config("id2label", names);
-  const Outcome named = succeed(command);
-  EXPECT_THAT(named.err, HasSubstr("'1' as B-PER"));
+  EXPECT_THAT(refusal(command), HasSubstr("--class_names O,B-PER,I-PER"));
+  const Outcome named = succeed(command + " --class_names O,B-PER,I-PER");
   EXPECT_EQ(json::parse(named.out)["eval_PER_f1"], 1);
   EXPECT_EQ(read_json("out/config.json")["id2label"], names);
 

@@ -25,6 +25,11 @@ struct ClassifierOptions {
   /// For `multi_label`, by class name: the share of the records that have it, between 0 and 1. A
   /// fresh head then starts at those odds. From even odds, rare labels can stall a run for epochs.
   std::map<std::string, double> label_shares;
+  /// Numbers the classes as `labels` lists them, whatever the checkpoint's order. Each class keeps
+  /// its trained row.
+  bool keep_order = false;
+  /// Starts the head fresh, even if the checkpoint's suits. Not with `require_head`.
+  bool new_head = false;
 };
 
 }  // namespace mezzo

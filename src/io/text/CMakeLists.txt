@@ -9,6 +9,7 @@ mezzo_add_component(
           delimited_table.cpp
           encoding.cpp
           json_table.cpp
+          label_spelling.cpp
           labelled_texts.cpp
           plain_texts.cpp
           retrieval.cpp
@@ -18,6 +19,7 @@ mezzo_add_component(
           tagged_sentences.cpp
           text_file.cpp
           translations.cpp
+          unlabelled.cpp
           written_list.cpp
   # These loop over every byte.
   HOT_SOURCES column_profile.cpp

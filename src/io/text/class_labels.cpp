@@ -1,15 +1,12 @@
 #include <algorithm>
-#include <cmath>
 #include <format>
 #include <span>
-#include <unordered_map>
 #include <unordered_set>
-#include <utility>
 
 #include "core/fail.h"
 #include "core/letter_case.h"
+#include "core/log.h"
 #include "io/text/cell.h"
-#include "io/text/column_finder.h"
 #include "io/text/label_column.h"
 #include "io/text/string_utils.h"
 
@@ -18,47 +15,25 @@ namespace {
 
 using ClassSet = std::vector<std::string>;
 
-struct Mention {
-  std::string_view label;
-  int64_t line = 0;
-};
-
-// "NaN" or "#N/A" among numbers would otherwise become a class unnoticed.
-void warn_of_words_among_numbers(const std::string& file, std::span<const Mention> mentions) {
-  const auto is_word = [](const Mention& mention) { return !parse_number(mention.label); };
-  const size_t words = std::ranges::count_if(mentions, is_word);
-  if (words == 0 || 2 * words >= mentions.size()) return;
-  const Mention& first = *std::ranges::find_if(mentions, is_word);
-  warn_at(file, first.line,
-          std::format("the label {} counts as a class, although most labels are numbers ({} of {} "
-                      "are not)",
-                      excerpt(first.label), words, mentions.size()));
-}
-
-void warn_of_labels_in_two_cases(const std::string& file, std::span<const Mention> mentions) {
-  std::unordered_map<std::string, std::string_view> spellings;
-  for (const auto& [label, line] : mentions) {
-    const std::string_view first = spellings.try_emplace(ascii_lower(label), label).first->second;
-    if (first != label) {
-      warn_at(
-          file, line,
-          std::format("the labels {} and {} count as two classes", excerpt(first), excerpt(label)));
-      return;
+// A spreadsheet that takes "4,27" for a number saves it as 4.27.
+void refuse_fractions_among_integers(Table& table, size_t column) {
+  Record* fraction = nullptr;
+  bool has_integers = false;
+  for (Record& record : table.records) {
+    const std::string cell = canonical_label(record.values[column].text);
+    if (cell.find('.') == std::string::npos) {
+      has_integers = has_integers || is_numeric(cell);
+    } else if (!parse_number(cell)) {
+      return;  // A list has such a label, so they are codes.
+    } else if (!fraction) {
+      fraction = &record;
     }
   }
-}
-
-// A spreadsheet that takes "4,27" for a number saves it as 4.27.
-void warn_of_fractions_among_integers(const std::string& file, std::span<const Mention> mentions) {
-  const auto is_integer = [](const Mention& mention) { return is_digits(mention.label); };
-  const auto fraction = std::ranges::find_if(mentions, [](const Mention& mention) {
-    return mention.label.find('.') != std::string_view::npos && parse_number(mention.label);
-  });
-  if (fraction != mentions.end() && std::ranges::any_of(mentions, is_integer)) {
-    warn_at(file, fraction->line,
-            std::format("the label {} counts as one class; if it is two, join them by a comma",
-                        excerpt(fraction->label)));
-  }
+  if (table.has_lists || !fraction || !has_integers) return;
+  Cell(table, *fraction, column)
+      .refuse(std::format("holds {}, which may be one label or two; write one as a list, such as "
+                          "[4.27], or join two by a comma",
+                          excerpt(fraction->values[column].text)));
 }
 
 // A comma is a decimal one only if it always is: beside "0,1", the label "1,0" is a list.
@@ -87,7 +62,7 @@ void refuse_decimal_commas(Table& table, size_t column) {
 }
 
 // Commas, unless the column has none. Spaces too between numbers, which is how NumPy writes them.
-std::string_view joiners_of(const Table& table, size_t column) {
+std::string_view joiners_of(Table& table, size_t column) {
   const auto first_with = [&](auto&& test) {
     return std::ranges::find_if(table.records, [&](const Record& record) {
       return test(std::string_view(record.values[column].text));
@@ -101,10 +76,17 @@ std::string_view joiners_of(const Table& table, size_t column) {
     return cell.find_first_not_of("0123456789.,[] \n") != cell.npos;
   };
   if (first_with(is_wordy) == none) return ", \n";
-  if (holding(",") != none || holding("[") != none || holding(";|") == none) return ",";
-  warn_at(table.file, holding(";|")->line,
-          "no labels are joined by commas, so they are split at ';' and '|'");
-  return ";|";
+  if (holding("[") != none || holding(";|") == none) return ",";
+  if (holding(",") == none) return ";|";
+  Cell(table, *holding(";|"), column)
+      .refuse(std::format("joins its labels by ';' or '|', or has one in a label, and line {} has "
+                          "a comma; join them all by commas, or write lists such as ['a; b', 'c']",
+                          holding(",")->line));
+}
+
+// `label` is from `value`. No spreadsheet has respelled a JSON string.
+std::string class_in(const Value& value, std::string_view label, bool decimal_commas = false) {
+  return value.is_string ? normalized_label(label) : canonical_label(label, decimal_commas);
 }
 
 bool is_one(std::string_view entry) {
@@ -153,61 +135,37 @@ ClassSet without_repeats(const ClassSet& set) {
 
 }  // namespace
 
-std::string canonical_label(std::string_view label, bool decimal_commas) {
-  constexpr double kLargestExactInteger = 0x1p53;
-  label = trim(label);
-  std::string number(label);
-  if (decimal_commas) std::ranges::replace(number, ',', '.');
-  const std::optional<double> value = parse_number(number);
-  if (!value || number.find_first_of(".+-") == std::string::npos || *value != std::trunc(*value) ||
-      std::abs(*value) > kLargestExactInteger) {
-    return std::string(label);
-  }
-  return std::to_string(static_cast<int64_t>(*value));
-}
-
 std::vector<std::string> take_classes(Table& table, size_t column) {
   const bool decimal_commas = has_decimal_commas(table, column);
   std::vector<std::string> classes;
-  classes.reserve(table.records.size());  // The mentions point into it.
-  std::vector<Mention> mentions;
+  classes.reserve(table.records.size());
   for (Record& record : table.records) {
     const std::string label =
         Cell(table, record, column).take_text("; several labels need --task multi_label");
-    classes.push_back(canonical_label(label, decimal_commas));
-    if (classes.back().empty()) {
-      fail("{}:{}: the label (column {}) is empty; fill it in or remove the record", table.file,
-           record.line, excerpt(column_reference(table, column)));
-    }
-    mentions.push_back({classes.back(), record.line});
+    classes.push_back(class_in(record.values[column], label, decimal_commas));
   }
-  warn_of_words_among_numbers(table.file, mentions);
-  warn_of_labels_in_two_cases(table.file, mentions);
   return classes;
 }
 
 std::vector<ClassSet> take_class_sets(Table& table, size_t column) {
   refuse_decimal_commas(table, column);
+  refuse_fractions_among_integers(table, column);
   const std::string_view joiners = joiners_of(table, column);
   std::vector<ClassSet> sets;
   for (Record& record : table.records) {
-    sets.push_back(Cell(table, record, column).take_names(joiners));
-    for (std::string& label : sets.back()) label = canonical_label(label);
+    ClassSet& set = sets.emplace_back(Cell(table, record, column).take_names(joiners));
+    const Value& value = record.values[column];
+    for (size_t i = 0; i < set.size(); ++i) {
+      set[i] = class_in(value.kind == Value::Kind::list ? value.items[i] : value, set[i]);
+    }
   }
   const bool indicators = are_indicators(table, sets);
   if (indicators) {
-    warn_at(table.file, table.records.front().line,
-            "the labels are read as a 0 or 1 for each class, and the classes are named by their "
-            "positions, counted from 0");
+    log(LogLevel::info, std::format("{}: the labels are a 0 or 1 for each class, so the classes "
+                                    "are numbered by their positions, from 0",
+                                    table.file));
   }
-  std::vector<Mention> mentions;
-  for (size_t i = 0; i < sets.size(); ++i) {
-    sets[i] = indicators ? positions_of_ones(sets[i]) : without_repeats(sets[i]);
-    for (const std::string& label : sets[i]) mentions.push_back({label, table.records[i].line});
-  }
-  warn_of_words_among_numbers(table.file, mentions);
-  warn_of_labels_in_two_cases(table.file, mentions);
-  warn_of_fractions_among_integers(table.file, mentions);
+  for (ClassSet& set : sets) set = indicators ? positions_of_ones(set) : without_repeats(set);
   return sets;
 }
 

@@ -1,16 +1,18 @@
 #include "models/heads/classifier_head.h"
 
+#include <ATen/ops/tensor.h>
+
 #include <algorithm>
 #include <cmath>
 #include <format>
 #include <optional>
-#include <set>
 #include <string_view>
+#include <unordered_set>
 #include <utility>
 
 #include "core/fail.h"
-#include "core/letter_case.h"
 #include "core/log.h"
+#include "io/text/label_spelling.h"
 #include "models/family.h"
 #include "models/modules.h"
 
@@ -23,27 +25,36 @@ std::string_view name_in_config(ProblemType problem) {
                                              : "single_label_classification";
 }
 
+std::vector<std::string> placeholder_classes(int64_t count) {
+  std::vector<std::string> labels;
+  labels.reserve(std::max<int64_t>(count, 0));
+  for (int64_t id = 0; id < count; ++id) labels.push_back(std::format("LABEL_{}", id));
+  return labels;
+}
+
+// In any order. `b` has no name twice.
+bool are_same_classes(const std::vector<std::string>& a, const std::vector<std::string>& b) {
+  using Set = std::unordered_set<std::string_view>;
+  return a.size() == b.size() && Set(a.begin(), a.end()) == Set(b.begin(), b.end());
+}
+
 std::vector<std::string> name_classes(const Config& config, const ClassifierOptions& options) {
   std::vector<std::string> known = config.labels();
   if (!options.labels.empty()) {
     if (options.num_labels != 0 && options.num_labels != std::ssize(options.labels)) {
       fail("num_labels is {}, but {} labels are named", options.num_labels, options.labels.size());
     }
-    std::set<std::string_view> seen;
+    std::unordered_set<std::string_view> seen;
     for (const std::string& label : options.labels) {
       if (!seen.insert(label).second) fail("the label '{}' is named twice", label);
     }
-    return std::ranges::is_permutation(known, options.labels) ? known : options.labels;
+    return !options.keep_order && are_same_classes(known, options.labels) ? known : options.labels;
   }
   int64_t count = options.num_labels;
   if (count == 0) {
     count = options.problem_type == ProblemType::regression ? 1 : outputs_in_config(config);
   }
-  if (count == std::ssize(known)) return known;
-  std::vector<std::string> labels;
-  labels.reserve(std::max<int64_t>(count, 0));
-  for (int64_t id = 0; id < count; ++id) labels.push_back(std::format("LABEL_{}", id));
-  return labels;
+  return count == std::ssize(known) ? known : placeholder_classes(count);
 }
 
 bool reads_other_input(const Config& config, HeadInput input) {
@@ -58,16 +69,6 @@ bool are_names(const std::vector<std::string>& classes) {
   return !std::ranges::all_of(classes, [](const std::string& name) {
     return name.starts_with("LABEL_") || name.find_first_not_of("-0123456789") == std::string::npos;
   });
-}
-
-// The class of that name, in that letter case if there is a choice.
-std::optional<int64_t> find_class(const std::vector<std::string>& known, const std::string& name) {
-  auto found = std::ranges::find(known, name);
-  if (found == known.end()) {
-    found = std::ranges::find_if(
-        known, [&](const std::string& other) { return ascii_lower(name) == ascii_lower(other); });
-  }
-  return found != known.end() ? std::optional(found - known.begin()) : std::nullopt;
 }
 
 void start_at_odds(const at::Tensor& output_bias, const HeadPurpose& purpose) {
@@ -85,24 +86,32 @@ void match_rows(Checkpoint& checkpoint, torch::nn::Module& model, const std::str
   const std::vector<std::string> known = checkpoint.config().labels();
   torch::nn::Module& output = container(model, layer);
   start_fresh(output, checkpoint.config(), purpose);
-  std::set<std::string> kept;
+  const ClassFinder finder(known);
+  std::vector<int64_t> rows;
+  std::vector<int64_t> stored_rows;
+  for (int64_t row = 0; row < std::ssize(classes); ++row) {
+    if (const std::optional<int64_t> from = finder.alike(classes[row])) {
+      rows.push_back(row);
+      stored_rows.push_back(*from);
+    }
+  }
+  size_t kept = 0;
   for (const auto& parameter : output.named_parameters()) {
     const at::Tensor stored = checkpoint.read(layer + "." + parameter.key());
     if (!stored.defined() || stored.dim() != parameter->dim() ||
         stored.size(0) != std::ssize(known) || stored[0].sizes() != (*parameter)[0].sizes()) {
       continue;
     }
-    for (int64_t row = 0; row < std::ssize(classes); ++row) {
-      if (const std::optional<int64_t> from = find_class(known, classes[row])) {
-        parameter->detach()[row].copy_(stored[*from]);
-        kept.insert(classes[row]);
-      }
-    }
+    parameter->detach().index_copy_(
+        0, at::tensor(rows, at::kLong),
+        stored.index_select(0, at::tensor(stored_rows, at::kLong)).to(parameter->scalar_type()));
+    kept = rows.size();
   }
   log(LogLevel::info,
-      std::format("{} has other classes: {} of the {} keep their row of {} by name, and the rest "
-                  "start fresh",
-                  checkpoint.source().name(), kept.size(), classes.size(), layer));
+      std::format(
+          "{} has other classes, or another order: {} of the {} keep their row of {} by name{}",
+          checkpoint.source().name(), kept, classes.size(), layer,
+          kept < classes.size() ? ", and the rest start fresh" : ""));
 }
 
 }  // namespace
@@ -112,7 +121,13 @@ int64_t outputs_in_config(const Config& config) {
   return known.empty() ? config.size("num_labels", 2) : std::ssize(known);
 }
 
+std::vector<std::string> classes_in_config(const Config& config) {
+  return name_classes(config, {});
+}
+
 std::vector<std::string> choose_classes(const Config& config, const ClassifierOptions& options) {
+  if (options.new_head && options.require_head)
+    fail("new_head and require_head exclude each other");
   std::vector<std::string> classes = name_classes(config, options);
   if (options.problem_type == ProblemType::regression && classes.size() != 1) {
     fail("a regression head has 1 output; got {} labels", classes.size());
@@ -153,15 +168,17 @@ HeadPurpose purpose_for_texts(const ClassifierOptions& options, std::vector<std:
   if (!options.label_shares.empty() && options.problem_type != ProblemType::multi_label) {
     fail("label_shares is for ProblemType::multi_label; leave it empty");
   }
+  const std::unordered_set<std::string> known(classes.begin(), classes.end());
   for (const auto& [label, share] : options.label_shares) {
-    if (std::ranges::find(classes, label) == classes.end()) {
+    if (!known.contains(label)) {
       fail("label_shares names '{}', which is not one of the classes", label);
     }
     if (!(share > 0) || share >= 1) {
       fail("the share of label '{}' must be above 0 and below 1; got {}", label, share);
     }
   }
-  return {HeadInput::texts, options.problem_type, std::move(classes), options.label_shares};
+  return {HeadInput::texts, options.problem_type, std::move(classes), options.label_shares,
+          options.new_head};
 }
 
 void start_fresh(torch::nn::Module& head, const Config& config, const HeadPurpose& purpose) {
@@ -183,6 +200,10 @@ void adapt_head(Checkpoint& checkpoint, torch::nn::Module& model, const std::str
   std::string trained_for = config.text("problem_type", problem);
   if (purpose.input == HeadInput::tokens) trained_for = problem;  // The key means nothing to those.
   if (reads_other_input(config, purpose.input)) trained_for = "another task";
+  if (purpose.starts_fresh) {
+    start_fresh(container(model, head), config, purpose);
+    return;
+  }
   if (trained_for != problem) {
     start_fresh(container(model, head), config, purpose);
     log(LogLevel::info, std::format("{}: {} was trained for {}, so it starts fresh",
@@ -190,8 +211,11 @@ void adapt_head(Checkpoint& checkpoint, torch::nn::Module& model, const std::str
     return;
   }
   const std::vector<std::string> known = config.labels();
-  if (known == purpose.classes || !are_names(known) || !are_names(purpose.classes)) return;
-  match_rows(checkpoint, model, layer, purpose);
+  if (known == purpose.classes) return;
+  if ((are_names(known) && are_names(purpose.classes)) ||
+      are_same_classes(known, purpose.classes)) {
+    match_rows(checkpoint, model, layer, purpose);
+  }
 }
 
 Config classifier_config(const Encoder& encoder, const std::vector<std::string>& classes,

@@ -20,6 +20,9 @@ inline constexpr const char* kDocumentEncoder = "document_encoder";
 // The outputs of the head that the config describes.
 int64_t outputs_in_config(const Config& config);
 
+// Their names: LABEL_0 and so on, if it gives none.
+std::vector<std::string> classes_in_config(const Config& config);
+
 // A name for each output.
 std::vector<std::string> choose_classes(const Config& config, const ClassifierOptions& options);
 
@@ -38,6 +41,7 @@ struct HeadPurpose {
   ProblemType problem;
   std::vector<std::string> classes;
   std::map<std::string, double> shares;  // As ClassifierOptions::label_shares.
+  bool starts_fresh = false;
 };
 
 HeadPurpose purpose_for_texts(const ClassifierOptions& options, std::vector<std::string> classes);

@@ -51,7 +51,7 @@ std::shared_ptr<TokenClassifier> TokenClassifier::from_pretrained(
   } else {
     checkpoint.load_into(*model, {"classifier"});
     adapt_head(checkpoint, *model, "classifier",
-               {HeadInput::tokens, options.problem_type, model->labels()});
+               {HeadInput::tokens, options.problem_type, model->labels(), {}, options.new_head});
   }
   return model;
 }

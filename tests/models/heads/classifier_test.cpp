@@ -308,6 +308,38 @@ TEST(ProblemTypes, AHeadForAnotherIsRefusedOrStartsFresh) {
   EXPECT_THAT(log.text(), HasSubstr("trained for multi_label_classification, so it starts fresh"));
 }
 
+TEST(Heads, TakeAnOrderOrStartFreshOnRequest) {
+  const LogCapture log;
+  EditedCopy copy("bert_gelu");
+  copy.config["id2label"] = {{"0", "0"}, {"1", "1"}, {"2", "2"}};
+  const at::Tensor& trained = copy.weights.at("classifier.weight");
+  const auto head = [&](const ClassifierOptions& options) {
+    return SequenceClassifier::from_pretrained(copy.write(), options)
+        ->named_parameters()["classifier.weight"];
+  };
+  EXPECT_TRUE(head({.labels = {"2", "1", "0"}}).equal(trained));
+  EXPECT_TRUE(head({.labels = {"2", "1", "0"}, .keep_order = true}).equal(trained.flip(0)));
+  EXPECT_FALSE(head({.new_head = true}).equal(trained));
+  EXPECT_THAT([&] { head({.require_head = true, .new_head = true}); }, rejects("exclude"));
+}
+
+TEST(Heads, KeepTheirRowsAmongTenThousandNewClasses) {
+  constexpr int64_t kClasses = 10'000;
+  const LogCapture log;
+  EditedCopy copy("bert_gelu");
+  std::vector<std::string> labels;
+  for (int64_t id = 0; id < kClasses; ++id) {
+    copy.config["id2label"][std::to_string(id)] = std::format("Cafe\u0301 {}", id);
+    labels.push_back(std::format("caf\u00E9\u00A0{}", id + (kClasses / 2)));
+  }
+  const at::Tensor trained = copy.weights["classifier.weight"] = torch::randn({kClasses, 39});
+  copy.weights["classifier.bias"] = torch::zeros({kClasses});
+  const at::Tensor head = SequenceClassifier::from_pretrained(copy.write(), {.labels = labels})
+                              ->named_parameters()["classifier.weight"];
+  EXPECT_TRUE(head.slice(0, 0, kClasses / 2).equal(trained.slice(0, kClasses / 2)));
+  EXPECT_LT(head.slice(0, kClasses / 2).std().item<double>(), 0.05);
+}
+
 TEST(ProblemTypes, AFreshMultiLabelHeadStartsAtTheLabelsOdds) {
   const LogCapture log;
   const std::vector<std::vector<std::string>> sets{{"a", "b", "b"}, {"a"}, {"a"}};
