@@ -92,4 +92,19 @@ struct Judgement {
 std::vector<Judgement> judge_queries(std::span<const Query> records,
                                      std::span<const Passage> corpus);
 
+/// For each query, the position in the corpus of the query itself, or -1. That is a passage with
+/// its id and, for the most part, its words: queries and passages may be numbered apart, and then
+/// an id alone means nothing. A query's positive is never the query itself.
+std::vector<int64_t> find_in_corpus(std::span<const Query> queries,
+                                    std::span<const Passage> corpus);
+
+/// The same for texts that have no positives.
+std::vector<int64_t> find_in_corpus(std::span<const Passage> queries,
+                                    std::span<const Passage> corpus);
+
+/// `search_passages`, with each query's row in `left_out` kept from its hits, as BEIR keeps a query
+/// from finding itself. Throws InputError unless there is one for each query.
+std::vector<Hits> search_passages(const at::Tensor& queries, const at::Tensor& passages, int64_t k,
+                                  std::span<const int64_t> left_out);
+
 }  // namespace mezzo

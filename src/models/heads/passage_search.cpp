@@ -12,6 +12,7 @@
 #include "core/fail.h"
 #include "core/scaled.h"
 #include "mezzo/core/autocast.h"
+#include "mezzo/models/retrieval_set.h"
 #include "mezzo/models/retriever.h"
 
 namespace mezzo {
@@ -22,8 +23,10 @@ constexpr int64_t kSearchQueries = 256;
 constexpr int64_t kSearchPassages = 4096;
 
 // Adds the rows from `first_row` on. They come in order, so one that only ties goes behind.
-void keep_best_hits(Hits& hits, std::span<const float> scores, int64_t first_row, int64_t k) {
+void keep_best_hits(Hits& hits, std::span<const float> scores, int64_t first_row, int64_t k,
+                    int64_t left_out) {
   for (int64_t i = 0; i < std::ssize(scores); ++i) {
+    if (first_row + i == left_out) continue;
     const float score = scores[i];
     if (!std::isfinite(score)) {
       throw NumericalError(std::format("a score of passage {} is not finite", first_row + i + 1));
@@ -54,6 +57,16 @@ void check_embeddings(const at::Tensor& queries, const at::Tensor& passages) {
 std::vector<Hits> search_passages(const at::Tensor& queries, const at::Tensor& passages,
                                   int64_t k) {
   check_embeddings(queries, passages);
+  return search_passages(queries, passages, k, std::vector<int64_t>(queries.size(0), -1));
+}
+
+std::vector<Hits> search_passages(const at::Tensor& queries, const at::Tensor& passages, int64_t k,
+                                  std::span<const int64_t> left_out) {
+  check_embeddings(queries, passages);
+  if (std::ssize(left_out) != queries.size(0)) {
+    fail("left_out must have a row, or -1, for each of the {} queries; got {}", queries.size(0),
+         left_out.size());
+  }
   if (k < 1) fail("cannot search for the best {} passages: k must be positive", k);
   const c10::NoGradGuard no_grad;
   const Autocast wide(Precision::fp32);
@@ -68,7 +81,8 @@ std::vector<Hits> search_passages(const at::Tensor& queries, const at::Tensor& p
       const std::span<const float> values(scores.const_data_ptr<float>(), scores.numel());
       const int64_t columns = scores.size(1);
       for (int64_t i = 0; i < scores.size(0); ++i) {
-        keep_best_hits(hits[query + i], values.subspan(i * columns, columns), row, k);
+        keep_best_hits(hits[query + i], values.subspan(i * columns, columns), row, k,
+                       left_out[query + i]);
       }
     }
   }

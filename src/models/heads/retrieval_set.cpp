@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "io/text/label_spelling.h"
 #include "io/text/string_utils.h"
 
 namespace mezzo {
@@ -49,6 +50,24 @@ class PassageNumbers {
   TextNumbers titled_by_body_;
   int64_t size_ = 0;
 };
+
+std::set<std::string> words_in(std::string_view text) {
+  const std::string folded = folded_label(text);
+  std::set<std::string> words;
+  for (const std::string_view word : split(folded, " .,;:!?()\"")) {
+    if (!word.empty()) words.emplace(word);
+  }
+  return words;
+}
+
+// At least half of the words that either has.
+bool share_most_words(std::string_view a, std::string_view b) {
+  const std::set<std::string> first = words_in(a);
+  const std::set<std::string> second = words_in(b);
+  const int64_t shared =
+      std::ranges::count_if(first, [&](const std::string& word) { return second.contains(word); });
+  return 2 * shared >= std::ssize(first) + std::ssize(second) - shared;
+}
 
 void check_record(int64_t record, int64_t size) {
   if (record < 0 || record >= size) fail("there is no record {} in a set of {}", record, size);
@@ -184,6 +203,37 @@ std::vector<Judgement> judge_queries(std::span<const Query> records,
     }
   }
   return judgements;
+}
+
+std::vector<int64_t> find_in_corpus(std::span<const Passage> queries,
+                                    std::span<const Passage> corpus) {
+  std::unordered_map<std::string_view, int64_t> rows_by_id;
+  for (int64_t row = 0; row < std::ssize(corpus); ++row) {
+    if (!corpus[row].id.empty()) rows_by_id.try_emplace(corpus[row].id, row);
+  }
+  std::vector<int64_t> rows(queries.size(), -1);
+  for (size_t i = 0; i < queries.size(); ++i) {
+    const auto found = rows_by_id.find(queries[i].id);
+    if (found == rows_by_id.end()) continue;
+    const Passage& passage = corpus[found->second];
+    if (share_most_words(queries[i].text, passage.text) ||
+        share_most_words(full_text(queries[i]), full_text(passage))) {
+      rows[i] = found->second;
+    }
+  }
+  return rows;
+}
+
+std::vector<int64_t> find_in_corpus(std::span<const Query> queries,
+                                    std::span<const Passage> corpus) {
+  std::vector<Passage> texts;
+  texts.reserve(queries.size());
+  for (const Query& query : queries) texts.push_back({.id = query.id, .text = query.text});
+  std::vector<int64_t> rows = find_in_corpus(texts, corpus);
+  for (const auto& [record, relevant] : judge_queries(queries, corpus)) {
+    if (std::ranges::binary_search(relevant, rows[record])) rows[record] = -1;
+  }
+  return rows;
 }
 
 }  // namespace mezzo

@@ -94,5 +94,28 @@ TEST(JudgeQueries, FindsPositivesByIdThenTextAndNumbersTheMissing) {
   EXPECT_EQ(pool, "axbcy");
 }
 
+TEST(FindInCorpus, AnIdAloneDoesNotMakeAPassageTheQuery) {
+  const std::vector<Passage> corpus{{"1", "", "Boil it for seven minutes."},
+                                    {"2", "Pets", "what do pandas eat"},
+                                    {"3", "", "Why is the sky blue?"}};
+  std::vector<Query> queries{
+      {.text = "how long to boil it", .positives = {corpus[1]}, .id = "1"},
+      {.text = "What do  pandas eat, really?", .positives = {corpus[0]}, .id = "2"},
+      {.text = "why is the sky blue", .positives = {corpus[2]}, .id = "3"},
+      {.text = "what do pandas eat", .positives = {corpus[0]}}};
+  EXPECT_THAT(find_in_corpus(queries, corpus), ElementsAre(-1, 1, -1, -1));
+  EXPECT_THAT(find_in_corpus(corpus, corpus), ElementsAre(0, 1, 2));
+}
+
+TEST(FindInCorpus, ARowThatIsLeftOutCostsNoHit) {
+  const at::Tensor passages = torch::tensor({{3.0F}, {2.0F}, {1.0F}});
+  const at::Tensor queries = torch::ones({2, 1});
+  EXPECT_THAT(
+      search_passages(queries, passages, 2, std::vector<int64_t>{0, -1}),
+      ElementsAre(Field(&Hits::rows, ElementsAre(1, 2)), Field(&Hits::rows, ElementsAre(0, 1))));
+  EXPECT_THAT([&] { search_passages(queries, passages, 2, std::vector<int64_t>{0}); },
+              rejects("each of the 2 queries"));
+}
+
 }  // namespace
 }  // namespace mezzo::test::retrieval_set
