@@ -337,7 +337,9 @@ void Classes::refuse_other_classes(const FileLabels& labels, const LabelReading&
                           Unlabelled(options_.unlabelled).flag_with(doubts.like_none));
     refuse_numbers(options_, labels, names_, also);
   }
-  NameList with_theirs = reading.names;
+  NameList with_theirs = names_;
+  std::ranges::copy_if(labels.sorted(), std::back_inserter(with_theirs),
+                       [&](const std::string& label) { return !finder.alike(label); });
   for (const std::string& spelling : doubts.respelled | std::views::keys) {
     with_theirs.push_back(spelling);
   }
@@ -361,7 +363,7 @@ void Classes::refuse_other_classes(const FileLabels& labels, const LabelReading&
   const std::string as_misses =
       seen.empty() || !numbering_.empty()
           ? ""
-          : std::format("Pass {} to count them as misses. ", class_names_flag(reading.names));
+          : std::format("Pass {} to count them as misses. ", class_names_flag(with_theirs));
   NameList guess = labels.are_integers() ? labels.sorted() : names_;
   if (as_many && !labels.are_integers()) {  // Those that match keep their places.
     auto next = unseen.begin();

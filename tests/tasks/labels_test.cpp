@@ -241,8 +241,8 @@ TEST(Classes, TagsAreReadInTheModelsScheme) {
   const FileLabels bilou = tags_of({"B-X", "L-X", "O", "U-X", "U-Y"});
   EXPECT_EQ(evaluated({{"O", "B-X", "I-X"}}, bilou),
             "B-X=1:B-X L-X=2:I-X O=0:O U-X=1:B-X U-Y=3:B-Y");
-  EXPECT_EQ(evaluated({{"O", "B-X", "I-X", "E-X", "S-X"}}, bilou),
-            "B-X=1:B-X L-X=3:E-X O=0:O U-X=4:S-X U-Y=5:S-Y");
+  EXPECT_EQ(evaluated({{"O", "B-X", "I-X", "E-X", "S-X", "S-Z"}}, bilou),
+            "B-X=1:B-X L-X=3:E-X O=0:O U-X=4:S-X U-Y=6:S-Y");
 }
 
 }  // namespace
