@@ -4,6 +4,7 @@ mezzo_add_component(
           adamw.cpp
           advice.cpp
           fault_finder.cpp
+          foreign_leaves.cpp
           gradient_exchange.cpp
           gradients.cpp
           layer_names.cpp

@@ -3,10 +3,7 @@
 #include <algorithm>
 #include <format>
 #include <string>
-#include <unordered_set>
 
-#include "amp/graph_leaves.h"
-#include "core/describe.h"
 #include "core/log.h"
 
 namespace mezzo::amp {
@@ -39,24 +36,6 @@ void warn_of_slow_layers(const torch::nn::Module& module) {
   for (const auto& layer : module.named_modules("", /*include_self=*/false)) {
     if (warn_if_slow(std::format("layer '{}'", layer.key()), *layer.value())) return;
   }
-}
-
-bool warn_of_untrained_leaf(const at::Tensor& loss, const MasterWeights& masters) {
-  std::unordered_set<const c10::TensorImpl*> trained;
-  for (const auto& master : masters.parameters())
-    trained.insert(master.value.unsafeGetTensorImpl());
-
-  const auto leaves = leaves_of(loss);
-  const auto untrained = std::ranges::find_if(leaves, [&](const auto* leaf) {
-    return !trained.contains(leaf->variable.unsafeGetTensorImpl());
-  });
-  if (untrained == leaves.end()) return false;
-  log(LogLevel::warning,
-      std::format("the loss depends on a tensor of shape {} that requires a gradient but is not a "
-                  "registered parameter of the wrapped module. It is not trained, and its "
-                  "gradient stays scaled",
-                  describe((*untrained)->variable.sizes())));
-  return true;
 }
 
 }  // namespace mezzo::amp

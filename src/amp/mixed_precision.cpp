@@ -13,6 +13,7 @@
 
 #include "amp/advice.h"
 #include "amp/fault_finder.h"
+#include "amp/foreign_leaves.h"
 #include "amp/gradient_exchange.h"
 #include "amp/gradients.h"
 #include "amp/option_checks.h"
@@ -105,9 +106,10 @@ class MixedPrecision::Impl {
     window_.open = true;
     window_.had_last = micro_batch.last;
     if (loss.count == 0) return;
-    if (!warned_of_leaf_) warned_of_leaf_ = amp::warn_of_untrained_leaf(loss.sum, masters_);
+    const amp::ForeignLeaves foreign(loss.sum, masters_);
+    if (!warned_of_leaf_) warned_of_leaf_ = foreign.warn();
     try {
-      accumulate(loss);
+      foreign.unscale_during(scaler_.scale(), [&] { accumulate(loss); });
     } catch (...) {
       close_window();  // Part of a micro-batch's gradient cannot be taken out again.
       throw;

@@ -438,5 +438,16 @@ TEST(Masters, AWeightAssignedBehindTheModulesBackIsReported) {
   EXPECT_THAT(log.text(), testing::AllOf(HasSubstr("[1, 3]"), HasSubstr("not trained")));
 }
 
+TEST(Masters, ATensorThatIsNoMasterGetsAnUnscaledGradient) {
+  Weights model;
+  MixedPrecision amp(model, {.precision = Precision::fp16});
+  const LogCapture log;
+  const at::Tensor input = torch::ones({2}, torch::requires_grad());
+  for (int step = 0; step < 2; ++step) {
+    train_step(amp, [&] { return model.w.sum() + 3 * input.sum(); });
+  }
+  EXPECT_TRUE(input.grad().equal(torch::full({2}, 6.0)));
+}
+
 }  // namespace
 }  // namespace mezzo::test
