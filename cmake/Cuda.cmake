@@ -3,7 +3,7 @@
 set(MEZZO_CUDA_KERNELS attention attention_backward cross_entropy elementwise layer_norm matmul
                        optimizer)
 list(TRANSFORM MEZZO_CUDA_KERNELS REPLACE .+ ${PROJECT_SOURCE_DIR}/src/kernels/cuda/\\0.cu)
-set(MEZZO_CUDA_OPS accelerator attention flash_attention primitives self_check)
+set(MEZZO_CUDA_OPS accelerator attention flash_attention primitives)
 list(TRANSFORM MEZZO_CUDA_OPS REPLACE .+ ${PROJECT_SOURCE_DIR}/src/ops/cuda/\\0.cpp)
 
 if(NOT MEZZO_USE_CUDA)

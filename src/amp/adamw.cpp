@@ -8,6 +8,7 @@
 #include "amp/option_checks.h"
 #include "amp/updaters.h"
 #include "kernels/cpu/optimizer.h"
+#include "kernels/trace.h"
 
 namespace mezzo::amp {
 namespace {
@@ -46,6 +47,7 @@ class AdamWUpdater final : public Updater {
                         elements(variance).data(), static_cast<float>(decay),
                         static_cast<float>(step_size), static_cast<float>(correction)});
       } else {
+        kernels::Trace::record_fallback("adamw");
         const at::Tensor g = grad * grad_factor;
         mean.lerp_(g, 1 - constants.beta1);
         variance.mul_(constants.beta2).addcmul_(g, g, 1 - constants.beta2);

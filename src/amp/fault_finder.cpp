@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "core/compute_scope.h"
+#include "kernels/lost_rows.h"
 #include "mezzo/core/autocast.h"
 
 namespace mezzo::amp {
@@ -79,6 +80,14 @@ std::string explain_layer(const LayerUse& use, const LayerUse* exact, Precision 
   if (exact == nullptr) {
     return std::format("The first non-finite value is in the {}. {}", value,
                        remedy(use, true, precision, range_scaling));
+  }
+  if (precision == Precision::fp16 && range_scaling && in_input &&
+      exact->input_spread >= kernels::kLosingSpread) {
+    return std::format(
+        "The rows of the {} differ in size by a factor of {:.1e}, which is more than one fp16 "
+        "scale "
+        "can span. Use bf16, or check the weights for an outlier",
+        value, exact->input_spread);
   }
   const double size = in_input ? exact->input.value_or(0) : exact->output;
   if (precision == Precision::fp16 && size > kNearFp16Max) {

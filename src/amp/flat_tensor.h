@@ -19,9 +19,8 @@ bool are_flat(const Tensors&... tensors) {
 // The same for a GPU's kernels, which take those on `device` in one launch.
 template <class... Tensors>
 bool are_flat_on(at::Device device, const at::Tensor& first, const Tensors&... others) {
-  const ops::Accelerator* accelerator = ops::accelerator_for(first);
-  return accelerator != nullptr && first.device() == device && first.is_contiguous() &&
-         (others.is_contiguous() && ...) && accelerator->can_optimize(device);
+  return ops::accelerator_for(first) != nullptr && first.device() == device &&
+         first.is_contiguous() && (others.is_contiguous() && ...);
 }
 
 inline std::span<float> elements(const at::Tensor& tensor) {

@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <format>
+#include <functional>
 #include <ranges>
 #include <span>
 #include <string>
@@ -81,6 +82,13 @@ GradientExchange::GradientExchange(const MasterWeights& masters, Processes proce
 
 void GradientExchange::send_during(const at::Tensor& loss, const std::function<void()>& backward) {
   using torch::autograd::variable_list;
+  // Autograd has a thread for each device. Their hooks would race, and use each other's streams.
+  const auto device_of = [](const Slot& slot) { return slot.master->value.device(); };
+  if (std::ranges::adjacent_find(slots_, std::not_equal_to(), device_of) != slots_.end()) {
+    backward();
+    return;
+  }
+
   std::unordered_map<const c10::TensorImpl*, size_t> bucket_of;
   for (const Slot& slot : slots_) bucket_of[slot.master->value.unsafeGetTensorImpl()] = slot.bucket;
 

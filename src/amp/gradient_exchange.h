@@ -24,6 +24,7 @@ class GradientExchange {
   GradientExchange(const MasterWeights& masters, Processes processes, double factor);
 
   // Calls `backward`, the step's last pass from `loss`, and sends each bucket once it is complete.
+  // If the masters lie on several devices, it leaves them all to `finish`.
   void send_during(const at::Tensor& loss, const std::function<void()>& backward);
 
   // Sends the rest, and makes the sums the masters' gradients. One that no process reached has

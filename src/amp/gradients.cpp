@@ -17,12 +17,14 @@
 #include "core/device.h"
 #include "core/fail.h"
 #include "kernels/cpu/optimizer.h"
+#include "kernels/trace.h"
 
 namespace mezzo::amp {
 namespace {
 
 // [1, 2], as Accelerator::magnitudes gives it.
 at::Tensor reference_magnitude(const at::Tensor& tensor) {
+  kernels::Trace::record_fallback("magnitudes");
   const at::Tensor norm = at::linalg_vector_norm(tensor, 2, std::nullopt, false, at::kDouble);
   return at::stack({tensor.abs().max().to(at::kDouble), norm.square()}).unsqueeze(0);
 }

@@ -10,6 +10,8 @@
 #include <string_view>
 #include <utility>
 
+#include "kernels/lost_rows.h"
+
 namespace mezzo::amp {
 namespace {
 
@@ -42,6 +44,14 @@ std::vector<at::Tensor> floating_inputs(const at::RecordFunction& call) {
   std::erase_if(tensors,
                 [](const at::Tensor& t) { return !t.defined() || !t.is_floating_point(); });
   return tensors;
+}
+
+// Among the rows that mark_if_lost would not take for zeros.
+double spread_of(const at::Tensor& rows) {
+  if (rows.numel() == 0) return 1;
+  const at::Tensor sizes = rows.abs().amax(1).to(at::kCPU, at::kDouble);
+  const at::Tensor usable = sizes.masked_select(sizes.ge(kernels::kLeastUsableFp16));
+  return usable.numel() == 0 ? 1 : (usable.max() / usable.min()).item<double>();
 }
 
 }  // namespace
@@ -142,7 +152,11 @@ void LayerRecorder::record(const LayerCall& call) {
   use.is_plain_fp16 =
       is_rounded_output ||
       (has_input && call.input.data.scalar_type() == at::kHalf && !call.input.scale.defined());
-  if (has_input) use.input = largest_value(call.input.widen());
+  if (has_input) {
+    const at::Tensor input = call.input.widen();
+    use.input = largest_value(input);
+    use.input_spread = spread_of(input);
+  }
   if (std::isinf(use.output)) use.weight = largest_value(call.weight);
 
   if (is_rounded_output) {

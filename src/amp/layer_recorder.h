@@ -24,6 +24,7 @@ struct LayerUse {
   std::string name;   // As it names it.
   std::string op;     // The ATen operation of a stock layer; empty for one of Mezzo's.
   std::optional<double> input;
+  double input_spread = 1;  // Its largest row over its smallest; only for Mezzo's layers.
   double output = 0;
   double weight = 0;  // Measured only where the output is not finite.
   at::Tensor sample;  // Of the output, if an Inspection takes one.

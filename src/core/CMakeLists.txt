@@ -10,7 +10,7 @@ mezzo_add_component(
 target_compile_options(mezzo_core PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 
 if(MEZZO_USE_CUDA)
-  target_sources(mezzo_core PRIVATE cuda/nccl_communicator.cpp)
+  target_sources(mezzo_core PRIVATE cuda/nccl_communicator.cpp cuda/nccl_group.cpp)
   target_link_libraries(mezzo_core PRIVATE mezzo_nccl)
 else()
   target_sources(mezzo_core PRIVATE no_nccl.cpp)

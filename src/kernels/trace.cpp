@@ -29,4 +29,11 @@ void Trace::record(std::initializer_list<std::string_view> parts, int64_t multip
   trace->multiply_adds_ += multiply_adds;
 }
 
+void Trace::record_fallback(std::string_view work) {
+  Trace* trace = active_trace;
+  if (trace == nullptr) return;
+  const std::scoped_lock lock(trace_mutex);
+  trace->fallbacks_.emplace(work);
+}
+
 }  // namespace mezzo::kernels

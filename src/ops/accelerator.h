@@ -20,8 +20,8 @@ struct Gpu {
   bool has_bf16() const { return architecture >= 80; }
 };
 
-// The back end for GPUs: the primitives, and the optimizer's passes. It never waits for a device,
-// except to check a kernel on first use.
+// The back end for GPUs: the primitives, and the optimizer's passes. It waits for a device only
+// around a kernel's first launch.
 class Accelerator : public Primitives {
  public:
   // Empty on a machine without any.
@@ -29,9 +29,6 @@ class Accelerator : public Primitives {
 
   // The most that LibTorch's tensors have taken there at once, in bytes.
   virtual int64_t peak_memory(at::Device device) const = 0;
-
-  // Whether the two below may be called for this device.
-  virtual bool can_optimize(at::Device device) const = 0;
 
   // [tensors, 2], fp64: the fields of each one's Magnitude.
   virtual at::Tensor magnitudes(at::Device device,

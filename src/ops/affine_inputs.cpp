@@ -31,6 +31,12 @@ Scaled AffineInputs::rounded_weight(size_t layer, Format format) const {
   return shared_operand(tensors_[weight_index(layer)], format);
 }
 
+Scaled round_input(const Primitives& backend, const at::Tensor& x, Format format) {
+  Scaled rounded = backend.quantize(x, format, {});
+  if (rounded.scale.defined()) backend.mark_lost_rows(x, rounded);
+  return rounded;
+}
+
 at::Tensor product(const Primitives& backend, const Scaled& a, const Scaled& b,
                    const at::Tensor& bias) {
   const at::TensorOptions options = a.data.options().dtype(wide_type(a.data.scalar_type()));

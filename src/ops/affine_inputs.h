@@ -35,6 +35,9 @@ class AffineInputs {
   std::vector<at::Tensor> tensors_;
 };
 
+// Rounds a layer's input, [rows, in]. A row that this would wipe out becomes NaN instead.
+Scaled round_input(const Primitives& backend, const at::Tensor& x, Format format);
+
 // a b + bias
 at::Tensor product(const Primitives& backend, const Scaled& a, const Scaled& b,
                    const at::Tensor& bias = {});

@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "kernels/trace.h"
 #include "ops/accelerator.h"
 #include "ops/cuda/platform.h"
 #include "ops/primitives.h"
@@ -41,7 +42,10 @@ const Accelerator* accelerator_for(const at::Tensor& tensor) {
 
 const Primitives& primitives_for(const at::Tensor& tensor) {
   if (const Accelerator* found = accelerator_for(tensor)) return *found;
-  return uses_cpu_kernels(tensor) ? cpu_primitives() : reference_primitives();
+  if (uses_cpu_kernels(tensor)) return cpu_primitives();
+  // fp64 has no kernels to fall back from.
+  if (tensor.scalar_type() != at::kDouble) kernels::Trace::record_fallback("layers");
+  return reference_primitives();
 }
 
 UseAccelerator::UseAccelerator(const Accelerator& replacement)

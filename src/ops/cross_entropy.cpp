@@ -69,7 +69,7 @@ at::Tensor summed_losses(const at::Tensor& rows, const Affine& layer, const at::
   const Format format = compute_format(rows);
 
   const Recording recording(inputs.tensors());
-  const Scaled x = backend.quantize(inputs.x(), format, {});
+  const Scaled x = round_input(backend, inputs.x(), format);
   const Scaled weight = inputs.rounded_weight(0, format);
   const Scaled errors = recording.active() ? allocate_errors(x, classes) : Scaled{};
   const at::Tensor total = inputs.x().new_zeros({});

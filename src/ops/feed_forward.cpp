@@ -101,7 +101,7 @@ at::Tensor feed_rows_forward(const AffineInputs& inputs, const FeedForward& laye
   };
   const at::Tensor y = pooled_empty({input.size(0), layers.down.weight.size(0)}, input.options());
   for (const RowSlice& slice : slices) {
-    const Scaled x = backend.quantize(slice.of(input), format, {});
+    const Scaled x = round_input(backend, slice.of(input), format);
     const at::Tensor z = widen(kUp, layers.up.weight, x);
     const Activated hidden = backend.activate(slice.function, z, widen(kLinear, layers.linear, x),
                                               format, recording.active());

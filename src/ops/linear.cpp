@@ -32,7 +32,7 @@ std::vector<at::Tensor> linear(const at::Tensor& x, const std::vector<Affine>& l
   std::vector<at::Tensor> outputs;
   {
     const Recording recording(inputs.tensors());
-    std::vector<Scaled> saved{backend.quantize(inputs.x(), format, {})};
+    std::vector<Scaled> saved{round_input(backend, inputs.x(), format)};
     for (size_t i = 0; i < layers.size(); ++i) {
       saved.push_back(inputs.rounded_weight(i, format));
       outputs.push_back(product(backend, saved[0], saved.back().t(), inputs.bias(i)));

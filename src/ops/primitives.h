@@ -81,6 +81,10 @@ class Primitives {
   virtual Scaled quantize(const at::Tensor& x, Format format,
                           const at::Tensor& column_sums) const = 0;
 
+  // Makes NaN of each row of x, [rows, cols], that `rounded`, its range-scaled form, has lost to a
+  // far larger one. See kernels/lost_rows.h.
+  virtual void mark_lost_rows(const at::Tensor& x, const Scaled& rounded) const = 0;
+
   // out = a b + bias, or out += a b + bias. Operands may be transposed; bias may be undefined.
   virtual void matmul(const Scaled& a, const Scaled& b, const at::Tensor& bias,
                       const at::Tensor& out, bool accumulate) const = 0;

@@ -1,7 +1,7 @@
 add_test(NAME without_gpu COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/without_gpu.sh $<TARGET_FILE:mezzo_cli>)
 
 # The same tests run on a GPU in a build with CUDA, and on an emulator of one in any other.
-set(sources kernels_test.cpp models_test.cpp jobs_test.cpp)
+set(sources kernels_test.cpp models_test.cpp jobs_test.cpp real_sizes_test.cpp)
 if(MEZZO_USE_CUDA)
   mezzo_add_test(gpu TORCH SOURCES ${sources} LIBRARIES mezzo_train mezzo_flags)
   return()
@@ -29,3 +29,8 @@ mezzo_add_test(
           ${sources}
   LIBRARIES mezzo_emulated_kernels mezzo_train mezzo_flags)
 set_tests_properties(gpu PROPERTIES COST 50 ENVIRONMENT OMP_NUM_THREADS=1)
+
+mezzo_add_test(
+  gpu_faults
+  SOURCES faults_test.cpp ${PROJECT_SOURCE_DIR}/src/core/cuda/nccl_group.cpp
+  LIBRARIES mezzo_emulated_kernels mezzo_log)

@@ -1,10 +1,10 @@
 // Puts the emulator in the GPU's place, and tests what only it can show.
 
-#include <cublas_v2.h>
-
 #include <memory>
 #include <optional>
+#include <set>
 #include <stdexcept>
+#include <thread>
 
 #include "gpu/emulator/device.h"
 #include "gpu/emulator/launcher.h"
@@ -13,6 +13,7 @@
 #include "mezzo/amp/mixed_precision.h"
 #include "models/subject.h"
 #include "models/variants.h"
+#include "ops/cuda/flash_attention.h"
 #include "ops/linear.h"
 
 namespace mezzo::test {
@@ -51,7 +52,6 @@ TEST_P(Waits, ComeOnceAStep) {
                  false);
     return emulator::host_waits() - before;
   };
-  waits_in(1);  // The kernels check themselves.
   EXPECT_EQ(waits_in(2) - waits_in(1), 1);
 }
 
@@ -68,11 +68,13 @@ struct WithIdlePartner final : Communicator {
   int size() const override { return 2; }
   std::unique_ptr<Pending> start_sum(const at::Tensor& values) override {
     if (!values.is_cpu()) summed_on_gpu += values.numel();
+    callers.insert(std::this_thread::get_id());
     return std::make_unique<Done>();
   }
   void broadcast(const at::Tensor& /*values*/, int /*root*/) override {}
 
   int64_t summed_on_gpu = 0;
+  std::set<std::thread::id> callers;
 };
 
 TEST_F(OnGpu, ProcessesSumGradientsAndLossOnTheGpuAndStillWaitOnce) {
@@ -90,6 +92,22 @@ TEST_F(OnGpu, ProcessesSumGradientsAndLossOnTheGpuAndStillWaitOnce) {
   int64_t weights = 0;
   for (const at::Tensor& parameter : subject.module->parameters()) weights += parameter.numel();
   EXPECT_EQ(processes->summed_on_gpu, 2 * (weights + 1));
+}
+
+// Autograd would complete one gradient on this thread, and the other on the GPU's.
+TEST_F(OnGpu, GradientsOnTwoDevicesAreSentFromOneThread) {
+  const kernels::Trace expects_fallbacks;
+  torch::nn::Module module;
+  const at::Tensor here = module.register_parameter("here", torch::zeros({2}));
+  const at::Tensor there = module.register_parameter("there", moved(torch::zeros({3})));
+  const auto processes = std::make_shared<WithIdlePartner>();
+  MixedPrecision amp(
+      module, {.precision = Precision::fp16, .optimizer = SGD{.lr = 1}, .communicator = processes});
+  amp.backward([&] { return here.sum() / 4 + there.sum().cpu() / 8; }, {.last = true});
+  EXPECT_TRUE(amp.step().applied);
+  EXPECT_THAT(processes->callers, testing::ElementsAre(std::this_thread::get_id()));
+  EXPECT_TRUE(here.equal(torch::full({2}, -0.25)));
+  EXPECT_TRUE(there.cpu().equal(torch::full({3}, -0.125)));
 }
 
 TEST_F(OnGpu, ACardWithoutBf16SuggestsFp16AndDefaultsToIt) {
@@ -113,40 +131,29 @@ TEST_F(OnGpu, WithoutACardTheCpuIsTheDefaultAndCudaAnError) {
   EXPECT_THAT(log.text(), HasSubstr("on 1 thread"));
 }
 
-void expect_fallback(const std::string& warning) {
-  const LogCapture log;
-  const Subject subject("bert_gelu");
-  const Autocast autocast(Precision::fp16);
-  subject.module->to(OnGpu::device());
-  EXPECT_LT(worst(subject.gradient_errors()), kBertGelu.gradient_limit(Precision::fp16));
-  EXPECT_THAT(log.text(), HasSubstr(warning));
-  EXPECT_EQ(log.text().find(warning), log.text().rfind(warning));
-}
-
-TEST_F(OnGpu, AKernelThatFailsFallsBackWithOneWarning) {
-  ops::cuda::Platform platform = emulator::platform();
-  platform.stream = []() -> CUstream_st* { throw std::runtime_error("no kernel image"); };
-  const EmulatedCard broken(platform);
-  expect_fallback("fp16 attention kernel failed its self-check");
-
-  const LogCapture optimizer_log;
+TEST_F(OnGpu, WorkThatFallsBackToLibTorchIsTraced) {
+  const kernels::Trace own;
   torch::nn::Module module;
-  const at::Tensor weight = module.register_parameter("weight", moved(torch::zeros({3})));
-  MixedPrecision amp(module, {.precision = Precision::fp16, .optimizer = AdamW{.lr = 0.5}});
-  amp.backward([&] { return weight.sum(); });
-  EXPECT_TRUE(amp.step().applied);
-  EXPECT_TRUE(weight.cpu().allclose(torch::full({3}, -0.5)));
-  EXPECT_THAT(optimizer_log.text(), HasSubstr("optimizer kernel failed its self-check"));
+  const at::Tensor weight = module.register_parameter("weight", moved(torch::ones({3, 2})));
+  MixedPrecision amp(module, {.precision = Precision::fp16});
+  const ops::ForceReference reference;
+  amp.backward([&] { return ops::linear(moved(torch::ones({1, 2})), {{weight}})[0].sum(); });
+  amp.step();
+  EXPECT_THAT(own.fallbacks(), testing::ElementsAre("adamw", "layers", "magnitudes"));
 }
 
-TEST_F(OnGpu, AKernelThatIsWrongFallsBackWithOneWarning) {
-  ops::cuda::Platform platform = emulator::platform();
-  platform.blas = [] {
-    static cublasContext miscounting{.error = 1.01F};
-    return &miscounting;
+TEST(FlashAttention, IsLeftOutOfBatchesThatItHasNoRoomFor) {
+  const auto takes = [](int64_t sequences, int64_t heads) {
+    const Packing packing = Packing::uniform(sequences, 2);
+    const Scaled x{torch::empty({1, 8 * heads}, at::kBFloat16).expand({2 * sequences, -1})};
+    return ops::cuda::flash_takes({x, x, x}, {packing, packing, heads});
   };
-  const EmulatedCard broken(platform);
-  expect_fallback("fp16 matrix product kernel failed its self-check");
+  EXPECT_TRUE(takes(65'535, 1));
+  EXPECT_FALSE(takes(65'536, 1));
+  EXPECT_FALSE(takes(1, 65'536));
+  // At BERT-base's width, its spare rows pass a gibibyte between these two.
+  EXPECT_TRUE(takes(2'730, 96));
+  EXPECT_FALSE(takes(2'731, 96));
 }
 
 TEST(Launcher, RefusesThreadsThatPartWays) {

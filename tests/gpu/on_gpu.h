@@ -2,8 +2,10 @@
 
 #include <gmock/gmock.h>
 
+#include <cstdlib>
 #include <string>
 
+#include "kernels/trace.h"
 #include "ops/accelerator.h"
 #include "support/log_capture.h"
 #include "support/tensors.h"
@@ -11,32 +13,34 @@
 namespace mezzo::test {
 
 // Tests for the first GPU in a build with CUDA, and for the emulator in any other. One fails if a
-// kernel fell back.
+// kernel fell back to plain LibTorch. MEZZO_TEST_ON_CPU puts the CPU's kernels in the card's place,
+// to try the tests at real sizes without one.
 class OnGpu : public testing::Test {
  public:
   static const ops::Accelerator& backend() { return *ops::accelerator(); }
-  static at::Device device() { return backend().gpus().front().device; }
+  static bool on_cpu() { return std::getenv("MEZZO_TEST_ON_CPU") != nullptr; }
+  static at::Device device() { return on_cpu() ? at::kCPU : backend().gpus().front().device; }
 
   static at::Tensor moved(const at::Tensor& x) { return x.defined() ? x.to(device()) : x; }
   static Scaled moved(const Scaled& x) { return {moved(x.data), moved(x.scale)}; }
 
   LogCapture log;
+  kernels::Trace trace;
 
  protected:
   void SetUp() override {
-    if (backend().gpus().empty()) GTEST_SKIP() << "no GPU is visible";
+    if (!on_cpu() && backend().gpus().empty()) GTEST_SKIP() << "no GPU is visible";
     torch::manual_seed(0);
   }
-  void TearDown() override {
-    EXPECT_THAT(log.text(), testing::Not(testing::HasSubstr("self-check")));
-  }
+  void TearDown() override { EXPECT_THAT(trace.fallbacks(), testing::IsEmpty()); }
 };
 
 class InEachPrecision : public OnGpu, public testing::WithParamInterface<Precision> {
  protected:
   void SetUp() override {
     OnGpu::SetUp();
-    if (!IsSkipped() && GetParam() == Precision::bf16 && !backend().gpus().front().has_bf16()) {
+    if (IsSkipped() || on_cpu()) return;
+    if (GetParam() == Precision::bf16 && !backend().gpus().front().has_bf16()) {
       GTEST_SKIP() << "this GPU has no bf16";
     }
   }

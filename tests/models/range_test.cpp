@@ -11,6 +11,7 @@
 #include "core/layer_watch.h"
 #include "mezzo/amp/mixed_precision.h"
 #include "models/subject.h"
+#include "models/variants.h"
 
 namespace mezzo::test {
 namespace {
@@ -126,6 +127,36 @@ TEST_P(Range, PlainFp16StopsAndNamesTheLayer) {
   EXPECT_THAT(train, testing::ThrowsMessage<NumericalError>(testing::AllOf(
                          testing::HasSubstr(GetParam().first_overflow), testing::HasSubstr("e+0"),
                          testing::HasSubstr("range_scaling"))));
+}
+
+// MobileBERT has no normalization to bring a huge word back to the size of the others.
+TEST(Outlier, LeavesTheOtherSequencesRightOrNamesTheLayer) {
+  for (int exponent = 4; exponent <= 13; ++exponent) {
+    const Subject subject("mobilebert");
+    const Batch& batch = subject.data.batch;
+    const at::Tensor others = batch.input_ids.slice(0, batch.packing.length(0));
+    int64_t word = 1;
+    while (others.eq(word).any().item<bool>()) ++word;
+    batch.input_ids[0] = word;
+    subject.module->named_parameters()["mobilebert.embeddings.word_embeddings.weight"]
+        .detach()[word] *= std::pow(10.0, exponent);
+
+    MixedPrecision amp(*subject.module, {.precision = Precision::fp16});
+    const at::Tensor logits = amp.evaluate([&] { return subject.logits(); }).slice(0, 1);
+    if (logits.isfinite().all().item<bool>()) {
+      EXPECT_LT(relative_error(logits, subject.data.expected.at("logits").slice(0, 1)),
+                variants().front().output_limit(Precision::fp16))
+          << "at 1e" << exponent;
+      continue;
+    }
+    EXPECT_GT(exponent, 7);
+    amp.backward([&] { return subject.loss(); });
+    amp.step();
+    EXPECT_THAT([&] { amp.finish(); },
+                testing::ThrowsMessage<NumericalError>(testing::AllOf(
+                    testing::HasSubstr("mobilebert."), testing::HasSubstr("differ in size"),
+                    testing::HasSubstr("bf16"))));
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(Families, Range, testing::ValuesIn(rescalings()),

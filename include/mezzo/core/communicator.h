@@ -8,7 +8,8 @@ namespace mezzo {
 
 /// The processes that train one model together. `MpiCommunicator` is one; subclass this for any
 /// other transport. Every process makes the same calls in the same order, on tensors of the same
-/// size and dtype, which are contiguous.
+/// size and dtype, which are contiguous. No two calls overlap, but those on a GPU's tensors may
+/// come from the thread that autograd keeps for that GPU.
 class Communicator {
  public:
   /// A sum that is under way.

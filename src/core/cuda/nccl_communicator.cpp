@@ -5,43 +5,28 @@
 #include <c10/cuda/CUDACachingAllocator.h>
 #include <c10/cuda/CUDAGuard.h>
 #include <c10/cuda/CUDAStream.h>
-#include <nccl.h>
 
-#include <exception>
-#include <format>
-#include <stdexcept>
+#include <string_view>
 #include <utility>
 
+#include "core/cuda/nccl_group.h"
 #include "core/describe.h"
 #include "core/fail.h"
 
 namespace mezzo {
 namespace {
 
-void check_nccl(ncclResult_t status) {
-  if (status == ncclSuccess) return;
-  throw std::runtime_error(std::format("NCCL failed: {}. {} Set NCCL_DEBUG=WARN for more",
-                                       ncclGetErrorString(status), ncclGetLastError(nullptr)));
-}
-
 // Collectives run on a stream of their own, so that they overlap backward.
 class NcclCommunicator final : public Communicator {
  public:
-  NcclCommunicator(std::shared_ptr<Communicator> host, at::Device gpu)
+  NcclCommunicator(std::shared_ptr<Communicator> host, at::Device gpu, std::chrono::seconds timeout)
       : host_(std::move(host)),
         stream_(c10::cuda::getStreamFromPool(/*isHighPriority=*/true, gpu.index())) {
     // For good: whatever switched back to GPU 0 would open a context there.
     c10::cuda::set_device(stream_.device_index());
-    ncclUniqueId id{};
-    if (rank() == 0) check_nccl(ncclGetUniqueId(&id));
+    ncclUniqueId id = rank() == 0 ? NcclGroup::new_id() : ncclUniqueId{};
     host_->broadcast(at::from_blob(&id, {int64_t{sizeof id}}, at::kByte), 0);
-    check_nccl(ncclCommInitRank(&comm_, size(), id, rank()));
-  }
-  NcclCommunicator(const NcclCommunicator&) = delete;
-  NcclCommunicator& operator=(const NcclCommunicator&) = delete;
-  // After a failure the others may never finish what is under way.
-  ~NcclCommunicator() override {
-    (std::uncaught_exceptions() > 0 ? ncclCommAbort : ncclCommDestroy)(comm_);
+    group_ = std::make_shared<NcclGroup>(id, rank(), size(), timeout);
   }
 
   int rank() const override { return host_->rank(); }
@@ -53,9 +38,9 @@ class NcclCommunicator final : public Communicator {
     if (!is_double && values.scalar_type() != at::kFloat) {
       fail("NCCL: only fp32 and fp64 tensors can be summed; got {}", describe(values));
     }
-    return enqueue(values, [&](void* data) {
+    return enqueue("a sum", values, [&](void* data, ncclComm_t comm) {
       return ncclAllReduce(data, data, values.numel(), is_double ? ncclDouble : ncclFloat, ncclSum,
-                           comm_, stream_);
+                           comm, stream_);
     });
   }
 
@@ -64,53 +49,62 @@ class NcclCommunicator final : public Communicator {
       host_->broadcast(values, root);
       return;
     }
-    enqueue(values, [&](void* data) {
-      return ncclBroadcast(data, data, values.nbytes(), ncclUint8, root, comm_, stream_);
+    enqueue("a broadcast", values, [&](void* data, ncclComm_t comm) {
+      return ncclBroadcast(data, data, values.nbytes(), ncclUint8, root, comm, stream_);
     })->wait();
   }
 
  private:
+  // The thread waits, not just its stream, so that no step goes on with a sum that failed.
   struct Enqueued final : Pending {
-    explicit Enqueued(const c10::cuda::CUDAStream& stream) { done.record(stream); }
+    Enqueued(std::shared_ptr<NcclGroup> in, std::string_view work, c10::cuda::CUDAStream stream)
+        : group(std::move(in)), what(work) {
+      done.record(stream);
+    }
 
-    bool poll() override { return done.query(); }
-    void wait() override { done.block(c10::cuda::getCurrentCUDAStream(done.device_index())); }
+    bool poll() override {
+      return group->poll(what, [this] { return done.query(); });
+    }
+    void wait() override {
+      group->wait(what, [this] { return done.query(); });
+    }
 
+    std::shared_ptr<NcclGroup> group;
+    std::string_view what;
     c10::Event done{at::kCUDA};
   };
 
   template <class Collective>
-  std::unique_ptr<Pending> enqueue(const at::Tensor& values, const Collective& collective) {
+  std::unique_ptr<Pending> enqueue(std::string_view what, const at::Tensor& values,
+                                   const Collective& collective) {
     if (values.device() != stream_.device() || !values.is_contiguous()) {
       fail("NCCL: a tensor must be contiguous and on {}; got {} on {}", stream_.device().str(),
            describe(values), values.device().str());
     }
     const c10::cuda::CUDAGuard guard(stream_.device());
-    ncclResult_t earlier = ncclSuccess;
-    check_nccl(ncclCommGetAsyncError(comm_, &earlier));
-    check_nccl(earlier);
     if (values.numel() > 0) {
       c10::Event written(at::kCUDA);
       written.record(c10::cuda::getCurrentCUDAStream());
       written.block(stream_);
       c10::cuda::CUDACachingAllocator::recordStream(values.storage().data_ptr(), stream_);
-      check_nccl(collective(values.data_ptr()));
+      group_->enqueue(what, [&](ncclComm_t comm) { return collective(values.data_ptr(), comm); });
     }
-    return std::make_unique<Enqueued>(stream_);
+    return std::make_unique<Enqueued>(group_, what, stream_);
   }
 
   std::shared_ptr<Communicator> host_;
   c10::cuda::CUDAStream stream_;
-  ncclComm_t comm_ = nullptr;
+  std::shared_ptr<NcclGroup> group_;
 };
 
 }  // namespace
 
-std::shared_ptr<Communicator> with_nccl(const std::shared_ptr<Communicator>& host, at::Device gpu) {
+std::shared_ptr<Communicator> with_nccl(const std::shared_ptr<Communicator>& host, at::Device gpu,
+                                        std::chrono::seconds timeout) {
   if (!host || !gpu.is_cuda()) {
     fail("with_nccl needs a communicator and a CUDA device; got {}", host ? gpu.str() : "null");
   }
-  return std::make_shared<NcclCommunicator>(host, gpu);
+  return std::make_shared<NcclCommunicator>(host, gpu, timeout);
 }
 
 }  // namespace mezzo

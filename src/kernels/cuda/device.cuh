@@ -8,50 +8,17 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
-#include <stdexcept>
-#include <string>
 
+#include "kernels/cuda/launch.cuh"
 #include "kernels/cuda/queue.h"
 #include "kernels/dropout_mask.h"
-#include "kernels/trace.h"
 
-// What every kernel shares: launching, reductions, 16-bit values and dropout.
+// What every kernel shares: reductions, 16-bit values and dropout.
 namespace mezzo::kernels::cuda {
-
-// Every kernel runs in blocks of this size, on a grid of one dimension.
-inline constexpr int kLanes = 32;
-inline constexpr int kWarps = 8;
-inline constexpr int kThreads = kLanes * kWarps;
 
 inline constexpr unsigned kAllLanes = 0xFFFFFFFFU;
 inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
 inline constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
-
-inline void check(cudaError_t status, const char* what) {
-  if (status == cudaSuccess) return;
-  cudaGetLastError();  // Or LibTorch would blame its next kernel.
-  throw std::runtime_error(std::string("CUDA failed in ") + what + ": " +
-                           cudaGetErrorString(status));
-}
-
-template <class Arguments>
-void launch(Queue& queue, const char* name, void (*kernel)(Arguments), int64_t blocks,
-            const Arguments& arguments) {
-  if (blocks == 0) return;
-  if (blocks > std::numeric_limits<int32_t>::max()) check(cudaErrorInvalidConfiguration, name);
-  Trace::record({name, "cuda"});
-  cudaLaunchConfig_t config{};
-  config.gridDim = dim3(static_cast<unsigned>(blocks));
-  config.blockDim = dim3(kThreads);
-  config.stream = queue.stream();
-  check(cudaLaunchKernelEx(&config, kernel, arguments), name);
-}
-
-// Does nothing with null.
-inline void clear(Queue& queue, float* values, int64_t count) {
-  if (values == nullptr) return;
-  check(cudaMemsetAsync(values, 0, count * sizeof(float), queue.stream()), "clear");
-}
 
 __host__ __device__ inline int64_t blocks_for(int64_t items, int64_t each) {
   return (items + each - 1) / each;

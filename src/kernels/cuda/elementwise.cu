@@ -1,6 +1,7 @@
 #include "kernels/cuda/elementwise.h"
 
 #include "kernels/cuda/map_rows.cuh"
+#include "kernels/lost_rows.h"
 
 namespace mezzo::kernels::cuda {
 namespace {
@@ -14,6 +15,19 @@ struct Dropped : AsFetched {
   int64_t cols;
   Dropout dropout;
 };
+
+struct RoundedRows {
+  Shape shape;
+  const float* x;
+  uint16_t* rounded;
+};
+
+// A thread takes a row.
+__global__ void __launch_bounds__(kThreads) mark_rows(RoundedRows args) {
+  const int64_t row = int64_t{blockIdx.x} * kThreads + thread_index();
+  const int64_t cols = args.shape.cols;
+  if (row < args.shape.rows) mark_if_lost(args.x + row * cols, args.rounded + row * cols, cols);
+}
 
 // Each activation is z times a gate.
 struct Gate {
@@ -87,6 +101,11 @@ void narrow(Queue& queue, Shape shape, const float* x, const DropoutMask& dropou
             float* column_sums) {
   map_rows(queue, "narrow", shape, Dropped{{}, x, shape.cols, Dropout(dropout)},
            std::array{MapOutput{out, column_sums}});
+}
+
+void mark_lost_rows(Queue& queue, Shape shape, const float* x, Target rounded) {
+  launch(queue, "mark_lost_rows", mark_rows, blocks_for(shape.rows, kThreads),
+         {shape, x, static_cast<uint16_t*>(rounded.data)});
 }
 
 void activate(Queue& queue, const Activating& args, Target out, Target saved_z,

@@ -11,6 +11,9 @@ namespace mezzo::kernels::cuda {
 void narrow(Queue& queue, Shape shape, const float* x, const DropoutMask& dropout, Target out,
             float* column_sums);
 
+// Calls mark_if_lost for each row. `rounded` is x in range-scaled fp16.
+void mark_lost_rows(Queue& queue, Shape shape, const float* x, Target rounded);
+
 // dropout(f(z) * linear), where only a gated activation has `linear`.
 struct Activating {
   Shape shape;

@@ -9,7 +9,8 @@ namespace {
 
 void check_blas(cublasStatus_t status) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
-  throw std::runtime_error(std::string("cuBLAS failed: ") + cublasGetStatusString(status));
+  throw std::runtime_error(std::string("cuBLAS failed in a matrix product: ") +
+                           cublasGetStatusString(status));
 }
 
 // What the product is added to.

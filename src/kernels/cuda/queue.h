@@ -8,8 +8,8 @@
 struct CUstream_st;
 struct cublasContext;  // NOLINT(readability-identifier-naming)
 
-// The kernels for NVIDIA GPUs. Every pointer is to device memory, and no call waits for the device.
-// These headers are plain C++.
+// The kernels for NVIDIA GPUs. Every pointer is to device memory, and only a kernel's first launch
+// waits for the device. These headers are plain C++.
 namespace mezzo::kernels::cuda {
 
 // Where work is launched. Its device is the current one.

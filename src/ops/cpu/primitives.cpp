@@ -12,6 +12,7 @@
 #include "kernels/cpu/layer_norm.h"
 #include "kernels/cpu/matmul.h"
 #include "kernels/cpu/softmax.h"
+#include "kernels/lost_rows.h"
 #include "ops/cpu/attention.h"
 #include "ops/cpu/views.h"
 
@@ -43,6 +44,15 @@ class Backend final : public Primitives {
                       write(column_sums));
     }
     return format.is_narrow() ? rounded : Scaled{x.detach()};
+  }
+
+  void mark_lost_rows(const at::Tensor& x, const Scaled& rounded) const override {
+    const float* values = read(x);
+    auto* bits = static_cast<uint16_t*>(rounded.data.mutable_data_ptr());
+    const int64_t cols = x.size(1);
+    for (int64_t start = 0, end = x.numel(); start < end; start += cols) {
+      kernels::mark_if_lost(values + start, bits + start, cols);
+    }
   }
 
   void matmul(const Scaled& a, const Scaled& b, const at::Tensor& bias, const at::Tensor& out,

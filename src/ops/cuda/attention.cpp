@@ -1,6 +1,7 @@
 #include "ops/cuda/kernel_backend.h"
 
 #include "kernels/cuda/attention.h"
+#include "ops/cuda/flash_attention.h"
 #include "ops/cuda/views.h"
 
 namespace mezzo::ops::cuda {
@@ -49,6 +50,7 @@ at::Tensor zeros_for(const Scaled& operand) {
 
 at::Tensor KernelBackend::attention(const AttentionOperands& operands,
                                     const AttentionLayout& layout, Format format) const {
+  if (flash_takes(operands, layout)) return flash_attention(operands, layout);
   at::Tensor out = floats_like(operands.q.data);
   TorchQueue queue(platform_, out.device());
   gpu::attention(queue, attention_arguments(operands, layout, format), write(out));
@@ -59,6 +61,7 @@ AttentionGradients KernelBackend::attention_backward(const Scaled& grad,
                                                      const AttentionOperands& operands,
                                                      const AttentionLayout& layout, Format format,
                                                      bool bias_gradient) const {
+  if (flash_takes(operands, layout)) return flash_attention_backward(grad, operands, layout);
   AttentionGradients grads{.q = zeros_for(operands.q),
                            .k = floats_like(operands.k.data),
                            .v = floats_like(operands.v.data),

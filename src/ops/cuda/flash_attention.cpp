@@ -1,10 +1,11 @@
-#include "ops/cuda/kernel_backend.h"
+#include "ops/cuda/flash_attention.h"
 
 #include <ATen/Context.h>
 #include <ATen/ops/_flash_attention_backward.h>
 #include <ATen/ops/_flash_attention_forward.h>
 #include <ATen/ops/tensor.h>
 
+#include <algorithm>
 #include <mutex>
 #include <optional>
 #include <tuple>
@@ -90,30 +91,40 @@ class FlashPass {
   at::Tensor spare_;
 };
 
-}  // namespace
-
-// It has a path of its own for a single query, which the self-check does not reach. Every GPU with
-// bf16 can differentiate heads of up to 128 columns.
-bool FlashBackend::takes(const AttentionOperands& operands, const AttentionLayout& layout) {
-  if (layout.dropout.active() && SameDropout::active()) return false;
-  const int64_t head_dim = operands.q.data.size(1) / layout.heads;
-  return operands.q.data.scalar_type() == at::kBFloat16 && !operands.bias.data.defined() &&
-         !operands.keep.defined() && !operands.relative.positions.data.defined() &&
-         !layout.causal && layout.queries.max_length() > 1 && head_dim % 8 == 0 && head_dim <= 128;
+// Sequences and heads are the second and third dimensions of its grid. Its backward pass also takes
+// 128 spare rows of fp32 for each sequence, however short.
+bool has_room_for(const AttentionLayout& layout, int64_t width) {
+  constexpr int64_t kLongestGridSide = 65'535;
+  constexpr int64_t kSpareRows = 128;
+  constexpr int64_t kMostSpareValues = int64_t{1} << 28U;
+  const int64_t sequences = layout.queries.sequences();
+  return std::max(sequences, layout.heads) <= kLongestGridSide &&
+         sequences * kSpareRows * width <= kMostSpareValues;
 }
 
-at::Tensor FlashBackend::attention(const AttentionOperands& operands, const AttentionLayout& layout,
-                                   Format /*format*/) const {
+}  // namespace
+
+// It spends a whole tile on a single query. Every GPU with bf16 can differentiate heads of up to
+// 128 columns.
+bool flash_takes(const AttentionOperands& operands, const AttentionLayout& layout) {
+  if (layout.dropout.active() && SameDropout::active()) return false;
+  const int64_t width = operands.q.data.size(1);
+  const int64_t head_dim = width / layout.heads;
+  const bool is_plain = !operands.bias.data.defined() && !operands.keep.defined() &&
+                        !operands.relative.positions.data.defined() && !layout.causal;
+  return operands.q.data.scalar_type() == at::kBFloat16 && is_plain &&
+         layout.queries.max_length() > 1 && head_dim % 8 == 0 && head_dim <= 128 &&
+         has_room_for(layout, width);
+}
+
+at::Tensor flash_attention(const AttentionOperands& operands, const AttentionLayout& layout) {
   kernels::Trace::record({"attention", "flash"});
   return FlashPass(operands, layout).output();
 }
 
 // Runs forward again, since no back end keeps anything but the operands.
-AttentionGradients FlashBackend::attention_backward(const Scaled& grad,
-                                                    const AttentionOperands& operands,
-                                                    const AttentionLayout& layout,
-                                                    Format /*format*/,
-                                                    bool /*bias_gradient*/) const {
+AttentionGradients flash_attention_backward(const Scaled& grad, const AttentionOperands& operands,
+                                            const AttentionLayout& layout) {
   kernels::Trace::record({"attention_backward", "flash"});
   return FlashPass(operands, layout).backward(grad);
 }

@@ -1,16 +1,22 @@
 #pragma once
 
+#include <utility>
+
+#include "ops/accelerator.h"
 #include "ops/cuda/platform.h"
-#include "ops/primitives.h"
 
 namespace mezzo::ops::cuda {
 
-// The primitives on Mezzo's kernels and cuBLAS, unchecked.
-class KernelBackend : public Primitives {
+// The back end on Mezzo's kernels, cuBLAS and FlashAttention.
+class KernelBackend final : public Accelerator {
  public:
-  explicit KernelBackend(const Platform& platform) : platform_(platform) {}
+  explicit KernelBackend(Platform platform) : platform_(std::move(platform)) {}
+
+  const std::vector<Gpu>& gpus() const override { return platform_.gpus; }
+  int64_t peak_memory(at::Device device) const override { return platform_.peak_memory(device); }
 
   Scaled quantize(const at::Tensor& x, Format format, const at::Tensor& column_sums) const override;
+  void mark_lost_rows(const at::Tensor& x, const Scaled& rounded) const override;
   void matmul(const Scaled& a, const Scaled& b, const at::Tensor& bias, const at::Tensor& out,
               bool accumulate) const override;
   Activated activate(const Nonlinearity& function, const at::Tensor& z, const at::Tensor& linear,
@@ -29,23 +35,13 @@ class KernelBackend : public Primitives {
   at::Tensor cross_entropy(const at::Tensor& logits, const at::Tensor& labels,
                            const Scaled& grad) const override;
 
+  at::Tensor magnitudes(at::Device device,
+                        std::span<const std::span<float>> tensors) const override;
+  void adamw(at::Device device, std::span<const kernels::AdamWTensor> tensors, float grad_factor,
+             const kernels::AdamWConstants& constants) const override;
+
  private:
-  const Platform& platform_;
-};
-
-// The same with LibTorch's FlashAttention, which is faster but takes its scale from the host and
-// has no bias. It draws dropout masks of its own from the mask's seed.
-class FlashBackend final : public KernelBackend {
- public:
-  using KernelBackend::KernelBackend;
-
-  static bool takes(const AttentionOperands& operands, const AttentionLayout& layout);
-
-  at::Tensor attention(const AttentionOperands& operands, const AttentionLayout& layout,
-                       Format format) const override;
-  AttentionGradients attention_backward(const Scaled& grad, const AttentionOperands& operands,
-                                        const AttentionLayout& layout, Format format,
-                                        bool bias_gradient) const override;
+  Platform platform_;
 };
 
 }  // namespace mezzo::ops::cuda

@@ -1,5 +1,6 @@
 #include "ops/cuda/kernel_backend.h"
 
+#include "core/fail.h"
 #include "kernels/cuda/cross_entropy.h"
 #include "kernels/cuda/elementwise.h"
 #include "kernels/cuda/layer_norm.h"
@@ -38,8 +39,18 @@ Scaled KernelBackend::quantize(const at::Tensor& x, Format format,
   return format.is_narrow() ? rounded : Scaled{x.detach()};
 }
 
+void KernelBackend::mark_lost_rows(const at::Tensor& x, const Scaled& rounded) const {
+  TorchQueue queue(platform_, x.device());
+  gpu::mark_lost_rows(queue, shape_of(x), read(x), target(rounded));
+}
+
 void KernelBackend::matmul(const Scaled& a, const Scaled& b, const at::Tensor& bias,
                            const at::Tensor& out, bool accumulate) const {
+  const Gpu& card = gpus().at(out.device().index());
+  if (a.data.scalar_type() == at::kBFloat16 && !card.has_bf16()) {
+    fail("{} ({}, sm_{}) has no bf16. Use fp16, which range scaling makes as safe",
+         card.device.str(), card.name, card.architecture);
+  }
   TorchQueue queue(platform_, out.device());
   gpu::matmul(queue, {.a = factor_of(a),
                       .b = factor_of(b),

@@ -4,6 +4,7 @@
 
 #include <limits>
 
+#include "kernels/lost_rows.h"
 #include "ops/reference/attention.h"
 #include "ops/reference/dropout.h"
 #include "ops/reference/rounding.h"
@@ -42,6 +43,14 @@ class Backend final : public Primitives {
                   const at::Tensor& column_sums) const override {
     if (column_sums.defined()) column_sums.copy_(x.sum(0));
     return round_to(format, x);
+  }
+
+  void mark_lost_rows(const at::Tensor& x, const Scaled& rounded) const override {
+    const auto is_usable = [](const at::Tensor& rows) {
+      return rows.abs().amax(1).ge(kernels::kLeastUsableFp16);
+    };
+    rounded.data.select(1, 0).masked_fill_(is_usable(x) & ~is_usable(rounded.data),
+                                           std::numeric_limits<double>::quiet_NaN());
   }
 
   void matmul(const Scaled& a, const Scaled& b, const at::Tensor& bias, const at::Tensor& out,

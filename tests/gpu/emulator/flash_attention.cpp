@@ -38,6 +38,7 @@ struct FlashCall {
 
   static Packing packing_of(const c10::IValue& offsets, const c10::IValue& longest) {
     TORCH_CHECK(offsets.toTensor().scalar_type() == at::kInt);
+    TORCH_CHECK(offsets.toTensor().numel() - 1 <= 65'535, "invalid configuration argument");
     const at::Tensor lengths = peek(offsets).diff().to(at::kLong);
     TORCH_CHECK(lengths.max().item<int64_t>() == longest.toInt());
     return Packing::from_lengths(std::span(lengths.const_data_ptr<int64_t>(), lengths.numel()));

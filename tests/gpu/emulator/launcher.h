@@ -20,6 +20,14 @@ struct Place {
 };
 inline Place place;  // NOLINT(readability-identifier-naming)
 
+// A test's kernel sets this. The host learns of a fault when it next waits, and every call fails
+// from then on.
+struct Fault {
+  bool has_happened = false;
+  bool is_known = false;
+};
+inline Fault fault;  // NOLINT(readability-identifier-naming)
+
 // Throws if threads part ways at a barrier or a shuffle. `threads` is a number of whole warps.
 void run_grid(unsigned blocks, unsigned threads, const std::function<void()>& kernel);
 

@@ -21,7 +21,6 @@ enum cublasGemmAlgo_t { CUBLAS_GEMM_DEFAULT };
 
 struct cublasContext {
   cublasPointerMode_t pointer_mode = CUBLAS_POINTER_MODE_HOST;
-  float error = 1;  // A test's factor on every product.
 };
 using cublasHandle_t = cublasContext*;
 
@@ -70,7 +69,7 @@ inline cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t tran
         sum += element(a, transa, lda, i, l) * element(b, transb, ldb, l, j);
       float& out = static_cast<float*>(c)[i + int64_t{j} * ldc];
       // With a beta of 0, C need not hold numbers.
-      out = *static_cast<const float*>(alpha) * sum * handle->error + (kept == 0 ? 0 : kept * out);
+      out = *static_cast<const float*>(alpha) * sum + (kept == 0 ? 0 : kept * out);
     }
   }
   return CUBLAS_STATUS_SUCCESS;

@@ -28,7 +28,7 @@ struct alignas(16) uint4 {
   unsigned x, y, z, w;
 };
 
-enum cudaError_t { cudaSuccess, cudaErrorInvalidConfiguration };
+enum cudaError_t { cudaSuccess, cudaErrorInvalidConfiguration, cudaErrorIllegalAddress };
 using cudaStream_t = struct CUstream_st*;
 
 struct cudaLaunchConfig_t {
@@ -41,8 +41,15 @@ inline cudaError_t cudaGetLastError() {
   return cudaSuccess;
 }
 
-inline const char* cudaGetErrorString(cudaError_t) {
-  return "invalid configuration argument";
+inline const char* cudaGetErrorString(cudaError_t status) {
+  return status == cudaErrorIllegalAddress ? "an illegal memory access was encountered"
+                                           : "invalid configuration argument";
+}
+
+inline cudaError_t cudaStreamSynchronize(cudaStream_t) {
+  auto& fault = ::mezzo::emulator::fault;
+  fault.is_known = fault.has_happened;
+  return fault.is_known ? cudaErrorIllegalAddress : cudaSuccess;
 }
 
 inline cudaError_t cudaMemsetAsync(void* data, int byte, size_t bytes, cudaStream_t) {
@@ -54,6 +61,7 @@ template <class Arguments>
 cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Arguments),
                                const Arguments& arguments) {
   static_assert(sizeof arguments <= 4096 && std::is_trivially_copyable_v<Arguments>);
+  if (::mezzo::emulator::fault.is_known) return cudaErrorIllegalAddress;
   if (config->gridDim.x == 0 || config->blockDim.x > 1024) return cudaErrorInvalidConfiguration;
   ::mezzo::emulator::run_grid(config->gridDim.x, config->blockDim.x, [&] { kernel(arguments); });
   return cudaSuccess;
