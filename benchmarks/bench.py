@@ -4,6 +4,8 @@ A step is forward with the model's dropout, backward, clipping at 1 and fused Ad
 uses autocast, dynamic padding and its default attention, which is SDPA where a model has it. Each
 side is a process of its own. After one untimed run each, they take turns on new batches, and
 the median counts.
+
+It exits 1 if Mezzo fell back to plain LibTorch or, in the rows for a GPU, if the losses differ.
 """
 
 import argparse
@@ -19,16 +21,19 @@ from dataclasses import asdict
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
+from statistics import fmean
 
 from growth import measure_growth
 from results import Measurement, Result, chart, tables
-from rows import ON_GPU, ROWS, Row, Side, Work
+from rows import ON_GPU, ROWS, Row, Side, Work, rehearsal
+from same_loss import loss_faults
 from worker import HERE, Json, Worker, environment
 
 ROOT = HERE.parent
 FILES = {"sst2": "sst2/train.tsv", "sst2-sorted": "sst2/train.tsv", "asset": "asset/train.json"}
 # Without decay, Mezzo would skip the embeddings of all the tokens that these few steps lack.
 OPTIMIZER = {"learning_rate": 2e-5, "weight_decay": 0.01, "max_grad_norm": 1.0}
+CURVE_STEPS = 4
 GROWTH = "growth"
 SETTLE_SECONDS = 0.3  # OpenMP's threads spin for 0.2 s after their last task.
 
@@ -77,8 +82,9 @@ def measure(row: Row, args: argparse.Namespace) -> Result:
                 **OPTIMIZER,
                 "task": side.work.task,
                 "threads": side.threads or args.threads,
+                "with_gradients": row.activations_only,
+                "curve_steps": CURVE_STEPS,
             }
-            job["with_gradients"] = row.activations_only
             workers.append(stack.enter_context(Worker(side, job, args.bin)))
         for worker in workers:
             worker.reply()
@@ -94,6 +100,7 @@ def measure(row: Row, args: argparse.Namespace) -> Result:
             own[-1].get("gpu_bytes") or worker.memory("VmHWM")
             for worker, own in zip(workers, replies, strict=True)
         ]
+        curves = [worker.curve() if worker.side.work.same_loss else [] for worker in workers]
 
     measurements = [
         Measurement(
@@ -102,19 +109,26 @@ def measure(row: Row, args: argparse.Namespace) -> Result:
             padding=workload["padding"],
             seconds=[reply["seconds"] for reply in own[1:]],
             memory_bytes=peak - base if row.activations_only else peak,
+            timed_loss=fmean(reply["loss"] for reply in own[1:] or own),
+            losses=curve,
         )
-        for side, workload, own, base, peak in zip(
-            sides, workloads, replies, primed, peaks, strict=True
+        for side, workload, own, base, peak, curve in zip(
+            sides, workloads, replies, primed, peaks, curves, strict=True
         )
     ]
     share = None
-    if not row.activations_only and row.subject.device == "cpu":
+    if not row.activations_only and not args.gpu and row.subject.device == "cpu":
         flops_per_token = replies[0][0]["flops"] / workloads[0]["real_tokens"][0]
         rate = flops_per_token * measurements[0].tokens_per_second
         share = (rate, product_ceiling(row.subject, args))
     reports = [*workloads, *(reply for own in replies for reply in own)]
     caveats = sorted({caveat for report in reports for caveat in report["caveats"]})
-    return Result(measurements, share, caveats)
+    faults = [f"{work} fell back to plain LibTorch" for work in replies[0][0]["fallbacks"]]
+    if row.subject.work.same_loss:
+        faults += loss_faults(row.subject, *measurements)
+    if args.rehearse:
+        caveats.append("this is a rehearsal on the CPU, with 2 sequences and the peer in fp32")
+    return Result(measurements, share, caveats, faults)
 
 
 def physical_cores() -> int:
@@ -148,6 +162,7 @@ def parse_arguments() -> argparse.Namespace:
     listed = f"all of the device's unless given: {', '.join(names)}"
     add("--rows", nargs="*", choices=names, metavar="ROW", help=listed)
     add("--gpu", action="store_true", help="the GPU's rows; scripts/gpu-check builds for them")
+    add("--rehearse", action="store_true", help="runs the GPU's rows on the CPU, much smaller")
     add("--shapes", help="a folder of configs and tokenizers to use with random weights, offline")
     data = ROOT.parent / "shared/data"
     add("--data", type=Path, default=data, help="has sst2/train.tsv and asset/train.json")
@@ -190,13 +205,14 @@ def main() -> None:
         if file and name == GROWTH:
             print(measure_growth(args.bin / "mezzo", file, args.threads), flush=True)
             continue
-        results[name] = measure(ROWS[name], args)
+        results[name] = measure(rehearsal(ROWS[name]) if args.rehearse else ROWS[name], args)
         if args.json:
             rows = {key: asdict(result) for key, result in results.items()}
             args.json.write_text(json.dumps({"setup": setup, "rows": rows}, indent=2) + "\n")
     print(tables(results))
     if args.chart:
         args.chart.write_text(chart(results))
+    sys.exit(any(result.faults for result in results.values()))
 
 
 if __name__ == "__main__":

@@ -91,7 +91,7 @@ def to_json(batch: Batch) -> dict[str, Any]:
 def make_workload(work: dict[str, Any]) -> dict[str, Any]:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    model, caveats = locate(work["model"], work["shapes"])
+    model, caveats = locate(work["model"], work["task"], work["shapes"], random=work["same_loss"])
     tokenizer = transformers.AutoTokenizer.from_pretrained(model)
     random.seed(SEED)
     steps = work["runs"] * work["steps"]

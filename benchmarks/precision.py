@@ -15,16 +15,14 @@ import json
 import subprocess
 import sys
 import tempfile
-from itertools import batched
 from operator import itemgetter
 from pathlib import Path
-from statistics import fmean, median
+from statistics import median
 from typing import Any
 
+from loss_curves import MAX_GAP, MAX_SKIPPED_SHARE, WINDOW, gaps, loss_means, skipped_share
+
 ROOT = Path(__file__).resolve().parent.parent
-WINDOW = 20
-MAX_LOSS_GAP = 0.01
-MAX_SKIPPED_SHARE = 0.02
 DROPOUT_KEYS = (
     "activation_dropout",
     "attention_dropout",
@@ -71,24 +69,16 @@ def link_without_dropout(model: str, folder: Path) -> None:
     (folder / "config.json").write_text(json.dumps(config | dict.fromkeys(DROPOUT_KEYS, 0.0)))
 
 
-def loss_means(run: Path) -> list[float]:
-    lines = (run / "metrics.jsonl").read_text().splitlines()
-    losses = [loss for line in lines if (loss := json.loads(line).get("loss")) is not None]
-    return [fmean(window) for window in batched(losses, WINDOW, strict=False)]
-
-
 def report_training(fp32: Path, fp16: Path) -> bool:
     """Returns whether the fp16 run kept to the fp32 one."""
     print("\n| Steps | fp32 | fp16 | Difference |\n|---|---|---|---|")
-    gaps = []
-    for i, (exact, actual) in enumerate(zip(loss_means(fp32), loss_means(fp16), strict=False)):
-        gaps.append(abs(actual / exact - 1))
-        print(f"| from {i * WINDOW + 1} | {exact:.4f} | {actual:.4f} | {gaps[-1]:.3%} |")
-    results = json.loads((fp16 / "train_results.json").read_text())
-    skipped = results["skipped_steps"]
-    steps = skipped + results["applied_steps"]
-    print(f"\nLargest difference: {max(gaps):.3%}. fp16 skipped {skipped} of {steps} steps.\n")
-    return bool(max(gaps) <= MAX_LOSS_GAP and skipped < MAX_SKIPPED_SHARE * steps)
+    exact, actual = loss_means(fp32), loss_means(fp16)
+    differences = gaps(exact, actual)
+    for i, gap in enumerate(differences):
+        print(f"| from {i * WINDOW + 1} | {exact[i]:.4f} | {actual[i]:.4f} | {gap:.3%} |")
+    skipped = skipped_share(fp16)
+    print(f"\nLargest difference: {max(differences):.3%}. fp16 skipped {skipped:.1%} of steps.\n")
+    return max(differences) <= MAX_GAP and skipped < MAX_SKIPPED_SHARE
 
 
 def compare(args: argparse.Namespace, flags: list[str], work: Path) -> bool:

@@ -1,6 +1,6 @@
 """What bench.py measured, as Markdown tables and as a chart."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from html import escape
 from statistics import median
 from typing import Any
@@ -15,6 +15,8 @@ class Measurement:
     padding: float  # Its share of a padded batch.
     seconds: list[float]
     memory_bytes: int
+    timed_loss: float  # The mean of the timed steps.
+    losses: list[float] = field(default_factory=list)  # Of the steps without dropout, if any.
 
     @property
     def tokens_per_second(self) -> float:
@@ -26,11 +28,12 @@ class Result:
     sides: list[Measurement]  # The subject, then the baselines.
     flops: tuple[float, float] | None  # A second: the subject's products, and the ceiling.
     caveats: list[str]
+    faults: list[str]  # Why its figures do not count.
 
     @staticmethod
     def from_json(fields: dict[str, Any]) -> "Result":
         sides = [Measurement(**side) for side in fields["sides"]]
-        return Result(sides, fields["flops"], fields["caveats"])
+        return Result(sides, fields["flops"], fields["caveats"], fields["faults"])
 
     def speeds(self) -> tuple[float, float]:
         subject, *baselines = (side.tokens_per_second for side in self.sides)
@@ -97,7 +100,8 @@ def tables(results: dict[str, Result]) -> str:
     for title, rows in groups.items():
         lines += ["", title, "", f"| {' | '.join(rows[0])} |", "|" + "---|" * len(rows[0])]
         lines += [f"| {' | '.join(row.values())} |" for row in rows]
-    return "\n".join([*lines, "", *notes(results)])
+    faults = [f"FAILED {name}: {fault}." for name, own in results.items() for fault in own.faults]
+    return "\n".join([*lines, "", *notes(results), *faults])
 
 
 def chart(results: dict[str, Result]) -> str:

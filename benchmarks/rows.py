@@ -19,6 +19,8 @@ class Work:
     length: int = 512
     task: Literal["classification", "seq2seq", "mlm"] = "classification"
     steps: int = 1
+    # Then both sides start from the same random weights, and must reach the same loss.
+    same_loss: bool = False
 
 
 @dataclass(frozen=True)
@@ -150,19 +152,35 @@ AGAINST_ITSELF = {
 }
 
 
-def on_gpu(title: str, work: Work, precision: Literal["fp16", "bf16"]) -> Row:
-    own = Side("Mezzo", replace(work, steps=20), precision, device="cuda")
-    return Row(f"{title}, {precision}, on a GPU", own, (replace(own, library="Transformers"),))
+def on_gpu(
+    title: str, work: Work, precision: Literal["fp16", "bf16"], *, compiled: bool = False
+) -> Row:
+    own = Side("Mezzo", replace(work, steps=20, same_loss=True), precision, device="cuda")
+    peer = replace(own, library="Transformers", compiled=compiled)
+    return Row(f"{title}, {precision}, on a GPU{'; compiled' if compiled else ''}", own, (peer,))
 
 
-# Transformers' T5 is not finite in fp16, and would skip its updates.
+def rehearsal(row: Row) -> Row:
+    """A GPU's row, small enough for a CPU, where PyTorch is quick only in fp32."""
+    work = replace(row.subject.work, sequences=2, steps=1)
+    peers = (replace(side, work=work, device="cpu", precision="fp32") for side in row.baselines)
+    return Row(row.title, replace(row.subject, work=work, device="cpu"), tuple(peers))
+
+
+GPU_128 = Work(BERT, "full", 32, 128)
+GPU_512 = Work(BERT, "full", 32, 512)
+
+# Compiling takes longer than all the rest, so it has rows of its own. Transformers' T5 is not
+# finite in fp16, and would skip its updates.
 ON_GPU = {
-    "gpu-128": on_gpu("BERT-base, 16 x 128", FULL_128, "fp16"),
-    "gpu-512": on_gpu("BERT-base, 16 x 512", FULL_512, "fp16"),
-    "gpu-512-bf16": on_gpu("BERT-base, 16 x 512", FULL_512, "bf16"),
+    "gpu-128": on_gpu("BERT-base, 32 x 128", GPU_128, "fp16"),
+    "gpu-128-compiled": on_gpu("BERT-base, 32 x 128", GPU_128, "fp16", compiled=True),
+    "gpu-512": on_gpu("BERT-base, 32 x 512", GPU_512, "fp16"),
+    "gpu-512-bf16": on_gpu("BERT-base, 32 x 512", GPU_512, "bf16"),
     "gpu-sst2": on_gpu("BERT-base, SST-2", SST2_FP16.work, "fp16"),
-    "gpu-funnel": on_gpu("Funnel-small, 16 x 128", replace(FULL_128, model=FUNNEL), "fp16"),
-    "gpu-t5": on_gpu("Flan-T5-small, 16 x 128", Work(FLAN_T5, "full", 16, 128, "seq2seq"), "bf16"),
+    "gpu-funnel": on_gpu("Funnel-small, 32 x 128", replace(GPU_128, model=FUNNEL), "fp16"),
+    "gpu-t5": on_gpu("Flan-T5-small, 32 x 128", Work(FLAN_T5, "full", 32, 128, "seq2seq"), "bf16"),
+    "gpu-512-compiled": on_gpu("BERT-base, 32 x 512", GPU_512, "fp16", compiled=True),
 }
 
 ROWS = AGAINST_TRANSFORMERS | AGAINST_ITSELF | ON_GPU

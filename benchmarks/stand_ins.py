@@ -1,4 +1,4 @@
-"""Random weights in the shape of a checkpoint that cannot be downloaded."""
+"""Random weights in the shape of a checkpoint."""
 
 import os
 from pathlib import Path
@@ -11,22 +11,13 @@ from rows import BERT, FUNNEL, MOBILEBERT
 CONFIGS = {MOBILEBERT: "MobileBertConfig", FUNNEL: "FunnelConfig"}
 
 
-def locate(model: str, shapes: str | None) -> tuple[str, list[str]]:
-    """Returns the name or folder to load, and any caveats.
+def stand_in(model: str, task: str, shapes: str | None) -> str:
+    """Returns a folder that has the task's head too, so that both sides start from equal weights.
 
     `shapes` is a folder with a config and a tokenizer under the name of each other checkpoint.
     """
-    if not shapes:
-        try:
-            transformers.AutoConfig.from_pretrained(model)
-        except OSError:
-            if model not in CONFIGS:
-                raise
-        else:
-            return model, []
-
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    folder = cache / "mezzo/stand-ins" / model
+    folder = cache / "mezzo/stand-ins" / model / task
     if not (folder / "tokenizer_config.json").exists():
         source = str(Path(shapes or "", BERT if model in CONFIGS else model))
         if model in CONFIGS:
@@ -35,11 +26,25 @@ def locate(model: str, shapes: str | None) -> tuple[str, list[str]]:
             config = transformers.AutoConfig.from_pretrained(source)
         if config.is_encoder_decoder:
             head = transformers.AutoModelForSeq2SeqLM
-        elif model == BERT:
-            head = transformers.AutoModelForPreTraining
+        elif task == "mlm":
+            head = transformers.AutoModelForMaskedLM
         else:
             head = transformers.AutoModelForSequenceClassification
         torch.manual_seed(0)
         head.from_config(config).save_pretrained(folder)
         transformers.AutoTokenizer.from_pretrained(source).save_pretrained(folder)
-    return str(folder), [f"{model} could not be downloaded, so its shapes ran on random weights"]
+    return str(folder)
+
+
+def locate(model: str, task: str, shapes: str | None, *, random: bool) -> tuple[str, list[str]]:
+    """Returns the name or folder to load, and any caveats."""
+    if shapes or random:
+        return stand_in(model, task, shapes), [f"{model}'s shapes ran on random weights"]
+    try:
+        transformers.AutoConfig.from_pretrained(model)
+    except OSError:
+        if model not in CONFIGS:
+            raise
+        caveat = f"{model} could not be downloaded, so its shapes ran on random weights"
+        return stand_in(model, task, None), [caveat]
+    return model, []

@@ -5,6 +5,7 @@
 #include <torch/cuda.h>
 
 #include <chrono>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <exception>
@@ -13,6 +14,7 @@
 #include <iostream>
 #include <memory>
 #include <nlohmann/json.hpp>
+#include <numeric>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -69,53 +71,100 @@ Model load(const std::string& name, const std::string& task) {
   return with_labels_in_batch(mezzo::SequenceClassifier::from_pretrained(name, {.num_labels = 2}));
 }
 
-void serve(const Json& job) {
-  mezzo::set_log_handler([](mezzo::LogLevel, std::string_view) {});
-  at::set_num_threads(job.at("threads"));
+// The scale is the peer's, which skips no step.
+mezzo::MixedPrecisionOptions options_of(const Json& job) {
+  return {.precision = parse_precision(job.at("precision")),
+          .optimizer =
+              mezzo::AdamW{.lr = job.at("learning_rate"), .weight_decay = job.at("weight_decay")},
+          .max_grad_norm = job.at("max_grad_norm"),
+          .loss_scaler = {.initial_scale = 256},
+          .range_scaling = job.at("range_scaling")};
+}
+
+Model load_onto(at::Device device, const Json& job) {
   at::manual_seed(0);
-  const Model model = load(job.at("model"), job.at("task"));
-  const at::Device device = job.at("device") == "cuda" ? at::Device(at::kCUDA, 0) : at::kCPU;
+  Model model = load(job.at("model"), job.at("task"));
   model.module->to(device);
   model.module->train();
   mezzo::set_gradient_checkpointing(*model.module, job.at("checkpointing"));
-  // The scale is the peer's, which skips no step.
-  mezzo::MixedPrecision amp(*model.module,
-                            {.precision = parse_precision(job.at("precision")),
-                             .optimizer = mezzo::AdamW{.lr = job.at("learning_rate"),
-                                                       .weight_decay = job.at("weight_decay")},
-                             .max_grad_norm = job.at("max_grad_norm"),
-                             .loss_scaler = {.initial_scale = 256},
-                             .range_scaling = job.at("range_scaling")});
+  return model;
+}
 
-  const auto timed_steps = [&](const Json& batches) {
+struct Training {
+  explicit Training(const Json& job)
+      : device(job.at("device") == "cuda" ? at::Device(at::kCUDA, 0) : at::kCPU),
+        model(load_onto(device, job)),
+        amp(*model.module, options_of(job)) {}
+
+  struct Steps {
+    double seconds = 0;
+    std::vector<double> losses;
+  };
+
+  Steps timed_steps(const Json& batches) {
     std::vector<std::pair<Batch, Batch>> packed;
     for (const Json& batch : batches) {
       packed.emplace_back(pack(batch.at("input_ids")), pack(batch.at("labels")));
     }
+    Steps steps;
     const auto start = std::chrono::steady_clock::now();
     for (const auto& batch : packed) {
       amp.backward([&] { return model.loss(batch.first, batch.second); });
-      amp.step();
+      steps.losses.push_back(amp.step().loss.value_or(NAN));
     }
     if (device.is_cuda()) torch::cuda::synchronize();
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-  };
-  timed_steps(Json::array({job.at("primer")}));
+    steps.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    return steps;
+  }
+
+  at::Device device;
+  Model model;
+  mezzo::MixedPrecision amp;
+};
+
+std::vector<double> curve(const Json& job) {
+  Training training(job);
+  training.model.module->eval();
+  const std::vector<Json> batches(job.at("curve_steps").get<size_t>(), job.at("runs").at(0).at(0));
+  return training.timed_steps(batches).losses;
+}
+
+Json next_run(Training& training, const Json& batches) {
+  const auto [seconds, losses] = training.timed_steps(batches);
+  Json reply{
+      {"seconds", seconds},
+      {"loss", std::reduce(losses.begin(), losses.end()) / static_cast<double>(losses.size())},
+      {"caveats", Json::array()}};
+  if (training.device.is_cuda()) {
+    reply["gpu_bytes"] = mezzo::ops::accelerator()->peak_memory(training.device);
+  }
+  if (training.amp.skipped_steps() > 0) {
+    reply["caveats"].push_back("Mezzo skipped updates, which flatters its speed");
+  }
+  return reply;
+}
+
+void serve(const Json& job) {
+  mezzo::set_log_handler([](mezzo::LogLevel, std::string_view) {});
+  at::set_num_threads(job.at("threads"));
+  Training training(job);
+  const Json& primer = job.at("primer");
+  training.timed_steps(Json::array({primer}));
   if (job.at("with_gradients")) {
-    const Json& primer = job.at("primer");
-    amp.backward(
-        [&] { return model.loss(pack(primer.at("input_ids")), pack(primer.at("labels"))); });
+    training.amp.backward([&] {
+      return training.model.loss(pack(primer.at("input_ids")), pack(primer.at("labels")));
+    });
   }
   std::cout << "{}\n" << std::flush;
 
   std::optional<mezzo::kernels::Trace> first_run(std::in_place);
   size_t run = 0;
-  for (std::string line; std::getline(std::cin, line); first_run.reset()) {
-    Json reply{{"seconds", timed_steps(job.at("runs").at(run++))}, {"caveats", Json::array()}};
-    if (device.is_cuda()) reply["gpu_bytes"] = mezzo::ops::accelerator()->peak_memory(device);
-    if (first_run) reply["flops"] = 2 * first_run->multiply_adds();
-    if (amp.skipped_steps() > 0) {
-      reply["caveats"].push_back("Mezzo skipped updates, which flatters its speed");
+  for (std::string request; std::getline(std::cin, request); first_run.reset()) {
+    Json reply = request == "curve" ? Json{{"losses", curve(job)}}
+                                    : next_run(training, job.at("runs").at(run++));
+    if (first_run) {
+      reply["flops"] = 2 * first_run->multiply_adds();
+      reply["fallbacks"] = first_run->fallbacks();
     }
     std::cout << reply << '\n' << std::flush;
   }
@@ -130,7 +179,7 @@ int main() {
     serve(Json::parse(job));
     return 0;
   } catch (const std::exception& error) {
-    std::cerr << "train_step: " << error.what() << '\n';
+    std::cerr << "train_step: error: " << error.what() << '\n';
     return 1;
   }
 }

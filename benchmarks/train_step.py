@@ -4,6 +4,7 @@ import json
 import sys
 import time
 from collections.abc import Callable
+from statistics import fmean
 from typing import Any
 
 import torch
@@ -55,54 +56,74 @@ def load(name: str, task: str) -> tuple[torch.nn.Module, LossFunction]:
     return model, lambda inputs: model(**inputs).loss
 
 
+class Training:
+    def __init__(self, job: dict[str, Any]) -> None:
+        torch.manual_seed(0)
+        self.job = job
+        self.model, self.loss_of = load(job["model"], job["task"])
+        self.device, self.precision, self.caveats = job["device"], job["precision"], []
+        self.model.to(self.device).train()
+        self.optimizer = torch.optim.AdamW(
+            self.model.parameters(),
+            lr=job["learning_rate"],
+            weight_decay=job["weight_decay"],
+            fused=True,
+        )
+        # PyTorch's emulation is up to 20 times slower than its fp32, which would make a weak peer.
+        is_bf16_on_cpu = self.precision == "bf16" and self.device == "cpu"
+        if is_bf16_on_cpu and not torch.cpu._is_avx512_bf16_supported():
+            self.precision = "fp32"
+            self.caveats = ["this processor has no bf16 instructions, so Transformers runs in fp32"]
+        # Low enough that no step is skipped, which would spare it the update.
+        self.scaler = torch.amp.GradScaler(self.device, 256, enabled=self.precision == "fp16")
+
+    def step(self, batch: Tensors) -> torch.Tensor:
+        inputs = {name: value.to(self.device, non_blocking=True) for name, value in batch.items()}
+        with torch.autocast(self.device, DTYPES[self.precision], enabled=self.precision != "fp32"):
+            loss = self.loss_of(inputs)
+        self.scaler.scale(loss).backward()
+        self.scaler.unscale_(self.optimizer)
+        torch.nn.utils.clip_grad_norm_(self.model.parameters(), self.job["max_grad_norm"])
+        self.scaler.step(self.optimizer)
+        self.scaler.update()
+        self.optimizer.zero_grad()
+        return loss.detach()
+
+    def timed_steps(self, batches: list[dict[str, Any]]) -> tuple[float, list[float]]:
+        """Returns the seconds, and the losses, which it reads only after that time."""
+        collated = [collate(batch, self.job["task"]) for batch in batches]
+        start = time.perf_counter()
+        losses = [self.step(batch) for batch in collated]
+        if self.device == "cuda":
+            torch.cuda.synchronize()
+        return time.perf_counter() - start, [loss.item() for loss in losses]
+
+
+def curve(job: dict[str, Any]) -> list[float]:
+    training = Training(job)
+    training.model.eval()
+    return training.timed_steps([job["runs"][0][0]] * job["curve_steps"])[1]
+
+
 def serve(job: dict[str, Any]) -> None:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     torch.set_num_threads(job["threads"])
-    torch.manual_seed(0)
-    model, eager = load(job["model"], job["task"])
-    device = job["device"]
-    model.to(device).train()
-    optimizer = torch.optim.AdamW(
-        model.parameters(), lr=job["learning_rate"], weight_decay=job["weight_decay"], fused=True
-    )
-    precision, caveats = job["precision"], []
-    # PyTorch's emulation is up to 20 times slower than its fp32, which would make a weak peer.
-    if precision == "bf16" and device == "cpu" and not torch.cpu._is_avx512_bf16_supported():
-        precision = "fp32"
-        caveats.append("this processor has no bf16 instructions, so Transformers runs in fp32")
-    # Low enough that no step is skipped, which would spare it the update.
-    scaler = torch.amp.GradScaler(device, init_scale=256, enabled=precision == "fp16")
-
-    def step(loss_of: LossFunction, batch: Tensors) -> None:
-        inputs = {name: value.to(device, non_blocking=True) for name, value in batch.items()}
-        with torch.autocast(device, dtype=DTYPES[precision], enabled=precision != "fp32"):
-            loss = loss_of(inputs)
-        scaler.scale(loss).backward()
-        scaler.unscale_(optimizer)
-        torch.nn.utils.clip_grad_norm_(model.parameters(), job["max_grad_norm"])
-        scaler.step(optimizer)
-        scaler.update()
-        optimizer.zero_grad()
-
-    def timed_steps(loss_of: LossFunction, batches: list[dict[str, Any]]) -> float:
-        collated = [collate(batch, job["task"]) for batch in batches]
-        start = time.perf_counter()
-        for batch in collated:
-            step(loss_of, batch)
-        if device == "cuda":
-            torch.cuda.synchronize()
-        return time.perf_counter() - start
-
-    timed_steps(eager, [job["primer"]])
+    training = Training(job)
+    training.timed_steps([job["primer"]])
     print("{}", flush=True)
-    loss_of = torch.compile(eager) if job["compiled"] else eager
-    for batches, _ in zip(job["runs"], sys.stdin, strict=False):
-        reply = {"seconds": timed_steps(loss_of, batches), "caveats": caveats}
-        if device == "cuda":
+    if job["compiled"]:
+        training.loss_of = torch.compile(training.loss_of)
+    runs = iter(job["runs"])
+    for request in sys.stdin:
+        if request.strip() == "curve":
+            print(json.dumps({"losses": curve(job)}), flush=True)
+            continue
+        seconds, losses = training.timed_steps(next(runs))
+        reply = {"seconds": seconds, "loss": fmean(losses), "caveats": training.caveats}
+        if training.device == "cuda":
             reply["gpu_bytes"] = torch.cuda.max_memory_allocated()
         print(json.dumps(reply), flush=True)
-    sys.stdin.read()  # Stays, so that its memory can be read.
 
 
 if __name__ == "__main__":

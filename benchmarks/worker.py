@@ -2,14 +2,19 @@
 
 Both read a job as one line of JSON: the fields of a `Side`, with model, task, threads, the
 optimizer's settings, primer and runs. They load the model, take a step on the tiny primer, which
-allocates the optimizer's state, and reply. For each further line they take a step on each batch of
-the next run, and reply with the seconds, any caveats and, on a GPU, the most that tensors have
-taken there. Mezzo's first such reply also counts the floating-point operations of its products.
+allocates the optimizer's state, and reply. For each line "run" they take a step on each batch of
+the next run, and reply with the seconds, the mean loss, any caveats and, on a GPU, the most that
+tensors have taken there. Mezzo's first such reply also counts the floating-point operations of its
+products, and lists the work that fell back to plain LibTorch. For the line "curve" they load the
+model again, take curve_steps on the first batch, eagerly and without dropout, and reply with the
+losses.
+
 Given with_gradients, Mezzo holds the primer's gradients as the first run starts, so that what the
 run adds is its activations.
 """
 
 import json
+import math
 import os
 import re
 import subprocess
@@ -78,7 +83,12 @@ class Worker:
 
     def run(self) -> Json:
         self.send("run")
-        return self.reply()
+        reply = self.reply()
+        return reply | {"loss": math.nan} if reply["loss"] is None else reply
+
+    def curve(self) -> list[float]:
+        self.send("curve")
+        return [math.nan if loss is None else loss for loss in self.reply()["losses"]]
 
     def memory(self, field: str) -> int:
         return memory_of(self.process.pid, field)

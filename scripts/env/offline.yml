@@ -13,3 +13,4 @@ dependencies:
   - gtest
   - gmock
   - benchmark
+  - binutils  # For strip.

@@ -1,0 +1,1 @@
+"""scripts/gpu-check: builds, tests and times Mezzo on a GPU machine that has no network."""

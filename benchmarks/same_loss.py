@@ -1,0 +1,27 @@
+"""Whether both sides of a row did the same work, as their losses show."""
+
+import math
+
+from loss_curves import gaps
+from results import Measurement
+from rows import Side
+
+# Without dropout, and from equal weights, only rounding parts the two.
+MAX_STEP_GAP = {"fp32": 0.01, "fp16": 0.02, "bf16": 0.08}
+MAX_TIMED_GAP = 0.05
+
+
+def loss_faults(subject: Side, own: Measurement, peer: Measurement) -> list[str]:
+    faults = []
+    limit = MAX_STEP_GAP[subject.precision]
+    if not all(gap <= limit for gap in gaps(peer.losses, own.losses)):
+        faults.append(f"without dropout, its losses are {own.losses}, and the peer's {peer.losses}")
+    # Each side has its own dropout there, which moves a sequence's loss by up to about half.
+    sequences = subject.work.sequences * subject.work.steps * len(own.seconds)
+    limit = MAX_TIMED_GAP + 0.5 / math.sqrt(sequences)
+    if not abs(own.timed_loss / peer.timed_loss - 1) <= limit:
+        faults.append(
+            f"its timed steps have a mean loss of {own.timed_loss:.4g}, "
+            f"and the peer's {peer.timed_loss:.4g}"
+        )
+    return faults
