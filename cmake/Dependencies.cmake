@@ -6,6 +6,13 @@ find_package(nlohmann_json 3.11 REQUIRED)
 find_package(CLI11 2.3 REQUIRED)
 find_package(CURL 7.85 REQUIRED)
 
+# Where GNU libiconv lies among the other libraries, as in conda, its header hides the C library's.
+find_library(LIBICONV_LIBRARY iconv)
+if(LIBICONV_LIBRARY)
+  set(Iconv_IS_BUILT_IN OFF)
+endif()
+find_package(Iconv REQUIRED)
+
 # Distributions ship utf8proc without its CMake package.
 find_path(UTF8PROC_INCLUDE_DIR utf8proc.h REQUIRED)
 find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)

@@ -164,7 +164,7 @@ Seeds examples_ending_in(std::string_view extension, Seeds others) {
 Seeds csv_seeds() {
   using namespace std::string_literals;
   const Seeds untidy = {
-      "Title\r\n\r\nid;text;score\r\n1;\"a \"\"b\"\"\r\nc\";1.234,5\r\n2;caf\xE9;-3\r\n",
+      "Title\r\n\r\nid;text;score\r\n1;\"a \"\"b\"\"\r\nc\";1.234,5\r\n2;café;-3\r\n",
       "tokens\tlabels\n['a', '\\u00e9']\t['O' 'B-X']\n\"b c\t[0, 1]\n",
       "\xFF\xFE"
       "a\0 \0\x3D\xD8\x42\xDE|\0x\0\n\0"s};

@@ -2,12 +2,11 @@ mezzo_add_component(
   text GLUE
   SOURCES cell.cpp
           class_labels.cpp
+          column_advice.cpp
           column_choice.cpp
           column_finder.cpp
           conll.cpp
           conll_layout.cpp
-          delimited_table.cpp
-          encoding.cpp
           json_table.cpp
           label_spelling.cpp
           labelled_texts.cpp
@@ -27,4 +26,4 @@ mezzo_add_component(
               row_splitter.cpp
               string_utils.cpp
   USES files log
-  LIBRARIES nlohmann_json::nlohmann_json mezzo_utf8proc)
+  LIBRARIES Iconv::Iconv nlohmann_json::nlohmann_json mezzo_utf8proc)

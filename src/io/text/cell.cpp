@@ -5,7 +5,6 @@
 
 #include "core/fail.h"
 #include "io/limits.h"
-#include "io/text/column_finder.h"
 #include "io/text/string_utils.h"
 #include "io/text/written_list.h"
 

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "io/text/column_finder.h"
 #include "io/text/table.h"
 
 namespace mezzo {
@@ -14,6 +15,9 @@ class Cell {
  public:
   Cell(const Table& table, Record& record, size_t column)
       : table_(table), line_(record.line), column_(column), value_(record.values[column]) {}
+  // For a role that has its column.
+  Cell(const Table& table, Record& record, const Role& role)
+      : Cell(table, record, role.column.value_or(0)) {}
 
   // Makes a list of a text that spells one out, and says whether the value is a list now.
   bool parse_list();

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,42 +14,87 @@ namespace mezzo {
 
 using Column = std::optional<size_t>;  // An index into a table's columns, if there is one.
 
-// Hands a table's columns out to a reader's roles, each at most once. A reference is a name in any
-// letter case or a position counted from 1; an empty one finds nothing.
+// Something that a reader takes from one column. A reference to a column is a name in any letter
+// case or a position counted from 1; an empty one finds nothing.
+struct Role {
+  enum class Holds : std::uint8_t { text, label, score };
+  enum class Need : std::uint8_t {
+    required,
+    ignored,     // Not read, but its column is no other role's: the answers, in prediction.
+    on_request,  // A second text, which only a flag or its name brings in.
+    impossible,  // A second text that the task has no place for.
+  };
+
+  std::string_view noun;
+  std::string_view flag;
+  std::string chosen{};  // The flag's value.
+  std::string like{};    // The training file's column.
+  Names usual{};         // The first wins over the rest; two of the rest are ambiguous.
+  Holds holds = Holds::text;
+  Need need = Need::required;
+
+  Column column{};
+  bool given = false;   // By `chosen` or `like`, which may also say that there is none.
+  Column suggestion{};  // For the error, if the reader knows better than the content shows.
+};
+
+using Roles = std::vector<Role*>;
+
+inline Role::Need need_for(Labels labels) {
+  return labels == Labels::required ? Role::Need::required : Role::Need::ignored;
+}
+
+TableHints hints_for(const Roles& roles);
+
+// Hands a table's columns out to a reader's roles, each at most once and from ever weaker evidence:
+// the constructor, take_usual_names, take_by_place_or_content. Then `settle` judges the outcome.
 class ColumnFinder {
  public:
-  explicit ColumnFinder(const Table& table) : table_(table), taken_(table.names.size()) {}
+  // Takes the columns that the flags and the training file name.
+  ColumnFinder(const Table& table, Roles roles);
 
-  Column find(std::string_view reference) const;
+  void take_usual_names();
+  // The training file's positions, and then the columns left over if they just fit the roles.
+  void take_by_place_or_content();
+  // Returns only if the header is certain, each required role has its column, and no prose is left
+  // out without the user's word. Otherwise its one error gives all the flags that the file needs.
+  void settle(std::string_view remark = "");
+
   Column named(std::string_view reference) const;
   Column at(std::string_view reference) const;
-  // A free column. The first name wins over the rest; two of the rest in one file are ambiguous.
-  Column usual(std::span<const std::string_view> names) const;
-
+  Column usual(Names names) const;  // A free one.
   bool is_free(Column column) const { return column && !taken_[*column]; }
   // Does nothing if the role is filled or the column is not free.
   void take(Column& role, Column column);
-  // For what the user asked for with `flag`, which must be there.
-  void require(Column& role, std::string_view reference, std::string_view flag);
 
-  // The free columns that hold something.
+  // The free columns that hold something other than the records' ids.
   std::vector<size_t> left() const;
-  // Those of them that hold neither numbers nor ids.
+  // Those of them that hold neither numbers nor codes.
   std::vector<size_t> texts_left() const;
-  // References to all free columns, and to `also`.
-  std::vector<std::string> unread(Column also = std::nullopt) const;
+  std::vector<size_t> prose_left() const;
+  // References to the free columns, and to those of ignored roles.
+  std::vector<std::string> unread() const;
   bool has_names() const;
-  bool numbers_rows(size_t column) const;  // By its name.
   const ColumnProfile& profile(size_t column) const;
 
-  // Both list the columns.
-  [[noreturn]] void refuse(std::string_view problem, std::string_view flag) const;
-  [[noreturn]] void refuse_with_advice(std::string_view problem, std::string_view advice) const;
+  // Lists the columns between the two.
+  [[noreturn]] void refuse(std::string_view problem, std::string_view advice) const;
 
  private:
+  Roles open_roles(bool of_texts) const;
+  bool is_prose(size_t column) const;
+  bool could_answer(const Role& role, size_t column) const;
+  void take_positions();
+  std::string open_problem() const;
+  std::string propose_answer(Role& role);
+  std::string propose_texts();
+  std::string flags(bool by_position) const;
+
   const Table& table_;
+  Roles roles_;
   std::vector<bool> taken_;
-  mutable std::vector<ColumnProfile> profiles_;  // Made on first use.
+  std::string bad_flag_;  // What is wrong with one, if anything.
+  mutable std::vector<std::optional<ColumnProfile>> profiles_;  // Each is made on first use.
 };
 
 // The column's name or, if that would not find it again, its position. Empty for no column.

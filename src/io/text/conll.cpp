@@ -1,7 +1,8 @@
 #include "io/text/conll.h"
 
 #include <algorithm>
-#include <format>
+#include <array>
+#include <ranges>
 #include <utility>
 
 #include "core/fail.h"
@@ -18,14 +19,22 @@ using Lines = std::span<const std::string_view>;
 constexpr auto kSentenceIdNames = std::to_array<std::string_view>(
     {"sentence_id", "sentence #", "sentence_idx", "sentence_number", "sent_id", "sentence"});
 
-constexpr size_t kLongestRunOfNumbers = 8;
+constexpr size_t kSampleWords = 1000;
+constexpr size_t kTooLongForASentence = 2000;
 
 // A line with a word.
 struct WordRow {
   int64_t line = 0;
   bool follows_break = false;
   std::vector<std::string> cells;
+  std::string_view sentence_id;  // From a comment above it.
+
+  std::string_view cell(size_t column) const {
+    return column < cells.size() ? cells[column] : std::string_view();
+  }
 };
+
+using WordRows = std::span<const WordRow>;
 
 // A no-break space is a word beside a tag, and a blank line without one.
 bool is_break(const std::vector<std::string>& cells, size_t width) {
@@ -33,122 +42,175 @@ bool is_break(const std::vector<std::string>& cells, size_t width) {
   return width > 1 && cells.size() == 1 && (cells.front() == "\u00A0" || cells.front() == "\u3000");
 }
 
-std::vector<WordRow> split_rows(const std::string& file, Lines lines, const ConllLayout& layout,
-                                const std::vector<std::string>& names) {
+std::vector<WordRow> split_words(const Table& table, Lines lines, const ConllLayout& layout) {
   const size_t first = layout.header ? *layout.header + 1 : 0;
   const auto is_filled = [&](std::string_view line) { return !layout.cells(line).empty(); };
   if (first > 0 && std::ranges::any_of(lines.first(first - 1), is_filled)) {
-    warn_at(file, static_cast<int64_t>(first),
-            "this line is the header, so the lines above it are left out");
+    note_at(table.file, static_cast<int64_t>(first),
+            "this is the header, so the lines above it are left out");
   }
   std::vector<WordRow> rows;
   bool after_break = true;
-  bool saw_comment = false;
+  std::string_view id;
   for (size_t i = first; i < lines.size(); ++i) {
-    WordRow row{static_cast<int64_t>(i) + 1, after_break, layout.cells(lines[i])};
-    limits::kColumns.check(row.cells.size(), file, row.line);
+    const std::string_view line = lines[i];
+    WordRow row{static_cast<int64_t>(i) + 1, after_break, layout.cells(line), id};
+    limits::kColumns.check(row.cells.size(), table.file, row.line);
     // "# O" is the word "#".
-    const bool misfits = lines[i].starts_with("# ") && row.cells.size() != layout.width;
-    if (after_break && (misfits || is_conll_comment(lines[i]))) {
-      if (!saw_comment) warn_at(file, row.line, "comments such as this one are left out");
-      saw_comment = true;
+    const bool misfits =
+        (line.starts_with("# ") || line.starts_with("#\t")) && row.cells.size() != layout.width;
+    if (after_break && (misfits || is_conll_comment(line))) {
+      if (line.starts_with("# sent_id =") || line.starts_with("# id ="))
+        id = trim(line.substr(line.find('=') + 1));
       continue;
     }
-    const bool repeats_header = layout.header && row.cells == names;
-    if (repeats_header) warn_at(file, row.line, "this line repeats the header and is left out");
-    after_break = repeats_header || is_break(row.cells, layout.width);
+    after_break = (layout.header && row.cells == table.names) || is_break(row.cells, layout.width);
+    if (after_break) id = {};
     if (!after_break) rows.push_back(std::move(row));
   }
   return rows;
 }
 
-// A first line without a tag, above lines that all have one, is a title or a header.
-void drop_unknown_header(const std::string& file, Lines lines, std::vector<WordRow>& rows,
-                         Labels labels) {
-  if (rows.size() < 3) return;
-  const auto is_tagged = [](const WordRow& row) { return is_entity_tag(row.cells.back()); };
-  const auto is_numbered = [](const WordRow& row) { return is_numeric(row.cells.back()); };
-  const auto is_in_entity = [](const WordRow& row) { return row.cells.back() != "O"; };
-  const auto rest = std::span(rows).subspan(1);
+// CoNLL-U's lines 2-3, for a contraction above its words, and 2.1, for a word that is left unsaid.
+bool is_range_or_empty_node(const WordRow& row) {
+  const std::vector<std::string_view> parts = split(row.cell(0), "-.", 2);
+  return parts.size() == 2 && std::ranges::all_of(parts, is_digits);
+}
+
+// Whether the first row has no tag, or no number, in a column where all the others have one.
+bool first_row_is_odd(WordRows rows) {
   const WordRow& first = rows.front();
-  const bool above_tags = !is_tagged(first) && std::ranges::all_of(rest, is_tagged) &&
-                          std::ranges::any_of(rest, is_in_entity);
-  const bool above_numbers = !is_numbered(first) && std::ranges::all_of(rest, is_numbered);
-  // A lone word may just lack its tag.
-  const bool unlike = first.cells.size() > 1 ? above_tags || above_numbers
-                                             : labels == Labels::ignored && first.line == 1 &&
-                                                   is_one_of(first.cells.front(), kWordNames);
-  if (!unlike) return;
-  warn_at(file, first.line,
-          std::format("{} is taken for a header; if it is a word, add a header above it",
-                      excerpt(lines[first.line - 1])));
-  rows.erase(rows.begin());
+  if (first.cells.size() == 1) return first.line == 1 && is_one_of(first.cells.front(), kWordNames);
+  if (rows.size() < 3 || is_range_or_empty_node(first)) return false;
+  for (size_t column = 1; column < first.cells.size(); ++column) {
+    const auto cell = [&](const WordRow& row) { return row.cell(column); };
+    for (const auto test : {is_entity_tag, is_numeric}) {
+      if (!test(cell(first)) && std::ranges::all_of(rows.subspan(1), test, cell)) return true;
+    }
+  }
+  return false;
 }
 
-struct ConllColumns {
-  size_t word = 0;
-  Column tag;
-  Column sentence;  // Its value changes where a sentence starts.
-};
+void drop_ranges_and_empty_nodes(std::vector<WordRow>& rows) {
+  for (size_t i = 1; i < rows.size(); ++i) {
+    rows[i].follows_break |= rows[i - 1].follows_break && is_range_or_empty_node(rows[i - 1]);
+  }
+  std::erase_if(rows, is_range_or_empty_node);
+}
 
-ConllColumns find_columns(const Table& table, const TextColumns& chosen, Labels labels,
-                          const TextColumns& like, Records<TaggedSentence>& records) {
-  ColumnFinder finder(table);
-  Column word;
-  ConllColumns columns;
-  // Without a header, the usual names mean the usual places.
-  const auto require = [&](Column& role, const std::string& reference, auto& usual, auto flag) {
-    if (finder.has_names() || !is_one_of(reference, usual)) finder.require(role, reference, flag);
+// Whether the first column counts the words.
+bool is_numbered(WordRows rows) {
+  double previous = 0;
+  size_t in_step = 0;
+  for (const WordRow& row : rows) {
+    const double number = is_digits(row.cell(0)) ? parse_number(row.cell(0)).value_or(-2) : -2;
+    const bool starts = (number == 0 || number == 1) && (row.follows_break || previous > 1);
+    if (is_range_or_empty_node(row) || starts || number == previous + 1) ++in_step;
+    if (number >= 0) previous = number;
+  }
+  return 4 * in_step > 3 * rows.size();
+}
+
+bool holds_tags(WordRows rows, size_t column) {
+  return mostly(rows, [&](const WordRow& row) { return is_entity_tag(row.cell(column)); });
+}
+
+// The words are in the first free column without tags. If that holds the numbers or names of
+// sentences, a later one is only suggested.
+void find_words(ColumnFinder& finder, WordRows rows, Role& words) {
+  constexpr size_t kLongestRunOfNumbers = 8;
+  std::vector<size_t> columns = finder.left();
+  const bool tags_are_last = !columns.empty() && holds_tags(rows, columns.back());
+  std::erase_if(columns, [&](size_t column) {
+    return holds_tags(rows, column) && (column > 0 || !tags_are_last);
+  });
+  if (const Column trained = finder.at(words.like); std::ranges::count(columns, trained) > 0) {
+    finder.take(words.column, trained);
+  }
+  const auto holds_words = [&](size_t column) {
+    const ColumnProfile& own = finder.profile(column);
+    if (rows.front().cells.size() <= 2)
+      return !own.numeric() || rows.size() <= kLongestRunOfNumbers;
+    size_t repeats = 0;
+    for (size_t i = 1; i < rows.size(); ++i)
+      repeats += rows[i].cell(column) == rows[i - 1].cell(column) ? 1 : 0;
+    return !own.mostly_codes() && 2 * repeats <= rows.size();
   };
-  require(word, chosen.text, kWordNames, "--text_column_name");
-  if (labels == Labels::required)
-    require(columns.tag, chosen.label, kTagNames, "--label_column_name");
-  finder.take(word, finder.find(like.text));
-  finder.take(word, finder.usual(kWordNames));
-  finder.take(word, finder.usual(kSentenceNames));
-  finder.take(columns.sentence, finder.usual(kSentenceIdNames));
-  records.columns.text = column_reference(table, word);
-  const bool beyond_chance = table.names.size() > 2 || table.records.size() > kLongestRunOfNumbers;
-  if (!word && beyond_chance && finder.profile(0).numeric()) {
-    finder.refuse("the first column holds numbers and not words", "--text_column_name");
-  }
-  finder.take(word, 0);
-  if (!word) finder.refuse("cannot tell which column holds the words", "--text_column_name");
-  columns.word = *word;
-
-  if (labels == Labels::required) {
-    finder.take(columns.tag, finder.find(like.label));
-    finder.take(columns.tag, finder.usual(kTagNames));
-    // "The last" has no position that would hold for the next file.
-    records.columns.label = column_reference(table, columns.tag);
-    if (!finder.has_names()) finder.take(columns.tag, table.names.size() - 1);
-    if (!columns.tag)
-      finder.refuse("cannot tell which column holds the tags", "--label_column_name");
-  }
-  records.unread = finder.unread();
-  return columns;
+  const auto first = std::ranges::find_if(columns, holds_words);
+  if (first == columns.end()) return;
+  words.suggestion = *first;
+  if (first == columns.begin()) finder.take(words.column, *first);
 }
 
-// Enough of the file for a ColumnFinder.
-Table first_rows(const std::string& file, std::vector<std::string> names,
-                 std::span<const WordRow> rows) {
-  constexpr size_t kRows = 100;
-  Table table{.file = file, .names = std::move(names)};
-  for (const WordRow& row : rows.first(std::min(rows.size(), kRows))) {
-    Record& record = table.records.emplace_back(Record{.line = row.line});
-    for (const std::string& cell : row.cells) record.values.push_back({.text = cell});
-    record.values.resize(table.names.size());
+// The free columns that may hold the tags: those of entities, or else of phrases such as B-NP, or
+// else any that say more than "_".
+std::vector<size_t> tag_columns(const ColumnFinder& finder, WordRows rows) {
+  std::array<std::vector<size_t>, 3> tiers;
+  for (const size_t column : finder.left()) {
+    const auto is_chunk = [&](const WordRow& row) { return row.cell(column).ends_with("-NP"); };
+    const auto is_blank = [&](const WordRow& row) {
+      return row.cell(column).find_first_not_of("_-") == std::string_view::npos;
+    };
+    if (holds_tags(rows, column)) {
+      tiers[std::ranges::any_of(rows, is_chunk) ? 1 : 0].push_back(column);
+    } else if (!mostly(rows, is_blank)) {
+      tiers[2].push_back(column);
+    }
   }
-  return table;
+  if (tiers[2].size() > 1) {
+    std::erase_if(tiers[2],
+                  [&](size_t column) { return !finder.profile(column).could_be_labels(); });
+  }
+  const auto* best = std::ranges::find_if(tiers, [](const auto& tier) { return !tier.empty(); });
+  return best == tiers.end() ? std::vector<size_t>() : *best;
+}
+
+// Fills the roles and `records`, and returns any column whose value changes where a sentence
+// starts. `table` holds the `sample`.
+Column find_columns(const Table& table, WordRows sample, bool numbered, Role& words, Role& tags,
+                    Records<TaggedSentence>& records) {
+  constexpr size_t kConllUColumns = 10;
+  constexpr size_t kConllUTags = 3;
+  const size_t width = table.names.size();
+  for (Role* role : {&words, &tags}) {  // Without a header, the usual names mean the usual places.
+    if (table.names.back().empty() && is_one_of(role->chosen, role->usual)) role->chosen.clear();
+  }
+  ColumnFinder finder(table, {&words, &tags});
+  finder.take_usual_names();
+  finder.take(words.column, finder.usual(kSentenceNames));
+  Column sentence;
+  finder.take(sentence, finder.usual(kSentenceIdNames));
+  Column counter;
+  if (numbered) finder.take(counter, 0);
+
+  find_words(finder, sample, words);
+  words.given = true;
+
+  finder.take(tags.column, finder.at(tags.like));
+  bool in_usual_places = !finder.has_names() && !tags.column && words.column == 0;
+  if (tags.need == Role::Need::required) {
+    const std::vector<size_t> columns = tag_columns(finder, sample);
+    if (columns.size() == 1 && words.column) finder.take(tags.column, columns.front());
+    if (width == 2 && words.column) finder.take(tags.column, 1 - *words.column);
+    if (!columns.empty()) tags.suggestion = numbered ? columns.front() : columns.back();
+    const bool is_conll_u = numbered && width == kConllUColumns;
+    if (is_conll_u && std::ranges::count(columns, kConllUTags) > 0) tags.suggestion = kConllUTags;
+    in_usual_places = in_usual_places && tags.column == width - 1;
+    // "The last" has no position that would hold for the next file.
+    if (!in_usual_places) records.columns.label = column_reference(table, tags.column);
+  }
+  finder.settle();
+  if (!in_usual_places) records.columns.text = column_reference(table, words.column);
+  records.unread = finder.unread();
+  return sentence;
 }
 
 // Only named columns that are not set apart by spaces may be left empty.
-void check_width(const std::string& file, Lines lines, const ConllLayout& layout,
-                 const ConllColumns& columns, const WordRow& row) {
+void check_width(const std::string& file, Lines lines, const ConllLayout& layout, size_t word,
+                 Column tag, const WordRow& row) {
   const size_t found = row.cells.size();
-  const bool may_be_short = !columns.tag || (layout.header && layout.separator != ' ');
-  const bool has_tag = !columns.tag || (*columns.tag < found && !row.cells[*columns.tag].empty());
-  if (has_tag && columns.word < found &&
+  const bool may_be_short = !tag || (layout.header && layout.separator != ' ');
+  if ((!tag || !row.cell(*tag).empty()) && word < found &&
       (may_be_short ? found <= layout.width : found == layout.width)) {
     return;
   }
@@ -159,45 +221,62 @@ void check_width(const std::string& file, Lines lines, const ConllLayout& layout
       excerpt(lines[row.line - 1]));
 }
 
+// Takes a first row that is or may be a header out of `rows`.
+void take_unknown_header(const DataFile& file, const Role& words, std::vector<WordRow>& rows,
+                         Table& table) {
+  const WordRow& first = rows.front();
+  const bool is_chosen = !words.chosen.empty() && !is_digits(words.chosen) &&
+                         std::ranges::count(first.cells, words.chosen) > 0;
+  if (!file.header.value_or(is_chosen || first_row_is_odd(rows))) return;
+  const bool is_known =
+      first.cells.size() > 2 && is_one_of(first.cells[1], kWordNames) && !is_digits(first.cells[0]);
+  if (!file.header && !is_chosen && !is_known) table.doubtful_header = first.line;
+  std::ranges::copy(first.cells | std::views::take(table.names.size()), table.names.begin());
+  rows.erase(rows.begin());
+}
+
 }  // namespace
 
-Records<TaggedSentence> parse_conll(const std::string& file, Lines lines, const ConllLayout& layout,
-                                    const TextColumns& chosen, Labels labels,
-                                    const TextColumns& like) {
-  constexpr size_t kTooLongForASentence = 2000;
-  const std::vector<std::string> names =
-      layout.header ? layout.cells(lines[*layout.header]) : std::vector<std::string>(layout.width);
-  std::vector<WordRow> rows = split_rows(file, lines, layout, names);
-  if (!layout.header) drop_unknown_header(file, lines, rows, labels);
-  if (rows.empty()) fail("{} has no records", file);
-  Records<TaggedSentence> records;
-  const ConllColumns columns =
-      find_columns(first_rows(file, names, rows), chosen, labels, like, records);
-
-  const auto has_word = [&](const WordRow& row) {
-    return columns.word < row.cells.size() && !row.cells[columns.word].empty();
-  };
-  if (std::ranges::none_of(rows, has_word)) {
-    fail("{}: column {} should hold the words, but is empty", file, columns.word + 1);
+Records<TaggedSentence> parse_conll(const DataFile& file, Lines lines, const ConllLayout& layout,
+                                    Role& words, Role& tags) {
+  Table table{.file = file.path.string(),
+              .names = layout.header ? layout.cells(lines[*layout.header])
+                                     : std::vector<std::string>(layout.width)};
+  std::vector<WordRow> rows = split_words(table, lines, layout);
+  if (!layout.header && !rows.empty()) take_unknown_header(file, words, rows, table);
+  const auto sample = [&] { return WordRows(rows).first(std::min(rows.size(), kSampleWords)); };
+  const bool has_tags = tags.need == Role::Need::required;
+  const bool numbered = layout.width > (has_tags ? 2 : 1) && is_numbered(sample());
+  if (numbered) drop_ranges_and_empty_nodes(rows);
+  if (rows.empty()) fail("{} has no records", table.file);
+  for (const WordRow& row : sample()) {
+    Record& record = table.records.emplace_back(Record{.line = row.line});
+    for (const std::string& cell : row.cells) record.values.push_back({.text = cell});
+    record.values.resize(table.names.size());
   }
+  Records<TaggedSentence> records;
+  const Column sentence_column = find_columns(table, sample(), numbered, words, tags, records);
+  const size_t word = words.column.value_or(0);
+  const Column tag = has_tags ? tags.column : Column();
 
-  std::string sentence_id;
+  std::string last_id;
   for (WordRow& row : rows) {
-    check_width(file, lines, layout, columns, row);
-    const bool has_id = columns.sentence && *columns.sentence < row.cells.size();
-    const std::string id = has_id ? row.cells[*columns.sentence] : "";
-    const bool new_id = !id.empty() && std::exchange(sentence_id, id) != id;
+    check_width(table.file, lines, layout, word, tag, row);
+    const std::string id(sentence_column ? row.cell(*sentence_column) : "");
+    const bool new_id = !id.empty() && std::exchange(last_id, id) != id;
     // Where ids tell the sentences apart, an empty row is just that.
-    if (records.rows.empty() || new_id || (row.follows_break && sentence_id.empty())) {
+    if (records.rows.empty() || new_id || (row.follows_break && last_id.empty())) {
       records.rows.push_back({.line = row.line});
+      records.ids.push_back({new_id ? id : std::string(row.sentence_id)});
     }
     TaggedSentence& sentence = records.rows.back();
-    sentence.words.push_back(std::move(row.cells[columns.word]));
-    limits::kRecordValues.check(sentence.words.size(), file, sentence.line);
-    if (columns.tag) sentence.tags.push_back(canonical_label(row.cells[*columns.tag], true));
+    sentence.words.push_back(std::move(row.cells[word]));
+    limits::kRecordValues.check(sentence.words.size(), table.file, sentence.line);
+    if (tag) sentence.tags.push_back(canonical_label(row.cells[*tag], true));
   }
-  if (records.rows.size() == 1 && rows.size() > kTooLongForASentence) {
-    warn_at(file, rows.front().line, "no blank line ends a sentence, so the whole file is one");
+  if (tag && records.rows.size() == 1 && rows.size() > kTooLongForASentence) {
+    fail("{}:{}: no blank line ends a sentence, so the whole file would be one; put one after each",
+         table.file, rows.front().line);
   }
   return records;
 }

@@ -1,13 +1,11 @@
-#include "io/text/conll_layout.h"
-
 #include <algorithm>
 #include <map>
 #include <utility>
 
 #include "core/letter_case.h"
 #include "io/limits.h"
+#include "io/text/conll.h"
 #include "io/text/string_utils.h"
-#include "io/text/table.h"
 
 namespace mezzo {
 namespace {
@@ -17,15 +15,10 @@ using Cells = std::vector<std::string>;
 
 constexpr size_t kSampleLines = 1000;
 constexpr size_t kMaxTitleLines = 20;
-// No text has this many sentences, all of one length.
+// Paragraphs with this many sentences do not have them all of one length.
 constexpr size_t kTooRegularForProse = 8;
 // Rarest in a word or a sentence first, which settles ties.
 constexpr std::string_view kSeparators = "\t;|, ";
-
-template <typename Range, typename Test>
-bool mostly(const Range& range, Test test) {
-  return 2 * std::ranges::count_if(range, test) > std::ssize(range);
-}
 
 bool holds(std::string_view text, std::string_view characters) {
   return text.find_first_of(characters) != std::string_view::npos;
@@ -60,7 +53,7 @@ bool is_quoted(Lines lines, char separator) {
 }
 
 char commonest_separator(Lines sample) {
-  char best = RowSplitter::kNoSeparator;
+  char best = kNoSeparator;
   int64_t most = std::ssize(sample) / 2;
   for (const char separator : kSeparators) {
     const std::string marks = separator == ' ' ? " \t" : std::string(1, separator);
@@ -76,21 +69,20 @@ char commonest_separator(Lines sample) {
 }
 
 // The column of the words, if `cells` name it and another column.
-std::optional<size_t> word_column(const Cells& cells, const TextColumns& names, Labels labels) {
-  const auto find = [&](std::span<const std::string_view> usual, const std::string& chosen) {
+std::optional<size_t> word_column(const Cells& cells, const Role& words, const Role& tags) {
+  const auto find = [&](const Role& role) {
+    const std::string& own = role.chosen.empty() ? role.like : role.chosen;
     return std::ranges::find_if(cells, [&](const std::string& cell) {
-      return is_one_of(cell, usual) ||
-             (!chosen.empty() && !is_digits(chosen) && same_column_name(cell, chosen));
+      return is_one_of(cell, role.usual) ||
+             (!own.empty() && !is_digits(own) && same_column_name(cell, own));
     });
   };
-  auto word = find(kWordNames, names.text);
-  if (word == cells.end()) word = find(kSentenceNames, "");
-  const bool numbered = labels == Labels::ignored && cells.size() > 1 &&
-                        (cells.front().empty() || is_row_number_name(cells.front()) ||
+  auto word = find(words);
+  if (word == cells.end()) word = find({.usual = kSentenceNames});
+  const bool numbered = tags.need == Role::Need::ignored && cells.size() > 1 &&
+                        (cells.front().empty() || is_id_name(cells.front()) ||
                          ascii_lower(cells.front()).starts_with("sent"));
-  if (word == cells.end() || (!numbered && find(kTagNames, names.label) == cells.end())) {
-    return std::nullopt;
-  }
+  if (word == cells.end() || (!numbered && find(tags) == cells.end())) return std::nullopt;
   return word - cells.begin();
 }
 
@@ -114,16 +106,20 @@ bool is_sentence(std::string_view cell) {
 }
 
 // Tells "EU NNP B-ORG" from "EU rejects call" in a file that need not have tags.
-bool ends_in_tags(const std::vector<Cells>& rows, size_t width) {
-  if (mostly(rows, [](const Cells& row) { return is_entity_tag(row.back()); })) return true;
+bool shows_tags(Lines lines, const std::vector<Cells>& rows, size_t width) {
+  if (mostly(rows, [](const Cells& row) { return std::ranges::any_of(row, is_entity_tag); }))
+    return true;
   if (!std::ranges::all_of(rows, [&](const Cells& row) { return row.size() == width; })) {
     return false;
   }
   const auto ends_in_code = [](const Cells& row) {
-    return !holds(row.back(), "abcdefghijklmnopqrstuvwxyz") &&
-           (is_numeric(row.back()) || ascii_lower(row.back()) != row.back());
+    const std::string& last = row.back();
+    return !holds(last, "abcdefghijklmnopqrstuvwxyz") &&
+           (is_numeric(last) || last == "_" || ascii_lower(last) != last);
   };
-  return rows.size() >= kTooRegularForProse || (rows.size() > 1 && mostly(rows, ends_in_code));
+  const bool has_breaks = std::ranges::count(lines.first(lines.size() - 1), "") > 0;
+  return (has_breaks && rows.size() >= kTooRegularForProse) ||
+         (rows.size() > 1 && mostly(rows, ends_in_code));
 }
 
 }  // namespace
@@ -137,7 +133,7 @@ std::vector<std::string> ConllLayout::cells(std::string_view line) const {
   }
   Cells cells;
   if (quoted && mark != ' ') {
-    std::vector<Row> rows = RowSplitter(line, mark).read();
+    std::vector<Row> rows = split_rows(line, mark, /*quoting=*/true);
     if (!rows.empty()) cells = std::move(rows.front().cells);
   } else {
     for (const std::string_view piece : split(line, {&mark, 1}, limits::kColumns.most)) {
@@ -148,12 +144,13 @@ std::vector<std::string> ConllLayout::cells(std::string_view line) const {
   return cells;
 }
 
-std::optional<ConllLayout> detect_conll(Lines lines, const TextColumns& names, Labels labels) {
-  for (size_t i = 0; i < std::min(lines.size(), kMaxTitleLines); ++i) {
+std::optional<ConllLayout> detect_conll(const DataFile& file, Lines lines, const Role& words,
+                                        const Role& tags) {
+  for (size_t i = 0; file.header != false && i < std::min(lines.size(), kMaxTitleLines); ++i) {
     for (const char separator : kSeparators) {
       ConllLayout layout{.separator = separator, .quoted = true, .header = i};
       const Cells header = layout.cells(lines[i]);
-      const std::optional<size_t> word = word_column(header, names, labels);
+      const std::optional<size_t> word = word_column(header, words, tags);
       if (!word) continue;
       layout.width = header.size();
       layout.quoted = is_quoted(lines, separator);
@@ -175,8 +172,9 @@ std::optional<ConllLayout> detect_conll(Lines lines, const TextColumns& names, L
     return is_sentence(row.front()) || is_sentence(row.back());
   };
   if (mostly(rows, has_sentence)) return std::nullopt;
-  const bool may_be_prose = labels == Labels::ignored && layout.separator != '\t';
-  if (may_be_prose && layout.width > 1 && !ends_in_tags(rows, layout.width)) return std::nullopt;
+  const bool may_be_prose = tags.need == Role::Need::ignored && layout.separator != '\t';
+  if (may_be_prose && layout.width > 1 && !shows_tags(lines, rows, layout.width))
+    return std::nullopt;
   return layout;
 }
 

@@ -1,5 +1,3 @@
-#include "io/text/json_table.h"
-
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include <sstream>
@@ -9,6 +7,7 @@
 #include "core/fail.h"
 #include "io/limits.h"
 #include "io/text/string_utils.h"
+#include "io/text/table.h"
 
 namespace mezzo {
 namespace {

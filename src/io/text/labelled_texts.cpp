@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <array>
+#include <cmath>
 #include <utility>
 
 #include "core/fail.h"
@@ -6,7 +8,7 @@
 #include "io/text/column_choice.h"
 #include "io/text/label_column.h"
 #include "io/text/string_utils.h"
-#include "io/text/table.h"
+#include "io/text/text_file.h"
 #include "mezzo/io/records.h"
 
 namespace mezzo {
@@ -31,54 +33,69 @@ std::vector<std::string> take_paragraphs(Cell& cell) {
 }
 
 template <typename Label>
-void take_texts(Table& table, const ColumnChoice& columns, std::vector<TextRecord<Label>>& rows) {
-  for (size_t i = 0; i < rows.size(); ++i) {
-    Record& record = table.records[i];
-    rows[i].text =
-        Cell(table, record, columns.text).take_text("; a list of paragraphs needs --hierarchical");
-    if (columns.text_pair) rows[i].text_pair = Cell(table, record, *columns.text_pair).take_text();
-  }
+void take_texts(const Table& table, Record& record, const TextRoles& roles,
+                TextRecord<Label>& row) {
+  row.text =
+      Cell(table, record, roles.text).take_text("; a list of paragraphs needs --hierarchical");
+  if (roles.pair.column) row.text_pair = Cell(table, record, roles.pair).take_text();
 }
 
 template <typename Label>
-void take_texts(Table& table, const ColumnChoice& columns,
-                std::vector<DocumentRecord<Label>>& rows) {
-  if (columns.text_pair) {
-    fail(
-        "{} holds pairs of texts, but --hierarchical takes one list of paragraphs a record; name "
-        "it with --text_column_name alone",
-        table.file);
+void take_texts(const Table& table, Record& record, const TextRoles& roles,
+                DocumentRecord<Label>& row) {
+  Cell cell(table, record, roles.text);
+  row.paragraphs = cell.parse_list() ? cell.take_texts() : take_paragraphs(cell);
+  if (row.paragraphs.empty()) row.paragraphs.emplace_back();
+}
+
+// The word alone may be a text, such as the review "average".
+void refuse_total_row(const Table& table, size_t label) {
+  constexpr auto kTotals = std::to_array<std::string_view>({"total", "sum", "average", "mean"});
+  const auto is_total = [&](const Value& value) { return is_one_of(value.text, kTotals); };
+  if (std::ranges::none_of(table.records.back().values, is_total)) return;
+  double last = 0;
+  double sum = 0;
+  for (const Record& record : table.records) {
+    std::string number = record.values[label].text;
+    std::ranges::replace(number, ',', '.');
+    sum += std::exchange(last, parse_number(number).value_or(0));
   }
-  bool has_parts = false;
-  for (size_t i = 0; i < rows.size(); ++i) {
-    Cell cell(table, table.records[i], columns.text);
-    const bool is_list = cell.parse_list();
-    std::vector<std::string>& paragraphs = rows[i].paragraphs;
-    paragraphs = is_list ? cell.take_texts() : take_paragraphs(cell);
-    if (paragraphs.empty()) paragraphs.emplace_back();
-    has_parts = has_parts || is_list || paragraphs.size() > 1;
-  }
-  if (!has_parts) {
-    warn_at(table.file, rows.front().line,
-            "no text is a list or has a line break, so each is one paragraph");
+  const auto is_last = [&](double value) {
+    return std::abs(last - value) < 0.01 * std::abs(value);
+  };
+  if (is_last(sum) || is_last(sum / static_cast<double>(table.records.size() - 1))) {
+    fail("{}:{}: this row seems to sum up the others; remove it, or move it up if it is a record",
+         table.file, table.records.back().line);
   }
 }
 
 template <typename Row, typename TakeLabels>
-Records<Row> read_records(const std::filesystem::path& path, const ColumnRequest& request,
-                          TakeLabels take_labels) {
-  Table table = read_table(path, text_table_hints(request));
-  const ColumnChoice choice = choose_columns(table, request);
-  Records<Row> records{.rows = std::vector<Row>(table.records.size()),
-                       .columns = choice.references,
-                       .unread = choice.unread};
-  for (size_t i = 0; i < records.rows.size(); ++i) records.rows[i].line = table.records[i].line;
-  if (choice.label) {
-    auto labels = take_labels(table, *choice.label);
+Records<Row> read_records(const DataFile& file, TextRoles roles, TakeLabels take_labels) {
+  if constexpr (requires { Row::paragraphs; }) {
+    if (!roles.pair.chosen.empty() && roles.pair.need == Role::Need::required) {
+      fail("{}: --hierarchical takes no pairs; pass --text_pair_column_name none",
+           file.path.string());
+    }
+    roles.pair.need = Role::Need::impossible;
+  }
+  Table table = parse_table(file, read_text_file(file), roles.hints());
+  Records<Row> records{.unread = roles.find_in(table)};
+  records.columns = roles.references(table);
+  const Column label = roles.label.need == Role::Need::required ? roles.label.column : Column();
+  if (label) {
+    refuse_total_row(table, *label);
+    records.unlabelled = drop_unlabelled(table, *label, roles.kind, file.unlabelled);
+  }
+  records.ids = record_ids(table);
+  records.rows.resize(table.records.size());
+  if (label) {
+    auto labels = take_labels(table, *label);
     for (size_t i = 0; i < labels.size(); ++i) records.rows[i].label = std::move(labels[i]);
   }
-  warn_if_empty(table, choice.text);
-  take_texts(table, choice, records.rows);
+  for (size_t i = 0; i < records.rows.size(); ++i) {
+    records.rows[i].line = table.records[i].line;
+    take_texts(table, table.records[i], roles, records.rows[i]);
+  }
   return records;
 }
 
@@ -86,44 +103,38 @@ Records<Row> read_records(const std::filesystem::path& path, const ColumnRequest
 
 Records<LabelledText> read_labelled_texts(const DataFile& file, const TextColumns& chosen,
                                           Labels labels, const TextColumns& like) {
-  const std::filesystem::path& path = file.path;
-  return read_records<LabelledText>(path, {chosen, labels, like, LabelKind::one_class},
+  return read_records<LabelledText>(file, {chosen, labels, like, LabelKind::one_class},
                                     take_classes);
 }
 
 Records<ScoredText> read_scored_texts(const DataFile& file, const TextColumns& chosen,
                                       Labels labels, const TextColumns& like) {
-  const std::filesystem::path& path = file.path;
-  return read_records<ScoredText>(path, {chosen, labels, like, LabelKind::score}, take_scores);
+  return read_records<ScoredText>(file, {chosen, labels, like, LabelKind::score}, take_scores);
 }
 
 Records<MultiLabelledText> read_multi_labelled_texts(const DataFile& file,
                                                      const TextColumns& chosen, Labels labels,
                                                      const TextColumns& like) {
-  const std::filesystem::path& path = file.path;
-  return read_records<MultiLabelledText>(path, {chosen, labels, like, LabelKind::class_set},
+  return read_records<MultiLabelledText>(file, {chosen, labels, like, LabelKind::class_set},
                                          take_class_sets);
 }
 
 Records<LabelledDocument> read_labelled_documents(const DataFile& file, const TextColumns& chosen,
                                                   Labels labels, const TextColumns& like) {
-  const std::filesystem::path& path = file.path;
-  return read_records<LabelledDocument>(path, {chosen, labels, like, LabelKind::one_class},
+  return read_records<LabelledDocument>(file, {chosen, labels, like, LabelKind::one_class},
                                         take_classes);
 }
 
 Records<ScoredDocument> read_scored_documents(const DataFile& file, const TextColumns& chosen,
                                               Labels labels, const TextColumns& like) {
-  const std::filesystem::path& path = file.path;
-  return read_records<ScoredDocument>(path, {chosen, labels, like, LabelKind::score}, take_scores);
+  return read_records<ScoredDocument>(file, {chosen, labels, like, LabelKind::score}, take_scores);
 }
 
 Records<MultiLabelledDocument> read_multi_labelled_documents(const DataFile& file,
                                                              const TextColumns& chosen,
                                                              Labels labels,
                                                              const TextColumns& like) {
-  const std::filesystem::path& path = file.path;
-  return read_records<MultiLabelledDocument>(path, {chosen, labels, like, LabelKind::class_set},
+  return read_records<MultiLabelledDocument>(file, {chosen, labels, like, LabelKind::class_set},
                                              take_class_sets);
 }
 

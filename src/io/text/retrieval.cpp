@@ -9,7 +9,7 @@
 #include "io/text/cell.h"
 #include "io/text/column_finder.h"
 #include "io/text/string_utils.h"
-#include "io/text/table.h"
+#include "io/text/text_file.h"
 #include "io/text/texts_to_embed.h"
 #include "mezzo/io/records.h"
 
@@ -31,19 +31,20 @@ constexpr auto kNegativeNames = std::to_array<std::string_view>(
 constexpr auto kIdNames =
     std::to_array<std::string_view>({"docid", "doc_id", "passage_id", "pid", "_id", "id"});
 constexpr auto kPassageIdNames = std::span(kIdNames).first<4>();  // The rest may be a query's.
+constexpr auto kQueryIdNames = std::to_array<std::string_view>({"query_id", "qid", "_id", "id"});
 constexpr auto kRelevanceNames =
     std::to_array<std::string_view>({"label", "relevance", "relevant", "score"});
 
-TableHints retrieval_hints(const TextColumns& chosen, const TextColumns& like, bool one_column) {
-  TableHints hints{.may_be_one_column = one_column, .only_texts = true};
-  hints.add_names(kQueryNames);
-  hints.add_names(kPositiveNames);
-  hints.add_names(kPassageNames);
-  hints.add_names(kNegativeNames);
-  hints.add_names(kIdNames);
-  hints.add_names(std::to_array<std::string_view>(
-      {"title", chosen.text, chosen.text_pair, like.text, like.text_pair}));
-  return hints;
+Table read_retrieval_table(const DataFile& file, const Roles& roles,
+                           std::string_view other_name = "") {
+  TableHints hints = hints_for(roles);
+  for (const Names names : std::to_array<Names>(
+           {kQueryNames, kPositiveNames, kPassageNames, kNegativeNames, kIdNames})) {
+    hints.usual_names.insert(hints.usual_names.end(), names.begin(), names.end());
+  }
+  hints.usual_names.emplace_back("title");
+  hints.usual_names.emplace_back(other_name);
+  return parse_table(file, read_text_file(file), hints);
 }
 
 // Also "negative_1", "negative_2" and so on.
@@ -66,7 +67,7 @@ std::string canonical_id(std::string_view id) {
 
 Passage passage_from(Value item, const Cell& cell) {
   if (item.kind == Kind::text) return {.text = std::move(item.text), .line = item.line};
-  const auto member = [&](std::span<const std::string_view> names) -> std::optional<std::string> {
+  const auto member = [&](Names names) -> std::optional<std::string> {
     for (const std::string_view name : names) {
       for (size_t i = 0; i < item.keys.size(); ++i) {
         if (item.items[i].kind == Kind::text && same_column_name(item.keys[i], name)) {
@@ -85,10 +86,10 @@ Passage passage_from(Value item, const Cell& cell) {
 }
 
 // A list of passages or a single one. A missing value has none.
-std::vector<Passage> take_passages(const Table& table, Record& record, size_t column) {
-  Cell cell(table, record, column);
-  Value& value = record.values[column];
-  if (value.kind == Kind::null) return {};
+std::vector<Passage> take_passages(const Table& table, Record& record, Column column) {
+  if (!column || record.values[*column].kind == Kind::null) return {};
+  Cell cell(table, record, *column);
+  Value& value = record.values[*column];
   if (value.text.starts_with("[{") && value.text.ends_with("}]")) {
     cell.refuse("holds a list of objects written out as a text; save the file as JSON Lines");
   }
@@ -99,60 +100,35 @@ std::vector<Passage> take_passages(const Table& table, Record& record, size_t co
   return passages;
 }
 
-std::vector<Passage> take_negatives(const Table& table, Record& record,
-                                    std::span<const Column> columns) {
-  std::vector<Passage> negatives;
-  for (const Column column : columns) {
-    if (!column) continue;
-    for (Passage& passage : take_passages(table, record, *column)) {
-      const bool is_empty_cell = passage.text.empty() && passage.title.empty();
-      if (!is_empty_cell) negatives.push_back(std::move(passage));
-    }
-  }
-  return negatives;
-}
-
-struct QueryColumns {
-  Column query;
-  Column positive;
-  Column id;  // Of a positive that is a plain text, like `title`.
-  Column title;
+// Takes the columns that are named for negatives. Tevatron's `answers` are taken too, to no use.
+std::vector<Column> take_negative_columns(ColumnFinder& finder, const Table& table) {
   std::vector<Column> negatives;
-};
-
-QueryColumns find_query_columns(ColumnFinder& finder, const Table& table, const TextColumns& chosen,
-                                const TextColumns& like) {
-  QueryColumns columns;
-  auto& [query, positive, id, title, negatives] = columns;
-  finder.require(query, chosen.text, "--text_column_name");
-  finder.require(positive, chosen.text_pair, "--text_pair_column_name");
-  finder.take(query, finder.named(like.text));
-  finder.take(positive, finder.named(like.text_pair));
-  finder.take(query, finder.usual(kQueryNames));
-  finder.take(positive, finder.usual(kPositiveNames));
-  finder.take(positive, finder.usual(kPassageNames));
   for (size_t column = 0; column < table.names.size(); ++column) {
     if (finder.is_free(column) && is_negative_name(table.names[column])) {
       finder.take(negatives.emplace_back(), column);
     }
   }
-  if (!finder.has_names()) {
-    finder.take(query, finder.at(like.text));
-    finder.take(positive, finder.at(like.text_pair));
-    // Query, passage, negatives. A column of single words would be ids, and put that in doubt.
-    const std::vector<size_t> left = finder.texts_left();
-    const auto has_phrases = [&](size_t column) { return finder.profile(column).mostly_phrases(); };
-    if ((!query && left.size() == 2) || std::ranges::all_of(left, has_phrases)) {
-      for (const size_t column : left) {
-        finder.take(query, column);
-        finder.take(positive, column);
-        if (finder.is_free(column)) finder.take(negatives.emplace_back(), column);
-      }
-    }
+  Column answers;
+  finder.take(answers, finder.named("answers"));
+  return negatives;
+}
+
+// Tevatron's newer records, qrels and MS MARCO's triples only point into a corpus.
+void refuse_passage_ids(const ColumnFinder& finder, const Table& table, Column column) {
+  if (!column || is_one_of(table.names[*column], kQueryIdNames)) return;
+  const std::string name = ascii_lower(table.names[*column]);
+  const Value& first = table.records.front().values[*column];
+  const Value& passage =
+      first.kind == Kind::list && !first.items.empty() ? first.items.front() : first;
+  if (passage.kind == Kind::object) return;
+  const ColumnProfile& profile = finder.profile(*column);
+  const bool is_named_so =
+      name.ends_with("_id") || name.ends_with("_ids") || name.ends_with("docids");
+  if (profile.mostly_codes() || (is_named_so && !profile.empty() && !profile.mostly_phrases())) {
+    finder.refuse(std::format("column {} holds ids and not passages",
+                              excerpt(column_reference(table, column))),
+                  R"(Put each passage itself in its record, as {"docid": "7", "text": "..."})");
   }
-  finder.take(id, finder.usual(kPassageIdNames));
-  finder.take(title, finder.named("title"));
-  return columns;
 }
 
 // Pairs that are graded 0 would be trained on as positives.
@@ -176,43 +152,37 @@ void refuse_irrelevant_pairs(const ColumnFinder& finder, Table& table) {
 struct PassageColumns {
   Column id;
   Column title;
-  Column text;
 };
 
 // Without a header: an id if the first column has no phrases, then the text and any title.
-void find_by_content(ColumnFinder& finder, PassageColumns& columns) {
-  std::vector<size_t> left = finder.left();
-  if (left.size() > (columns.text ? 0 : 1) && !finder.profile(left.front()).mostly_phrases()) {
-    finder.take(columns.id, left.front());
-  }
-  left = finder.left();
-  if (columns.text) return;
-  if (left.size() == 1) finder.take(columns.text, left.front());
-  if (left.size() != 2 || !columns.id) return;
-  const auto bytes = [&](size_t column) { return finder.profile(column).bytes(); };
-  std::ranges::sort(left, {}, bytes);
-  if (2 * bytes(left.front()) > bytes(left.back())) return;
-  finder.take(columns.title, left.front());
-  finder.take(columns.text, left.back());
-}
-
-void find_passage_columns(ColumnFinder& finder, PassageColumns& columns) {
-  finder.take(columns.text, finder.usual(kPassageNames));
+PassageColumns find_passage_columns(ColumnFinder& finder, Role& text) {
+  PassageColumns columns;
+  finder.take(text.column, finder.usual(kPassageNames));
   for (const std::string_view name : kIdNames) finder.take(columns.id, finder.named(name));
   finder.take(columns.title, finder.named("title"));
-  if (!finder.has_names()) find_by_content(finder, columns);
-  if (const std::vector<size_t> left = finder.texts_left(); left.size() == 1) {
-    finder.take(columns.text, left.front());
+  if (std::vector<size_t> left = finder.left(); !finder.has_names()) {
+    if (left.size() > (text.column ? 0 : 1) && !finder.profile(left.front()).mostly_phrases()) {
+      finder.take(columns.id, left.front());
+    }
+    const auto bytes = [&](size_t column) { return finder.profile(column).bytes(); };
+    left = finder.left();
+    std::ranges::sort(left, {}, bytes);
+    if (left.size() == 2 && columns.id && !text.column &&
+        2 * bytes(left.front()) <= bytes(left.back())) {
+      finder.take(columns.title, left.front());
+      finder.take(text.column, left.back());
+    }
   }
+  finder.take_by_place_or_content();
+  return columns;
 }
 
-std::vector<Passage> take_rows(Table& table, Column id, Column title, size_t text) {
-  warn_if_empty(table, text);
+std::vector<Passage> take_rows(Table& table, const PassageColumns& columns, const Role& text) {
   std::vector<Passage> rows;
   rows.reserve(table.records.size());
   for (Record& record : table.records) {
-    rows.push_back({.id = canonical_id(take_optional_text(table, record, id)),
-                    .title = take_optional_text(table, record, title),
+    rows.push_back({.id = canonical_id(take_optional_text(table, record, columns.id)),
+                    .title = take_optional_text(table, record, columns.title),
                     .text = Cell(table, record, text).take_text(),
                     .line = record.line});
   }
@@ -234,93 +204,115 @@ void check_ids(const std::string& file, const std::vector<Passage>& passages) {
 
 Records<Query> read_queries(const DataFile& file, const TextColumns& chosen,
                             const TextColumns& like) {
-  const std::filesystem::path& path = file.path;
-  Table table = read_table(path, retrieval_hints(chosen, like, /*one_column=*/false));
-  ColumnFinder finder(table);
-  const auto [query, positive, id, title, negatives] =
-      find_query_columns(finder, table, chosen, like);
-  if (!query) finder.refuse("cannot tell which column holds the query", "--text_column_name");
-  if (!positive) {
-    finder.refuse("cannot tell which column holds the passages", "--text_pair_column_name");
+  Role query{"query", "--text_column_name", chosen.text, like.text, kQueryNames};
+  Role positive{"passages", "--text_pair_column_name", chosen.text_pair, like.text_pair,
+                kPositiveNames};
+  Table table = read_retrieval_table(file, {&query, &positive});
+  ColumnFinder finder(table, {&query, &positive});
+  finder.take_usual_names();
+  finder.take(positive.column, finder.usual(kPassageNames));
+  std::vector<Column> negatives = take_negative_columns(finder, table);
+  PassageColumns parts;  // Of a positive that is a plain text.
+  finder.take(parts.id, finder.usual(kPassageIdNames));
+  finder.take(parts.title, finder.named("title"));
+  if (!finder.has_names()) {  // Query, passage, negatives.
+    finder.take_by_place_or_content();
+    for (const size_t column : finder.texts_left()) {
+      if (!finder.profile(column).mostly_phrases()) continue;
+      finder.take(query.column, column);
+      finder.take(positive.column, column);
+      if (finder.is_free(column)) finder.take(negatives.emplace_back(), column);
+    }
   }
+  refuse_passage_ids(finder, table, positive.column);
+  for (const Column column : negatives) refuse_passage_ids(finder, table, column);
+  if (!positive.column && std::ssize(finder.prose_left()) < (query.column ? 1 : 2)) {
+    for (const size_t column : finder.left()) refuse_passage_ids(finder, table, column);
+  }
+  finder.settle(negatives.empty() ? R"(Negatives are read from columns named "negative")" : "");
   refuse_irrelevant_pairs(finder, table);
-  warn_if_empty(table, *query);
-  warn_if_empty(table, *positive);
 
-  Records<Query> records{.columns = {.text = column_reference(table, query),
-                                     .text_pair = column_reference(table, positive)},
-                         .unread = finder.unread()};
+  Records<Query> records{
+      .columns = {column_reference(table, query.column), column_reference(table, positive.column)},
+      .unread = finder.unread(),
+      .ids = record_ids(table, kQueryIdNames)};
   for (Record& record : table.records) {
-    Query row{.text = Cell(table, record, *query).take_text(),
-              .positives = take_passages(table, record, *positive),
-              .line = record.line};
+    Query row{.text = Cell(table, record, query).take_text(),
+              .positives = take_passages(table, record, positive.column),
+              .line = record.line,
+              .id = records.ids.empty() ? "" : canonical_id(records.ids[records.rows.size()].text)};
     if (row.positives.empty()) {
-      Cell(table, record, *positive).refuse("holds no passage; add one or remove the record");
+      Cell(table, record, positive).refuse("holds no passage; add one or remove the record");
     }
     if (Passage& only = row.positives.front(); row.positives.size() == 1) {
-      if (only.id.empty()) only.id = canonical_id(take_optional_text(table, record, id));
-      if (only.title.empty()) only.title = take_optional_text(table, record, title);
+      if (only.id.empty()) only.id = canonical_id(take_optional_text(table, record, parts.id));
+      if (only.title.empty()) only.title = take_optional_text(table, record, parts.title);
     }
-    row.negatives = take_negatives(table, record, negatives);
+    for (const Column column : negatives) {
+      for (Passage& passage : take_passages(table, record, column)) {
+        const bool is_empty_cell = passage.text.empty() && passage.title.empty();
+        if (!is_empty_cell) row.negatives.push_back(std::move(passage));
+      }
+    }
     records.rows.push_back(std::move(row));
   }
   return records;
 }
 
 std::vector<Passage> read_corpus(const DataFile& file) {
-  const std::filesystem::path& path = file.path;
-  Table table = read_table(path, retrieval_hints({}, {}, /*one_column=*/true));
-  ColumnFinder finder(table);
-  PassageColumns columns;
-  find_passage_columns(finder, columns);
-  if (!columns.text) {
-    finder.refuse_with_advice("cannot tell which column holds the passage",
-                              R"(Name them "docid", "title" and "text")");
+  Role text{"passage"};
+  Table table = read_retrieval_table(file, {&text});
+  ColumnFinder finder(table, {&text});
+  const PassageColumns columns = find_passage_columns(finder, text);
+  if (!text.column || !finder.prose_left().empty()) {
+    finder.refuse("cannot tell which columns make up a passage",
+                  R"(Name them "docid", "title" and "text", and remove any other prose)");
   }
-  std::vector<Passage> passages = take_rows(table, columns.id, columns.title, *columns.text);
+  finder.settle();
+  std::vector<Passage> passages = take_rows(table, columns, text);
   if (columns.id) check_ids(table.file, passages);
   return passages;
 }
 
 TextsToEmbed read_texts_to_embed(const DataFile& file, const TextColumns& chosen,
                                  const TextColumns& like) {
-  const std::filesystem::path& path = file.path;
-  Table table = read_table(path, retrieval_hints(chosen, like, /*one_column=*/true));
-  ColumnFinder finder(table);
-  PassageColumns columns;
-  auto& [id, title, text] = columns;
-  finder.require(text, chosen.text, "--text_column_name");
-  finder.take(text, finder.named(like.text));
-  finder.take(text, finder.usual(kQueryNames));
-  if (!text && !finder.has_names()) {  // The training file's own form, or pairs.
-    const std::vector<size_t> left = finder.texts_left();
-    const auto has_phrases = [&](size_t column) { return finder.profile(column).mostly_phrases(); };
-    if (left.size() > 1 && left.size() == table.names.size() &&
-        std::ranges::all_of(left, has_phrases)) {
-      finder.take(text, finder.at(like.text));
-      finder.take(text, left.front());
-    }
+  Role text{"text", "--text_column_name", chosen.text, like.text, kQueryNames};
+  Table table = read_retrieval_table(file, {&text}, like.text_pair);
+  ColumnFinder finder(table, {&text});
+  finder.take_usual_names();
+  // The training file's own form.
+  if (!finder.has_names() && finder.texts_left().size() == table.names.size() &&
+      table.names.size() > 1) {
+    finder.take(text.column, finder.at(like.text));
   }
 
   TextsToEmbed result;
-  const bool names_passages =
-      text && is_one_of(table.names[*text], kPassageNames) && text != finder.named(like.text);
-  if (text && !names_passages) {
+  PassageColumns columns;
+  const auto is_named = [&](Column column, Names names) {
+    return column && is_one_of(table.names[*column], names);
+  };
+  if (text.column &&
+      (!is_named(text.column, kPassageNames) || text.column == finder.named(like.text))) {
     result.kind = TextsToEmbed::Kind::queries;
+    text.given = true;  // The other prose is their passages.
+    for (const std::string_view name : kQueryIdNames) finder.take(columns.id, finder.named(name));
+    if (!finder.has_names() && text.column != 0 && finder.profile(0).mostly_codes())
+      finder.take(columns.id, 0);
   } else {
-    finder.take(text, finder.named(like.text_pair));
-    find_passage_columns(finder, columns);
+    finder.take(text.column, finder.named(like.text_pair));
+    const bool is_positive = text.column && text.column == finder.named(like.text_pair);
+    text.like.clear();
+    columns = find_passage_columns(finder, text);
+    if (is_positive || columns.title || is_named(columns.id, kPassageIdNames) ||
+        is_named(text.column, std::span(kPassageNames).subspan<1>())) {
+      result.kind = TextsToEmbed::Kind::passages;
+    }
   }
-  if (!text) finder.refuse("cannot tell which column holds the text", "--text_column_name");
-  const std::string& name = table.names[*text];
-  if (result.kind == TextsToEmbed::Kind::unknown &&
-      (title || text == finder.named(like.text_pair) ||
-       (id && is_one_of(table.names[*id], kPassageIdNames)) ||
-       is_one_of(name, std::span(kPassageNames).subspan<1>()))) {
-    result.kind = TextsToEmbed::Kind::passages;
-  }
-  result.texts = {.columns = {.text = column_reference(table, text)}, .unread = finder.unread()};
-  result.texts.rows = take_rows(table, id, title, *text);
+  finder.settle();
+  result.texts = {.columns = {.text = column_reference(table, text.column)},
+                  .unread = finder.unread()};
+  result.texts.rows = take_rows(table, columns, text);
+  for (const Passage& passage : result.texts.rows) result.texts.ids.push_back({passage.id});
   return result;
 }
 

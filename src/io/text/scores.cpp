@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <array>
 #include <format>
 #include <optional>
 
@@ -58,8 +57,10 @@ struct Custom {
   bool decimal_point = false;
   bool decimal_comma = false;
   bool thousands = false;
+  bool hundreds = false;  // Beside 987, the point in 1.234 may well separate thousands.
 
   void learn(const Readings& number) {
+    hundreds |= number.text.size() == 3 && is_digits(number.text);
     if (number.point.has_value() == number.comma.has_value()) return;
     (number.point ? decimal_point : decimal_comma) = true;
     thousands = thousands || number.holds(number.point ? ',' : '.');
@@ -72,40 +73,14 @@ struct Custom {
     }
     if (decimal_point && decimal_comma) return std::nullopt;
     if (decimal_comma) return number.holds(',') || thousands ? number.comma : std::nullopt;
+    if (hundreds && !decimal_point) return std::nullopt;
     return number.holds('.') || thousands ? number.point : std::nullopt;
   }
 };
 
-// Beside 987, the number 1.234 may come from a locale that writes thousands so.
-void warn_of_points_among_hundreds(const Table& table, const std::vector<Readings>& numbers) {
-  const auto dotted = std::ranges::find_if(numbers, [](auto& number) { return number.holds('.'); });
-  const auto is_hundreds = [](const Readings& number) {
-    return number.text.size() == 3 && is_digits(number.text);
-  };
-  if (dotted != numbers.end() && std::ranges::any_of(numbers, is_hundreds)) {
-    warn_at(table.file, table.records[dotted - numbers.begin()].line,
-            std::format("the point in {} is read as a decimal one; if it separates thousands, "
-                        "remove it",
-                        excerpt(dotted->text)));
-  }
-}
-
-void warn_of_total_row(const Table& table) {
-  constexpr auto kTotals = std::to_array<std::string_view>({"total", "sum", "average", "mean"});
-  const Record& last = table.records.back();
-  const auto total = std::ranges::find_if(
-      last.values, [&](const Value& value) { return is_one_of(value.text, kTotals); });
-  if (total != last.values.end()) {
-    warn_at(table.file, last.line,
-            std::format("the row {} counts as a record; if it sums up the others, remove it",
-                        excerpt(total->text)));
-  }
-}
-
 }  // namespace
 
 std::vector<double> take_scores(Table& table, size_t column) {
-  warn_of_total_row(table);
   std::vector<Readings> numbers;
   Custom custom;
   for (Record& record : table.records) {
@@ -118,6 +93,7 @@ std::vector<double> take_scores(Table& table, size_t column) {
     }
     custom.learn(number);
   }
+  custom.hundreds &= !table.has_lists;
   std::vector<double> scores;
   for (size_t i = 0; i < numbers.size(); ++i) {
     const std::optional<double> score = custom.value_of(numbers[i]);
@@ -129,7 +105,6 @@ std::vector<double> take_scores(Table& table, size_t column) {
     }
     scores.push_back(*score);
   }
-  if (!custom.decimal_point && !custom.decimal_comma) warn_of_points_among_hundreds(table, numbers);
   return scores;
 }
 

@@ -1,74 +1,143 @@
 #include "io/text/table.h"
 
 #include <algorithm>
+#include <array>
 #include <format>
+#include <unordered_set>
 #include <utility>
 
 #include "core/fail.h"
 #include "core/letter_case.h"
 #include "core/log.h"
-#include "io/text/delimited_table.h"
-#include "io/text/json_table.h"
 #include "io/text/string_utils.h"
+#include "io/text/table_layout.h"
 #include "io/text/text_file.h"
 
 namespace mezzo {
+namespace {
 
-void warn_at(const std::string& file, int64_t line, std::string_view message) {
-  log(LogLevel::warning, std::format("{}:{}: {}", file, line, message));
+constexpr auto kRecordIdNames =
+    std::to_array<std::string_view>({"id", "_id", "uid", "guid", "uuid", "idx", "index"});
+
+bool holds_name(const std::vector<std::string>& names, std::string_view name) {
+  return !trim(name).empty() && !is_digits(name) &&
+         std::ranges::any_of(names, [&](auto& one) { return same_column_name(one, name); });
 }
 
-void warn_if_empty(const Table& table, size_t column) {
-  const auto is_empty = [&](const Record& record) {
-    return record.values[column].text.empty() && record.values[column].items.empty();
-  };
-  if (table.records.size() > 1 && std::ranges::all_of(table.records, is_empty)) {
-    warn_at(table.file, table.records.front().line,
-            std::format("column {} is empty in every record", column + 1));
+// Every row has the `named` columns. One may fill unnamed ones only if it is as wide as the header,
+// and has not merely been pushed along by a separator in its text, with its label now beyond them.
+void check_widths(const std::string& file, const TableLayout& layout, size_t named) {
+  std::unordered_set<std::string_view> last_values;
+  for (const Row& row : layout.rows) {
+    if (named < layout.cells && row.filled_width() == named)
+      last_values.insert(row.cells[named - 1]);
+  }
+  for (const Row& row : layout.rows) {
+    const size_t filled = row.filled_width();
+    const bool too_few = row.cells.size() < named;
+    if (!too_few && filled <= named) continue;
+    if (row.cells.size() == layout.cells && !last_values.contains(row.cells[filled - 1])) continue;
+    fail("{}:{}: expected {} fields separated by {} but found {} in {}; {}", file, row.line, named,
+         layout.separator == '\t' ? "tabs" : std::format("'{}'", layout.separator),
+         too_few ? row.cells.size() : filled, excerpt(row.source),
+         too_few
+             ? "add what is missing, or check the quotes around a text with a line break"
+             : "put a text that holds the separator in quotes, and double the quotes inside it");
   }
 }
 
-bool same_column_name(std::string_view a, std::string_view b) {
-  const auto canonical = [](std::string_view name) {
-    std::string lower = ascii_lower(trim(name));
-    std::ranges::replace_if(lower, [](char c) { return c == ' ' || c == '-'; }, '_');
-    return lower;
+Table delimited_table(const DataFile& file, std::string_view content, const TableHints& hints) {
+  Table table{.file = file.path.string()};
+  if (content.starts_with("__label__") && content[content.find_first_of(" \t,;|\n")] == ' ') {
+    fail(R"({}:1: fastText's lines are not supported; write the columns "text" and "label")",
+         table.file);
+  }
+  TableLayout layout = split_table(file, content, hints);
+  std::vector<Row>& rows = layout.rows;
+  if (layout.header) {
+    table.names = layout.header->cells;
+    table.names.resize(layout.header->filled_width());
+    if (layout.header_in_doubt) table.doubtful_header = layout.header->line;
+  }
+  const auto is_idle = [&](const Row& row) {
+    return row.filled_width() == 0 || (layout.header && row.cells == layout.header->cells);
   };
-  return trim(a).size() == trim(b).size() && canonical(a) == canonical(b);
+  if (layout.cells > 1) std::erase_if(rows, is_idle);
+
+  size_t width = std::max<size_t>(table.names.size(), 1);
+  for (const Row& row : rows) {
+    if (row.cells.size() == layout.cells) width = std::max(width, row.filled_width());
+  }
+  check_widths(table.file, layout, table.names.empty() ? width : table.names.size());
+  table.names.resize(width);
+
+  if (const auto first = std::ranges::find_if(rows, &Row::spans_lines); first != rows.end()) {
+    const int64_t count = std::ranges::count_if(rows, &Row::spans_lines);
+    note_at(table.file, first->line,
+            std::format("{} several lines, inside quotes; the first starts here",
+                        count == 1 ? "1 record spans" : std::format("{} records span", count)));
+  }
+  for (Row& row : rows) {
+    row.cells.resize(width);
+    Record& record = table.records.emplace_back(Record{.line = row.line});
+    record.values.reserve(width);
+    for (std::string& cell : row.cells) {
+      record.values.push_back(
+          {.kind = Value::Kind::text, .line = row.line, .text = std::move(cell)});
+    }
+  }
+  return table;
 }
 
-bool is_one_of(std::string_view name, std::span<const std::string_view> names) {
+}  // namespace
+
+bool TableHints::is_chosen(std::string_view name) const {
+  return holds_name(chosen_names, name);
+}
+
+bool TableHints::is_column_name(std::string_view name) const {
+  return is_id_name(name) || is_chosen(name) || holds_name(usual_names, name);
+}
+
+Table parse_table(const DataFile& file, std::string content, const TableHints& hints) {
+  Table table = is_json(file.path, content)
+                    ? parse_json_table(file.path.string(), std::move(content), hints)
+                    : delimited_table(file, content, hints);
+  if (table.records.empty()) fail("{} has no records", table.file);
+  return table;
+}
+
+std::vector<RecordId> record_ids(const Table& table, Names names) {
+  for (const std::string_view name : names.empty() ? Names(kRecordIdNames) : names) {
+    const auto column =
+        std::ranges::find_if(table.names, [&](auto& one) { return same_column_name(one, name); });
+    if (column == table.names.end()) continue;
+    std::vector<RecordId> ids;
+    for (const Record& record : table.records) {
+      const Value& id = record.values[column - table.names.begin()];
+      ids.push_back({id.text, table.has_lists && !id.is_string && parse_number(id.text)});
+    }
+    return ids;
+  }
+  return names.empty() ? std::vector<RecordId>() : record_ids(table);
+}
+
+void note_at(const std::string& file, int64_t line, std::string_view message) {
+  log(LogLevel::info, std::format("{}:{}: {}", file, line, message));
+}
+
+bool same_column_name(std::string_view a, std::string_view b) {
+  const auto canonical = [](char c) { return c == ' ' || c == '-' ? '_' : ascii_lower(c); };
+  return std::ranges::equal(trim(a), trim(b), {}, canonical, canonical);
+}
+
+bool is_one_of(std::string_view name, Names names) {
   return std::ranges::any_of(names,
                              [&](std::string_view one) { return same_column_name(one, name); });
 }
 
-bool is_row_number_name(std::string_view name) {
-  return same_column_name(name, "id") || same_column_name(name, "idx") ||
-         same_column_name(name, "index");
-}
-
-void TableHints::add_names(std::span<const std::string_view> names) {
-  for (const std::string_view name : names) {
-    if (!name.empty() && !is_digits(name)) column_names.emplace_back(name);
-  }
-}
-
-bool TableHints::is_column_name(std::string_view name) const {
-  return is_row_number_name(name) ||
-         std::ranges::any_of(
-             column_names, [&](const std::string& known) { return same_column_name(known, name); });
-}
-
-Table read_table(const std::filesystem::path& path, const TableHints& hints) {
-  return parse_table(path, read_text_file(path), hints);
-}
-
-Table parse_table(const std::filesystem::path& path, std::string content, const TableHints& hints) {
-  if (trim(content).empty()) fail("{} is empty", path.string());
-  Table table = is_json(path, content) ? parse_json_table(path.string(), std::move(content), hints)
-                                       : parse_delimited_table(path, content, hints);
-  if (table.records.empty()) fail("{} has no records", path.string());
-  return table;
+bool is_id_name(std::string_view name) {
+  return is_one_of(name, kRecordIdNames);
 }
 
 }  // namespace mezzo

@@ -2,13 +2,16 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <filesystem>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "mezzo/io/records.h"
+
 namespace mezzo {
+
+using Names = std::span<const std::string_view>;
 
 // One field of a record. Cells of CSV and TSV, and JSON's numbers and booleans, are all text.
 struct Value {
@@ -31,34 +34,39 @@ struct Table {
   std::string file;
   std::vector<std::string> names;  // One a column; empty strings without a header.
   std::vector<Record> records;
-  bool has_lists = false;  // Whether the format has them, as JSON does.
+  bool has_lists = false;       // Whether the format has them, as JSON does.
+  int64_t doubtful_header = 0;  // The line of `names`, if they may just as well be a record.
 };
 
 // What a task knows of its files, to tell a header from data and columns from prose.
 struct TableHints {
-  std::vector<std::string> column_names;
-  bool may_be_one_column = false;
-  bool only_texts = false;  // No column holds labels, so none can give a header away.
+  std::vector<std::string> usual_names;
+  std::vector<std::string> chosen_names;  // By the user.
+  bool may_be_lines = false;              // One text is all that a record needs.
 
-  // Passes over empty names and positions.
-  void add_names(std::span<const std::string_view> names);
+  bool is_chosen(std::string_view name) const;
   bool is_column_name(std::string_view name) const;
 };
 
-// Reads CSV, TSV, JSON or JSON Lines, told apart by content. There is at least one record.
-Table read_table(const std::filesystem::path& path, const TableHints& hints);
-// The same for what read_text_file gave.
-Table parse_table(const std::filesystem::path& path, std::string content, const TableHints& hints);
+// CSV, TSV, JSON, JSON Lines or plain lines, as read_text_file gave them. There is a record.
+Table parse_table(const DataFile& file, std::string content, const TableHints& hints);
 
-// Logs the warning "file:line: message".
-void warn_at(const std::string& file, int64_t line, std::string_view message);
-// For a column of texts, of which some may be empty but hardly all.
-void warn_if_empty(const Table& table, size_t column);
+// JSON Lines, an array of records, or one object that holds such an array. The columns are the
+// records' keys in order of first appearance.
+Table parse_json_table(const std::string& file, std::string content, const TableHints& hints);
+// If `column` holds objects, the table whose records they are; otherwise `table` itself.
+Table nested_table(Table table, size_t column);
+
+// The values of the first column that has one of `names`, or else a name such as "id".
+std::vector<RecordId> record_ids(const Table& table, Names names = {});
+
+// Logs "file:line: message", for what a reader is sure of but a user may not expect.
+void note_at(const std::string& file, int64_t line, std::string_view message);
 
 // Ignores letter case and surrounding space, and takes ' ' and '-' for '_'.
 bool same_column_name(std::string_view a, std::string_view b);
 
-bool is_one_of(std::string_view name, std::span<const std::string_view> names);
-bool is_row_number_name(std::string_view name);
+bool is_one_of(std::string_view name, Names names);
+bool is_id_name(std::string_view name);
 
 }  // namespace mezzo

@@ -1,21 +1,42 @@
 #include "io/text/text_file.h"
 
+#include <iconv.h>
+
 #include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstdint>
+#include <memory>
 #include <optional>
 #include <utility>
 
+#include "core/fail.h"
 #include "core/letter_case.h"
 #include "io/files/file.h"
-#include "io/text/encoding.h"
 #include "io/text/record_meter.h"
 #include "io/text/string_utils.h"
 
 namespace mezzo {
 namespace {
 
+using namespace std::string_view_literals;
+using Start = std::pair<std::string_view, std::string_view>;  // Bytes, and what they announce.
+
+constexpr auto kByteOrderMarks = std::to_array<Start>({{"\xEF\xBB\xBF", "UTF-8"},
+                                                       {"\xFF\xFE\0\0"sv, "UTF-32LE"},
+                                                       {"\0\0\xFE\xFF"sv, "UTF-32BE"},
+                                                       {"\xFF\xFE", "UTF-16LE"},
+                                                       {"\xFE\xFF", "UTF-16BE"}});
+constexpr auto kOtherFormats =
+    std::to_array<Start>({{"PK\x03\x04", "a zip archive or a spreadsheet"},
+                          {"\xD0\xCF\x11\xE0", "a spreadsheet"},
+                          {"\x1F\x8B", "compressed with gzip"},
+                          {"PAR1\x15", "a Parquet file"},
+                          {io::kGitLfsStart, "a Git LFS pointer"}});
+
 // A lone "\r" ends a line only where that is the file's custom; elsewhere it is part of a text.
 std::string with_unix_line_ends(std::string_view text) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  constexpr std::string_view kByteOrderMark = kByteOrderMarks.front().first;
   const bool old_mac = std::ranges::count(text, '\r') > 2 * std::ranges::count(text, '\n');
   std::string result;
   result.reserve(text.size());
@@ -29,18 +50,93 @@ std::string with_unix_line_ends(std::string_view text) {
   return result;
 }
 
+// Turns a file's bytes into UTF-8 as they arrive.
+class Decoder {
+ public:
+  Decoder(const DataFile& file, std::string_view first_chunk)
+      : file_(file.path.string()), encoding_(file.encoding.empty() ? "UTF-8" : file.encoding) {
+    const auto starts = [&](const Start& start) { return first_chunk.starts_with(start.first); };
+    if (const auto* other = std::ranges::find_if(kOtherFormats, starts);
+        other != kOtherFormats.end()) {
+      fail("{} is {}; Mezzo needs the data as UTF-8 text", file_, other->second);
+    }
+    const auto* mark = std::ranges::find_if(kByteOrderMarks, starts);
+    marked_ = mark != kByteOrderMarks.end();
+    if (marked_) encoding_ = mark->second;
+    iconv_t converter = iconv_open("UTF-8", encoding_.c_str());
+    if (reinterpret_cast<intptr_t>(converter) == -1) {
+      fail("{}: --encoding {} is not a name that `iconv -l` lists", file_, excerpt(encoding_));
+    }
+    converter_.reset(converter);
+  }
+
+  // Returns all the text so far.
+  std::string_view append(std::string_view chunk) {
+    char* next = unfinished_.append(chunk).data();
+    size_t left = unfinished_.size();
+    convert(&next, &left);
+    unfinished_.erase(0, unfinished_.size() - left);
+    return text_;
+  }
+
+  std::string finish() {
+    if (!unfinished_.empty()) refuse(text_);
+    convert(nullptr, nullptr);  // Some encodings hold a letter back, in case an accent follows.
+    // UTF-16 can pass for UTF-8, but then has a NUL for every line break.
+    if (const size_t nul = text_.find('\0');
+        nul != std::string::npos && !marked_ &&
+        std::ranges::count(text_, '\0') >= std::ranges::count(text_, '\n')) {
+      refuse(text_.substr(0, nul));
+    }
+    return with_unix_line_ends(text_);
+  }
+
+ private:
+  void convert(char** bytes, size_t* left) {
+    int error = E2BIG;
+    while (error == E2BIG) {
+      std::array<char, 16384> buffer;
+      char* end = buffer.data();
+      size_t room = buffer.size();
+      error = iconv(converter_.get(), bytes, left, &end, &room) == SIZE_MAX ? errno : 0;
+      text_.append(buffer.data(), end);
+    }
+    if (error == EILSEQ) refuse(text_);
+  }
+
+  [[noreturn]] void refuse(const std::string& before) const {
+    fail("{}:{}: this line is not {}{}", file_, last_line(with_unix_line_ends(before + '.')) - 1,
+         encoding_,
+         marked_ ? ", as the file's byte-order mark says; repair or remove it"
+                 : ". Repair it, or pass --encoding with the file's encoding: windows-1252 for "
+                   "Western Europe, windows-1251 for Cyrillic, gb18030, utf-16le, or another that "
+                   "`iconv -l` lists");
+  }
+
+  std::string file_;
+  std::string encoding_;
+  bool marked_ = false;
+  std::unique_ptr<void, int (*)(iconv_t)> converter_{nullptr, iconv_close};
+  std::string unfinished_;  // The bytes of a character that the next chunk completes.
+  std::string text_;
+};
+
 }  // namespace
 
-std::string read_text_file(const std::filesystem::path& path, const limits::Limit& line_bytes) {
-  TextDecoder decoder(path.string());
+std::string read_text_file(const DataFile& file, const limits::Limit& line_bytes) {
+  std::optional<Decoder> decoder;
   std::optional<RecordMeter> meter;
-  io::read_chunks(path, [&](std::string_view chunk) {
-    decoder.append(chunk);
-    const std::string_view text = decoder.text_so_far();
-    if (!meter) meter.emplace(path.string(), is_json(path, with_unix_line_ends(text)), line_bytes);
+  io::read_chunks(file.path, [&](std::string_view chunk) {
+    if (!decoder) decoder.emplace(file, chunk);
+    const std::string_view text = decoder->append(chunk);
+    if (!meter) {
+      meter.emplace(file.path.string(), is_json(file.path, with_unix_line_ends(text)), line_bytes);
+    }
     meter->measure(text);
   });
-  return with_unix_line_ends(std::move(decoder).finish());
+  std::string content = decoder ? decoder->finish() : "";
+  if (trim(content).empty()) fail("{} is empty", file.path.string());
+  return content;
 }
 
 // Brackets must lead to a string, since a row of a table may start with "[deleted]".

@@ -1,13 +1,13 @@
-#include "io/text/labelled_texts.h"
-
 #include <gmock/gmock.h>
 
+#include <optional>
 #include <random>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "mezzo/core/errors.h"
+#include "mezzo/io/records.h"
 #include "support/files.h"
 #include "support/log_capture.h"
 
@@ -17,6 +17,7 @@ namespace {
 using namespace std::string_literals;
 using testing::AllOf;
 using testing::ElementsAre;
+using testing::EndsWith;
 using testing::FieldsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
@@ -32,7 +33,9 @@ class Reader : public testing::Test {
  protected:
   Records<LabelledText> load(std::string_view content, const TextColumns& chosen = {},
                              Labels labels = Labels::required, const TextColumns& like = {}) const {
-    return read_labelled_texts(dir_.write("data", content), chosen, labels, like);
+    DataFile file(dir_.write(name_, content), encoding_);
+    file.header = header_;
+    return read_labelled_texts(file, chosen, labels, like);
   }
 
   // "[text+pair=label]" for each record, or the error.
@@ -56,6 +59,9 @@ class Reader : public testing::Test {
     }
   }
 
+  std::string name_ = "data";
+  std::string encoding_;
+  std::optional<bool> header_;
   test::TempDir dir_;
   test::LogCapture log_;
 };
@@ -74,6 +80,9 @@ TEST_F(Reader, ReadsEveryOrdinaryFormAlikeAndQuietly) {
            "good, café\t1\nbad film\t0\n",
            "1\tgood, café\t\n0\tbad film\t\n",
            "\"good, café\",1\nbad film,0\n",
+           "words,mood\n\"good, café\",1\nbad film,0\n",
+           "0,1\n\"good, café\",1\nbad film,0\n",
+           "text,label\n\"good, café\",1\ntext,label\nbad film,0\n",
            R"({"text": "good, caf\u00e9", "label": 1}
 
               {"label": "0", "text": "bad film"})",
@@ -86,51 +95,93 @@ TEST_F(Reader, ReadsEveryOrdinaryFormAlikeAndQuietly) {
   EXPECT_THAT(log_.text(), IsEmpty());
 }
 
-TEST_F(Reader, WarnsOfWhatItLeavesOutOrGuesses) {
-  const std::vector<Case> cases = {
-      {"Reviews\n\ntext,label\ngood café,1\nbad film,0\n", "data:3: this line is the header"},
-      {"From,shop\ntext,label\ngood café,1\nbad film,0\n", "data:2: this line is the header"},
-      {"words,mood\ngood café,1\nbad film,0\n", "data:1: \"words,mood\" is taken for a header"},
-      {"0,1\ngood café,1\nbad film,0\n", "data:1: \"0,1\" is taken for a header"},
-      {"text,label\ngood café,1\ntext,label\nbad film,0\n", "data:3: this line repeats the header"},
-      {"text,label\ngood caf\xE9,1\nbad film,0\n", "data:2: not UTF-8"},
-  };
-  for (const auto& [content, warning] : cases) {
-    const test::LogCapture warnings;
-    EXPECT_EQ(read(content), "[good café=1][bad film=0]") << content;
-    EXPECT_THAT(warnings.text(), HasSubstr(warning));
-  }
+TEST_F(Reader, SaysThatItLeavesATitleOut) {
+  EXPECT_EQ(read("Reviews\n\ntext,label\na b,1\n"), "[a b=1]");
+  EXPECT_THAT(log_.text(), HasSubstr("data:3: this is the header"));
+  EXPECT_EQ(read("From,shop\ntext,label\na b,1\n"), "[a b=1]");
 }
 
-TEST_F(Reader, DecodesOtherEncodings) {
-  std::string little;
-  std::string big;
+TEST_F(Reader, FollowsAByteOrderMark) {
+  std::string little = "\xFF\xFE";
+  std::string big = "\xFE\xFF";
   for (const char16_t unit : u"text\tlabel\r\né 東 🙂\t1\r\n"s) {
     little += {static_cast<char>(unit), static_cast<char>(unit >> 8)};
     big += {static_cast<char>(unit >> 8), static_cast<char>(unit)};
   }
-  for (const std::string& content : {"\xFF\xFE" + little, "\xFE\xFF" + big, little, big}) {
-    EXPECT_EQ(read(content), "[é 東 🙂=1]");
-  }
-  EXPECT_THAT(read(little + 'x'), HasSubstr("data:3: the UTF-16 text is damaged"));
-  EXPECT_EQ(read("text,label\n\x93\x80 5\x94 \x9F,1\n"), "[“€ 5” Ÿ=1]");
+  EXPECT_EQ(read(little), "[é 東 🙂=1]");
+  EXPECT_THAT(read(little + 'x'), HasSubstr("data:3: this line is not UTF-16LE"));
+  encoding_ = "koi8-r";
+  EXPECT_EQ(read(big), "[é 東 🙂=1]");
 }
 
-TEST_F(Reader, TellsQuotingFromQuotesInTheText) {
+TEST_F(Reader, ReadsAnotherEncodingOnlyByName) {
+  struct Encoded {
+    std::string encoding;
+    std::string content;
+    std::string records;
+    std::string line;
+  };
+  for (const auto& [encoding, content, records, line] : std::vector<Encoded>{
+           {"windows-1251", "text,label\nok,\xF1\xEE\xED\n", "[ok=сон]", "2"},
+           {"windows-1252", "text,label\ra,1\r\x93\x80 5\x94,0\r", "[a=1][“€ 5”=0]", "3"},
+           {"shift_jis", "text,label\n\x93\x8C\x95\x5C,1\n", "[東表=1]", "2"},
+           {"windows-1258", "label,text\n1,\xE0 a", "[à a=1]", "2"},
+           // All of these bytes are UTF-8 too.
+           {"utf-16le", "\x34\x04 \0a\0,\0001\0\n\0"s, "[д a=1]", "1"},
+       }) {
+    encoding_ = "";
+    EXPECT_THAT(read(content), AllOf(HasSubstr("data:" + line + ": this line is not UTF-8"),
+                                     HasSubstr("--encoding")));
+    encoding_ = encoding;
+    EXPECT_EQ(read(content), records);
+  }
+  encoding_ = "runes";
+  EXPECT_THAT(read("a b,1\n"), HasSubstr(R"(--encoding "runes" is not a name)"));
+}
+
+TEST_F(Reader, HasOneQuotingRuleForAWholeFile) {
   expect_records({
       {"text,label\n\"a \"\"b\"\",\r\n\r\nc\",1\n", "[a \"b\",\n\nc=1]"},
-      {"text,label\n5\" disk,1\n\"Up\" is good,0\n", R"([5" disk=1]["Up" is good=0])"},
-      {"text,label\n\"open,1\n\"a, b\",0\n", "[\"open=1][a, b=0]"},
+      {"text,label\n5\" disk,1\n\"a, b\",0\n", R"([5" disk=1][a, b=0])"},
+      {"text\tlabel\n\"two\nlines\tand a tab\"\t1\n", "[two\nlines\tand a tab=1]"},
+      {"\"a b\"\t1\n\"c \"\"d\"\"\"\t0\n", R"([a b=1][c "d"=0])"},
+      // One quote that no quoting would leave shows that none of them is quoting.
+      {"\"Stop.\"\t1\n\"Go,\" I said\t0\n", R"(["Stop."=1]["Go," I said=0])"},
+      {"\"Stop.\"\t1\nthe \"go\" sign\t0\n", R"(["Stop."=1][the "go" sign=0])"},
+      {"text,label\n\"Stop.\",1\n\"Up\" is good,0\n", R"(["Stop."=1]["Up" is good=0])"},
       {"\"never closed\t1\nplain one\t0\n", "[\"never closed=1][plain one=0]"},
       {"\"opens it\t1\nplain one\t0\nends it\"\t1\n", "[\"opens it=1][plain one=0][ends it\"=1]"},
       {"1\t\"opens it\n0\tends it\"\n", "[\"opens it=1][ends it\"=0]"},
-      {"text\tlabel\n\"two\nlines\tand a tab\"\t1\n", "[two\nlines\tand a tab=1]"},
       {"text1\ttext2\tlabel\n\"a\tb\"\t1\nc\td\t0\n", "[\"a+b\"=1][c+d=0]"},
   });
-  EXPECT_THAT(log_.text(), IsEmpty());
+  for (const char* content : {"text,label\n\"open,1\n\"a, b\",0\n",
+                              "\"text\",\"label\"\n\"a \"b\" c\",\"1\"\n\"d\",\"0\"\n"}) {
+    EXPECT_THAT(read(content), HasSubstr("data:2: a quote opens a cell but does not close it"));
+  }
+}
 
-  EXPECT_EQ(read("text,label\n\"opens,1\nends\",0\nplain,1\n"), "[opens,1\nends=0][plain=1]");
-  EXPECT_THAT(log_.text(), HasSubstr("data:2: a quote joins"));
+TEST_F(Reader, CountsTheRecordsThatSpanLines) {
+  EXPECT_EQ(read("text,label\nplain,1\n\"opens,1\nends\",0\n"), "[plain=1][opens,1\nends=0]");
+  EXPECT_THAT(log_.text(), HasSubstr("data:3: 1 record spans several lines"));
+}
+
+TEST_F(Reader, TakesUnnamedColumnsForColumns) {
+  const std::string rows = "ok,at the door,,\nad,win now, or never,\nok,on my way,,\nad,buy it,,\n";
+  const std::string records = "[at the door=ok][win now=ad][on my way=ok][buy it=ad]";
+  EXPECT_EQ(read("X1,X2,,\n" + rows), records);
+  EXPECT_EQ(read("kind,sms,,\n" + rows, {.text = "sms", .label = "kind"}), records);
+  EXPECT_THAT(load("label,text,,\n" + rows).unread, ElementsAre("3"));
+  // Here the comma has pushed the label out of its column.
+  EXPECT_THAT(read("text,label,\na,1,\nb, c,1\n"), HasSubstr("data:3: expected 2 fields"));
+}
+
+TEST_F(Reader, KeepsTheIdOfEachRecord) {
+  EXPECT_THAT(load("ID,text,label\n007,a,1\n,b,0\n").ids,
+              ElementsAre(FieldsAre("007", false), FieldsAre("", false)));
+  EXPECT_THAT(
+      load(R"([{"idx": 7, "text": "a", "label": 1}, {"idx": "8", "text": "b", "label": 0}])").ids,
+      ElementsAre(FieldsAre("7", true), FieldsAre("8", false)));
+  EXPECT_THAT(load("text,label\na,1\n").ids, IsEmpty());
 }
 
 TEST_F(Reader, ReadsBackWhateverCsvQuotingWrote) {
@@ -171,11 +222,12 @@ TEST_F(Reader, NamesTheLineAndTheCauseOfAnError) {
       {"text,label\na,1\nb, c,0\n", "data:3: expected 2 fields separated by ',' but found 3"},
       {"a a\t1\nb b\nc c\t0\n", "data:2: expected 2 fields separated by tabs but found 1"},
       {"no label\nb b\t1\nc c\t0\n", "data:1: expected 2 fields"},
-      {"text,label\na,1\nb,\n", "data:3: the label (column \"label\") is empty"},
+      {"text,label\n,1\n,0\n", "data:2: column text is empty in every record"},
+      {"__label__a one, two\n__label__b three, four\n", "data:1: fastText's lines are not"},
       {"text,label\néé,1\n\xE9,0\n", "data:3: this line is not UTF-8"},
       {record + "{\"text\": \"b\", \"label\": 0\n" + record, "data:2: not valid JSON"},
       {record + "\noops\n", "data:3: not valid JSON"},
-      {record + R"({"text": "b"})", "data:2: column \"label\" is missing or null"},
+      {record + R"({"label": 0})", "data:2: column \"text\" is missing or null"},
       {record + R"({"text": ["b"], "label": 0})", "data:2: column \"text\" holds a list"},
       {record + R"({"text": "b", "text": "c"})", "data:2: the key \"text\" appears twice"},
       {record + "[1]", "data:2: this record is not a JSON object"},
@@ -207,19 +259,57 @@ TEST_F(Reader, FindsColumnsByNameOrContent) {
   });
 }
 
-TEST_F(Reader, WarnsOfLabelsThatLookLikeMistakes) {
-  EXPECT_EQ(read("text,label\na,pos\nb,Pos\n"), "[a=pos][b=Pos]");
-  EXPECT_THAT(log_.text(), HasSubstr(R"(data:3: the labels "pos" and "Pos")"));
-  EXPECT_EQ(read("text,label\na,1\nb,0\nc,NaN\n"), "[a=1][b=0][c=NaN]");
-  EXPECT_THAT(log_.text(), HasSubstr("data:4: the label \"NaN\""));
+TEST_F(Reader, OneErrorGivesEveryFlag) {
+  const std::string pairs =
+      "the sun is out,it is a fine day,1\nthe sun is out,rain falls on us,0\n";
+  const std::string flags = "--text_column_name 1 --text_pair_column_name 2 --label_column_name 3";
+  const std::vector<Case> cases = {
+      {pairs, "Pass " + flags},
+      {"a b,c,d\n" + pairs,
+       "--header False " + flags +
+           " and for a header, --header True "
+           "--text_column_name 1 --text_pair_column_name c --label_column_name d"},
+      {"a b\t1\tx7\nc d\t0\ty8\n", "Pass --text_column_name 1 --label_column_name 2"},
+      {"text,class,category\na,1,2\n",
+       "also be in column category. Pass --text_column_name text --label_column_name class"},
+      {"id,text\n1,a a\n2,b b\n", "Pass --text_column_name text --label_column_name COLUMN"},
+  };
+  for (const auto& [content, advice] : cases) EXPECT_THAT(read(content), EndsWith(advice));
+  EXPECT_THAT(read("foo,bar,baz\n" + pairs),
+              AllOf(HasSubstr("data:2: cannot tell"), HasSubstr(R"(1 "foo", 2 "bar", 3 "baz")")));
+  EXPECT_THAT(read(pairs, {.text = "1"}), EndsWith(flags));
+  EXPECT_THAT(read(pairs, {.text = "1", .label = "3"}), EndsWith(flags));
+  EXPECT_EQ(read(pairs, {"1", "2", "3"}),
+            "[the sun is out+it is a fine day=1][the sun is out+rain falls on us=0]");
 }
 
-TEST_F(Reader, ListsTheColumnsRatherThanGuess) {
-  EXPECT_THAT(read("foo,bar,baz\na a,b b,1\nc c,d d,0\n"),
-              AllOf(HasSubstr(R"(1 "foo", 2 "bar", 3 "baz")"), HasSubstr("--text_column_name")));
-  EXPECT_THAT(read("one text\tanother text\na third\ta fourth\n"), HasSubstr("--text_column_name"));
-  EXPECT_THAT(read("text,class,category\na,1,2\n"), HasSubstr("--label_column_name"));
-  EXPECT_THAT(read("id,text\n1,a a\n2,b b\n"), HasSubstr("--label_column_name"));
+TEST_F(Reader, LeavesProseOutOnlyWhenToldTo) {
+  const std::string titled = "title,text,label\nnot for me,too slow,0\nwell worth it,so good,1\n";
+  const std::string texts = "[too slow=0][so good=1]";
+  for (const std::string& content : {
+           titled,
+           "text,背景,label\n很好,昨天我们一起去看了电影,1\n不好,今天他们一起去吃了晚饭,0\n"s,
+           R"({"text": "a", "context": "one more text", "label": 1})"s,
+       }) {
+    EXPECT_THAT(read(content),
+                AllOf(HasSubstr("would be left out"), HasSubstr("--text_pair_column_name")));
+    EXPECT_THAT(read(content, {}, Labels::ignored), HasSubstr("would be left out"));
+  }
+  EXPECT_THAT(read("text1,text2,label\na,b,1\n", {.text = "text1"}),
+              HasSubstr("--text_pair_column_name text2"));
+  EXPECT_EQ(read(titled, {.text_pair = "none"}), texts);
+  EXPECT_EQ(read(titled, {}, Labels::required, load(titled, {.text_pair = "none"}).columns), texts);
+  EXPECT_EQ(read("text1,text2,label\na,b,1\n", {.text_pair = "none"}), "[a=1]");
+  EXPECT_THAT(read("a short one\tand a longer one\nmore of it\tand more of that\n", {},
+                   Labels::ignored, {"1", "", "2"}),
+              HasSubstr("would be left out"));
+
+  // None of these is prose.
+  EXPECT_EQ(
+      read("text,label,label_text,date,by,shop\n"
+           "it is too slow for me,0,not so good,3 May 2020 10:00,Ann Lee,the corner shop\n"
+           "it is as good as new,1,very good indeed,4 May 2020 11:00,Bo Wu,the corner shop\n"),
+      "[it is too slow for me=0][it is as good as new=1]");
 }
 
 TEST_F(Reader, ObeysColumnFlags) {
@@ -232,6 +322,7 @@ TEST_F(Reader, ObeysColumnFlags) {
 }
 
 TEST_F(Reader, NeedsNoLabelsToPredict) {
+  name_ = "data.csv";
   expect_records(
       {
           {"text,label\na,\nb,?\n", "[a][b]"},
@@ -239,8 +330,8 @@ TEST_F(Reader, NeedsNoLabelsToPredict) {
           {"good film\t1\nbad film\t0\n", "[good film][bad film]"},
           {"good film, 1\nbad film, 0\n", "[good film][bad film]"},
           {"text\nyes, good\n\"no, bad\"\n\"\"\n", "[yes, good][no, bad][]"},
+          {"a1,good film\nb2,bad film\n", "[good film][bad film]"},
           {"yes, it is good\nno, it is bad\n", "[yes, it is good][no, it is bad]"},
-          {"\"opens it\nends it\"\n", "[\"opens it][ends it\"]"},
           {R"({"text": "a", "label": [1]})", "[a]"},
           {R"(["a", "b"])", "[a][b]"},
       },
@@ -251,7 +342,6 @@ TEST_F(Reader, NeedsNoLabelsToPredict) {
     EXPECT_EQ(read(title + "text\na\n", {}, Labels::ignored), "[a]");
   }
   EXPECT_EQ(read("a\n\nb\n", {.label = "2"}, Labels::ignored), "[a][b]");
-  EXPECT_THAT(log_.text(), HasSubstr("data:2: blank lines are left out"));
 }
 
 TEST_F(Reader, KeepsPlainLinesWhole) {
@@ -264,19 +354,38 @@ TEST_F(Reader, KeepsPlainLinesWhole) {
           {"good film ;)\n", "[good film ;)]"},
           {"good film\nbad film\n\nquestion\nanother\n",
            "[good film][bad film][question][another]"},
-          {"text\na b\ntext\n", "[a b][text]"},
+          {"review\nlong, but good\nshort, but good\n",
+           "[review][long, but good][short, but good]"},
+          {"text\n\"a b\"\n", "[text][\"a b\"]"},
+          {"\"opens it\nends it\"\n", "[\"opens it][ends it\"]"},
+          {"met in May, 2019\nleft in June, 2020\n", "[met in May, 2019][left in June, 2020]"},
+          {"a b\nquestion, comment\nc d\n", "[a b][question, comment][c d]"},
+          // These are tables all the same.
+          {"i feel low;sad\ni feel fine;glad\n", "[i feel low][i feel fine]"},
+          {"id,text\n1,a b\n", "[a b]"},
       },
       Labels::ignored);
+  EXPECT_EQ(read("review\na, b\n", {.text = "review"}, Labels::ignored), "[a, b]");
+  EXPECT_EQ(read("review\na b\n", {}, Labels::ignored, {.text = "review"}), "[review][a b]");
 }
 
 TEST_F(Reader, TellsAHeaderFromARecordByTheLabels) {
   std::string rows;
   for (int i = 0; i < 20; ++i)
     rows += "film " + std::to_string(i) + (i % 2 == 0 ? ",neg\n" : ",pos\n");
-  EXPECT_EQ(load("Customer Feedback,Mood\n" + rows).rows.size(), 20);
   EXPECT_EQ(load("message,type\n" + rows + "message,pos\n").rows.size(), 21);
   EXPECT_EQ(load("text,emotion\n" + rows + "text,emotion\n" + rows).rows.size(), 40);
   EXPECT_EQ(load("a film,neg\nb film,pos\nreview,topic\n" + rows).rows.size(), 23);
+
+  for (const std::string first :
+       {"Customer Feedback,Mood\n", "wow,rare\n", "who is it,question\n"}) {
+    header_.reset();
+    EXPECT_THAT(read(first + rows), HasSubstr("data:1: cannot tell whether this line is a header"));
+    header_ = true;
+    EXPECT_EQ(load(first + rows, {"1", "", "2"}).rows.size(), 20);
+    header_ = false;
+    EXPECT_EQ(load(first + rows).rows.size(), 21);
+  }
 }
 
 TEST_F(Reader, ListsTheColumnsThatItDoesNotRead) {
@@ -291,7 +400,7 @@ TEST_F(Reader, ReadsLaterFilesLikeTheTrainingFile) {
   const TextColumns names = load("foo,bar,baz\na,b,c\n", {.text = "BAR", .label = "3"}).columns;
   EXPECT_THAT(names, FieldsAre("bar", "", "baz"));
   EXPECT_EQ(read("baz,foo,bar\nc,a,b\n", {}, Labels::required, names), "[b=c]");
-  EXPECT_EQ(read("bar\nb\n", {}, Labels::ignored, names), "[b]");
+  EXPECT_EQ(read("id,bar\n1,b\n", {}, Labels::ignored, names), "[b]");
   EXPECT_EQ(read("text,label\nb,c\n", {}, Labels::required, names), "[b=c]");
 
   const TextColumns positions = load("1\tgood film\n0\tbad film\n").columns;
@@ -302,7 +411,8 @@ TEST_F(Reader, ReadsLaterFilesLikeTheTrainingFile) {
 
   const TextColumns pair{.text = "2", .text_pair = "3", .label = "1"};
   EXPECT_EQ(read("a a\tb b\n", {}, Labels::ignored, pair), "[a a+b b]");
-  EXPECT_THAT(read("text,label\na,1\n", {}, Labels::required, pair), HasSubstr("used pairs"));
+  EXPECT_THAT(read("text,label\na,1\n", {}, Labels::required, pair),
+              HasSubstr("holds the second text"));
 }
 
 TEST_F(Reader, ReadsPublishedDataAsItLies) {
@@ -323,7 +433,6 @@ TEST_F(Reader, ReadsPublishedDataAsItLies) {
     EXPECT_EQ(rows.size(), records) << name;
     EXPECT_EQ(labels.size(), classes) << name;
   }
-  EXPECT_THAT(log_.text(), IsEmpty());
 }
 
 }  // namespace

@@ -19,23 +19,22 @@ using testing::ElementsAre;
 using testing::FieldsAre;
 using testing::HasSubstr;
 
-// `expected` is the records, or a part of the error. Without a `warning`, the log must stay empty.
+// `expected` is the records, or a part of the error. The log must hold `note`.
 struct Case {
   std::string content;
   std::string expected;
-  std::string warning{};
+  std::string note{};
 };
 
 void check(ShowFile reader, const std::vector<Case>& cases, const Request& request = {},
            std::string_view name = "data") {
-  for (const auto& [content, expected, warning] : cases) {
+  for (const auto& [content, expected, note] : cases) {
     SCOPED_TRACE(content);
     const TempDir dir;
     const LogCapture log;
     try {
       EXPECT_EQ(reader(dir.write(name, content), request), expected);
-      EXPECT_THAT(log.text(), HasSubstr(warning));
-      EXPECT_TRUE(log.text().empty() || !warning.empty()) << log.text();
+      EXPECT_THAT(log.text(), HasSubstr(note));
     } catch (const InputError& error) {
       EXPECT_THAT(error.what(), HasSubstr(expected));
     }
@@ -62,7 +61,7 @@ std::vector<Case> encodings_of(const std::string& content, const std::string& re
           {replaced(content, "\n", "\r"), records},
           {"\n" + content + "\n \n", records},
           {utf16, records},
-          {windows, records, "Windows-1252"}};
+          {windows, "--encoding"}};
 }
 
 // One set of records as a table with '~' between its cells and '^' for a line break in one, and as
@@ -166,15 +165,18 @@ TEST(Records, Scores) {
       {
           {header + "a;1,5\nb;2,125\nc;-1E-2\n", "[a=1.5][b=2.125][c=-0.01]"},
           {"a b;1,5\nc d;0,25\n", "[a b=1.5][c d=0.25]"},
-          {"Satz;Wert\na b;1,5\n", "[a b=1.5]", "data:1: \"Satz;Wert\" is taken for a header"},
+          {"Satz;Wert\na b;1,5\n", "[a b=1.5]"},
           {header + "a;3.800\nb;5\n", "[a=3.8][b=5]"},
           {header + "a;1,234.5\nb;2,000\n", "[a=1234.5][b=2000]"},
           {header + "a;1.234,5\nb;2.000\n", "[a=1234.5][b=2000]"},
-          {header + "a;987\nb;1.234\n", "[a=987][b=1.234]", "data:3: the point in \"1.234\""},
+          {header + "a;987\nb;1.234\n", R"(data:3: column "score" holds "1.234", whose)"},
+          {header + "a;987\nb;1.234\nc;0.5\n", "[a=987][b=1.234][c=0.5]"},
           {header + "a;\u22121\u00A0234,5\n", "[a=-1234.5]"},
-          {header + "a;1\nTotal;1\n", "[a=1][Total=1]",
-           "data:3: the row \"Total\" counts as a record"},
-          {header + ";1\n;2\n", "[=1][=2]", "column 1 is empty in every record"},
+          {header + "a;1\nb;2\nTotal;3\n", "data:4: this row seems to sum up the others"},
+          {header + "a;1\nb;2\naverage;4\n", "[a=1][b=2][average=4]"},
+          {"news,2012,a cat sits down,a cat lies down,4.5\nweb,2013,a dog runs off,it rains all "
+           "day,0.5\n",
+           "--text_column_name 3 --text_pair_column_name 4 --label_column_name 5"},
           {"sentence1,sentence2,score\na,b,1\n", "[a+b=1]"},
           {header + "a;5\nb;1,234\n", R"(data:3: column "score" holds "1,234", whose separator)"},
           {header + "a;1,5\nb;1.234\n", R"(data:3: column "score" holds "1.234", whose)"},
@@ -182,7 +184,7 @@ TEST(Records, Scores) {
           {header + "a;1\nb;NaN\n", R"(data:3: column "score" holds "NaN", which is not a finite)"},
           {header + "a;1e999\n", "not a finite number"},
           {header + "a;1,2,3\n", "not a finite number"},
-          {header + "a;\n", R"(data:2: column "score" holds "")"},
+          {header + "a;\n", R"(data:2: column "score" is empty)"},
           {"a b;1,5\nc; d;2,5\ne f;3,5\n", "data:2: expected 2 fields separated by ';'"},
       });
   check(kScores, {{header + "a;?\n", "[a=0]"}, {"a b;1,5\n", "[a b=0]"}}, kPrediction);
@@ -198,9 +200,8 @@ TEST(Records, ClassSets) {
           {header + "a\t[3 4]\nb\t[1.0, 2]\n", "[a=<3><4>][b=<1><2>]"},
           {header + "a\t1,0\nb\t1\n", "[a=<1><0>][b=<1>]"},
           {"a b\t4,27\nc d\t3\ne f\t3\n", "[a b=<4><27>][c d=<3>][e f=<3>]"},
-          {header + "a\tx\nb\tx;y\n", "[a=<x>][b=<x><y>]",
-           "data:3: no labels are joined by commas"},
-          {header + "a\t4\nb\t4.27\n", "[a=<4>][b=<4.27>]", "data:3: the label \"4.27\""},
+          {header + "a\tx\nb\tx;y\n", "[a=<x>][b=<x><y>]"},
+          {header + "a\t4\nb\t4.27\n", "which may be one label or two"},
           {header + "a\t[0, 1, 1]\nb\t[0.0, 0, 0]\n", "[a=<1><2>][b=]", "a 0 or 1 for each class"},
           {header + "a\t[0, 1]\nb\t[1, 0]\n", "[a=<1>][b=<0>]", "a 0 or 1 for each class"},
           {header + "a\t[0, 1, 1]\nb\t[0, 1]\n", "data:3: the labels are lists of 0 and 1"},
@@ -220,43 +221,80 @@ TEST(Records, Documents) {
             {R"({"text": [], "label": 1})", "[<>=1]"},
             {R"({"text": "a\nb\n \nc", "label": 1})", "[<a\nb><c>=1]"},
             {"text\tlabel\n['it\\'s', \"\\xe9\\n\" '\\ud83d\\ude42']\t1\n", "[<it's><é\n><🙂>=1]"},
-            {"text\tlabel\n[deleted]\t1\n", "[<[deleted]>=1]", "data:2: no text is a list"},
+            {"text\tlabel\n[deleted]\t1\n", "[<[deleted]>=1]"},
             {R"({"text": ["a", null], "label": 1})", "a list whose item 2 is not a text"},
-            {"premise,hypothesis,label\na,b,1\n", "holds pairs of texts"},
+            {"premise,hypothesis,label\na,b,1\n",
+             "--text_column_name premise --text_pair_column_name none"},
         });
   check(kDocumentClassSets, {{R"({"text": ["a", "b"]})", "[<a><b>=]"}}, kPrediction);
 }
 
 TEST(Records, Conll) {
   const std::string two = "[<a><b>=<B-x><O>][<c>=<I-x>]";
-  check(
-      kTags,
-      {
-          {"-DOCSTART- -X- O\n\na NN B-x\nb  NN  O \n\n\n-DOCSTART- -X- O\nc NN I-x", two},
-          {"a\tB-x\nb\tO\n\t\nc\tI-x\n", two},
-          {"a\tB-x\nb O\n\u00A0\nc\tI-x\n", two},
-          {"\"a\",\"B-x\"\n\"b\",\"O\"\n\"\",\"\"\n\"c\",\"I-x\"\n", two},
-          {"Sentence #,Word,POS,Tag\nSentence: 1,a,N,B-x\n,b,N,O\nSentence: 2,c,N,I-x\n", two},
-          {"sentence_id\twords\tlabels\n0\ta\tB-x\n\t\t\n0\tb\tO\n1\tc\tI-x\n", two},
-          {"# id = 1\na B-x\nb O\n\n# the second one\nc I-x\n", two, "data:1: comments"},
-          {"Wort Etikett\na B-x\nb O\n\nc I-x\n", two, "data:1: \"Wort Etikett\" is taken for"},
-          {"# O\n\u00A0 O\n\" O\n, O\n", "[<#><\u00A0><\"><,>=<O><O><O><O>]"},
-          {"\"\tO\nNew York\tB-x\n\"\"\tO\n \tO\n", R"([<"><New York><""><>=<O><B-x><O><O>])"},
-          {"\"\"\"\"\tO\na\tO\n", "[<\"><a>=<O><O>]"},
-          {"\"5\"\"\"\tO\n", "[<5\">=<O>]"},
-          {"word,tag\n,O\n", "column 1 should hold the words, but is empty"},
-          {"a;1,0\nb;0,0\n", "[<a><b>=<1><0>]"},
-          {"a B-x\nNew York\nb O\n", "[<a><New><b>=<B-x><York><O>]", "the tag \"York\" of word 2"},
-          {"a O\nb\nc O\n", "data:2: expected 2 columns, as on the other lines, but found 1"},
-          {"a\nb O\nc B-x\n", "data:1: expected 2 columns"},
-          {"a O\nNew York B-x\nc O\n", "data:2: expected 2 columns"},
-          {"a\tO\nNew York\nc\tO\n", "data:2: expected 2 columns"},
-          {"1\ta\tO\n2\tb\tO\n", "the first column holds numbers and not words"},
-          {"a\nb\n", "cannot tell which column holds the tags"},
-          {"-DOCSTART- O\n", "data has no records"},
-      });
+  check(kTags,
+        {
+            {"-DOCSTART- -X- O\n\na NN B-x\nb  NN  O \n\n\n-DOCSTART- -X- O\nc NN I-x", two},
+            {"a\tB-x\nb\tO\n\t\nc\tI-x\n", two},
+            {"a\tB-x\nb O\n\u00A0\nc\tI-x\n", two},
+            {"\"a\",\"B-x\"\n\"b\",\"O\"\n\"\",\"\"\n\"c\",\"I-x\"\n", two},
+            {"Sentence #,Word,POS,Tag\nSentence: 1,a,N,B-x\n,b,N,O\nSentence: 2,c,N,I-x\n", two},
+            {"sentence_id\twords\tlabels\n0\ta\tB-x\n\t\t\n0\tb\tO\n1\tc\tI-x\n", two},
+            {"# id = 1\na B-x\nb O\n\n# the second one\nc I-x\n", two},
+            {"Wort Etikett\na B-x\nb O\n\nc I-x\n",
+             "data:1: cannot tell whether this line is a header"},
+            {"# O\n\u00A0 O\n\" O\n, O\n", "[<#><\u00A0><\"><,>=<O><O><O><O>]"},
+            {"\"\tO\nNew York\tB-x\n\"\"\tO\n \tO\n", R"([<"><New York><""><>=<O><B-x><O><O>])"},
+            {"\"\"\"\"\tO\na\tO\n", "[<\"><a>=<O><O>]"},
+            {"\"5\"\"\"\tO\n", "[<5\">=<O>]"},
+            {"word,tag\n,O\n,O\n", "column word is empty in every record"},
+            {"a;1,0\nb;0,0\n", "[<a><b>=<1><0>]"},
+            {"a O\nb\nc O\n", "data:2: expected 2 columns, as on the other lines, but found 1"},
+            {"a\nb O\nc B-x\n", "data:1: expected 2 columns"},
+            {"a O\nNew York B-x\nc O\n", "data:2: expected 2 columns"},
+            {"a\tO\nNew York\nc\tO\n", "data:2: expected 2 columns"},
+            {"7\ta\tO\n7\tb\tB-x\n", "Pass --text_column_name 2 --label_column_name 3"},
+            {replaced(std::string(2001, '~'), "~", "a O\n"), "no blank line ends a sentence"},
+            {"a\nb\n", "cannot tell which column holds the tags"},
+            {"-DOCSTART- O\n", "data has no records"},
+        });
   check(kTags, {{"1 a B-x _\n2 b O _\n", "[<a><b>=<B-x><O>]"}}, {.chosen = {"2", "", "3"}});
   check(kTags, {{"a B-x\n", "[<a>=<B-x>]"}}, {.chosen = {"tokens", "", "ner_tags"}});
+}
+
+TEST(Records, ConllFindsItsTagsInAnyColumn) {
+  const std::string sentence = "[<a><b>=<B-x><O>]";
+  check(kTags, {
+                   {"# sent_id = 4\n1\ta\tB-x\t-\tann\n2\tb\tO\t-\t-\n", sentence},
+                   {"B-x\ta\nO\tb\n", sentence},
+                   {"doc_a a B-x\ndoc_a b O\n", "Pass --text_column_name 2 --label_column_name 3"},
+                   {"0 a B-x\n1 b O\n", sentence},
+                   {"a B-x 0.9\nb O 0.8\n", sentence},
+                   {"a NN B-NP B-x\nb VB B-VP O\n", sentence},
+                   {"a B-x B-NP\nb O O\n", sentence},
+                   {"n,token,bio,by\n1,a,B-x,ann\n2,b,O,ann\n", sentence},
+                   {"1\ta\tB-x\tO\n2\tb\tO\tB-y\n",
+                    "also be in column 4. Pass --text_column_name 2 --label_column_name 3"},
+                   {"a B-x O\nb O B-x\n", "cannot tell which column holds the tags"},
+                   {"a NN sing\nb VB past\n", "cannot tell which column holds the tags"},
+               });
+  check(kTags, {{"1 a B-x - -\n2 b O - -\n", "[<a><b>=]"}}, kPrediction);
+  check(kTags, {{"a B-x\nb O\n", "[<a><b>=]"}},
+        {.labels = Labels::ignored, .like = {"2", "", "3"}});
+  check(kTags, {{"Wort Etikett\na B-x\nb O\n", sentence}}, {.chosen = {"Wort", "", "Etikett"}});
+}
+
+TEST(Records, ConllULeavesOutRangesAndEmptyNodes) {
+  const std::string content = replaced(
+      "# newdoc\n# sent_id = s1\n1-2~im~_~_~_~_~_~_~_~_\n1~in~in~ADP~APPR~_~3~case~_~_\n"
+      "2~dem~der~DET~ART~_~3~det~_~_\n2.1~ist~sein~AUX~_~_~_~_~3:cop~_\n3~Haus~Haus~NOUN~NN~_~0~"
+      "root~_~_\n",
+      "~", "\t");
+  check(kTags, {{content, "Pass --text_column_name 2 --label_column_name 4"}});
+  check(kTags, {{content, "[<in><dem><Haus>=<ADP><DET><NOUN>]"}}, {.chosen = {"2", "", "4"}});
+  check(kTags, {{content + "\n" + content, "[<in><dem><Haus>=][<in><dem><Haus>=]"}}, kPrediction);
+  check(kTags, {{"2-3 O\n1.5 B-x\n", "[<2-3><1.5>=<O><B-x>]"}});
+  const TempDir dir;
+  EXPECT_EQ(read_tagged_sentences(dir.write("a", content), {"2", "", "4"}).ids.at(0).text, "s1");
 }
 
 TEST(Records, TaggedSentences) {
@@ -276,7 +314,7 @@ TEST(Records, TaggedSentences) {
             {"a O\nb\n\nc B-x\nd O\n", two},
             {"a NN\nb VB\n\nc NN\nd .\n", two},
             {"a\t?\nb\t?\n\nc\t?\nd\t?\n", two},
-            {"tokens\na\nb\n\nc\nd\n", two, "is taken for a header"},
+            {"tokens\na\nb\n\nc\nd\n", "cannot tell whether this line is a header"},
             {"a b\nc d\n", two},
             {"id,tokens\n1,a b\n2,c d\n", two},
             {"{\"tokens\": [\"a\", \"b\"]}\n{\"tokens\": [\"c\", \"d\"], \"ner_tags\": 1}", two},
@@ -289,46 +327,60 @@ TEST(Records, Retrieval) {
   const std::string tevatron =
       R"({"query_id": 1, "query": "q", "negative_passages": [{"docid": 8, "title": "", "text": "n"}],
           "positive_passages": [{"docid": "7", "title": "T", "text": "p"}, "r"]})";
-  check(kQueries,
-        {
-            {tevatron, "[q+<7:T/p><r>-<8:n>]"},
-            {"anchor,positive,negative_1,negative_2\nq,p,m,n\n", "[q+<p>-<m><n>]"},
-            {"id,query,docid,title,text,label\n1,q,7,T,p,1\n", "[q+<7:T/p>-]"},
-            {"query,passage,label\nq,p,1\nq,n,0\n",
-             "data:3: column \"label\" marks the passage as not"},
-            {"q q\tp p\t1\nq q\tn n\t0\n", "data:2: column \"3\" marks the passage"},
-            {"q1\tq q\tp p\nq2\tr r\ts s\n", "cannot tell which column holds the query"},
-            {R"({"query": "q", "positive_passages": []})", "holds no passage"},
-            {R"({"query": "q", "positive_passages": [{"docid": 7}]})", "neither a text nor"},
-            {"query\tpositives\nq\t[{'text': 'p'}]\n", "save the file as JSON Lines"},
-        });
+  check(
+      kQueries,
+      {
+          {tevatron, "[q+<7:T/p><r>-<8:n>]"},
+          {"anchor,positive,negative_1,negative_2\nq,p,m,n\n", "[q+<p>-<m><n>]"},
+          {"id,query,docid,title,text,label\n1,q,7,T,p,1\n", "[q+<7:T/p>-]"},
+          {"query,passage,label\nq,p,1\nq,n,0\n",
+           "data:3: column \"label\" marks the passage as not"},
+          {"q q\tp p\t1\nq q\tn n\t0\n", "data:2: column \"3\" marks the passage"},
+          {"q1\tq q\tp p\nq2\tr r\ts s\n", "[q q+<p p>-][r r+<s s>-]"},
+          {R"({"query": "q", "answers": ["at the old mill"], "positive_ctxs": ["p"]})", "[q+<p>-]"},
+          {R"({"ask": "who is it", "tell": "it is me"})",
+           "--text_column_name ask --text_pair_column_name tell"},
+          {R"({"query_id": "q1", "query": "q q", "positive_document_ids": ["x"]})",
+           "holds ids and not passages"},
+          {R"({"query": "q q", "positive": ["d7"]})", "holds ids and not passages"},
+          {R"({"query": "q q", "pos": ["p p"], "neg": [12]})", R"(column "neg" holds ids)"},
+          {"3\t41\t59\n2\t65\t35\n", "holds ids and not passages"},
+          {R"({"query": "q", "positive_passages": []})", "holds no passage"},
+          {R"({"query": "q", "positive_passages": [{"docid": 7}]})", "neither a text nor"},
+          {"query\tpositives\nq\t[{'text': 'p'}]\n", "save the file as JSON Lines"},
+      });
   check(kCorpus, {
                      {"0\ta b\n1.0\tc d\n", "[0:a b][1:c d]"},
                      {"a, b\nc d\n", "[a, b][c d]"},
                      {"id,text\n7,a\n7,b\n", "data:3: the id \"7\" is on line 2 too"},
                      {"id,text\n7,a\n,b\n", "data:3: this passage has no id"},
-                     {"7\ta b\tc d\n", "cannot tell which column holds the passage"},
+                     {"7\ta b\tc d\n", "cannot tell which columns make up a passage"},
+                     {"id,heading,text\n7,what it is for,a b\n", "remove any other prose"},
                  });
   check(kToEmbed, {
-                      {tevatron, "queries[q]"},
-                      {"q q\tp p\n", "queries[q q]"},
+                      {tevatron, "queries[1:q]"},
+                      {"q q\tp p\n", "cannot tell which column holds the text"},
                       {R"({"docid": 7, "title": "T", "text": "p"})", "passages[7:T/p]"},
-                      {"passage\np, r\n", "passages[p, r]"},
+                      {"passage\np, r\n", "[passage][p, r]"},
                       {R"({"_id": 7, "text": "q"})", "[7:q]"},
                   });
   check(kToEmbed, {{"ask\nq\n", "queries[q]"}, {"tell\np\n", "passages[p]"}},
-        {.like = {"ask", "tell"}});
+        {.like = {"ask", "tell"}}, "data.csv");
+  check(kToEmbed, {{"q q\tp p\n", "queries[q q]"}}, {.like = {"1", "2"}});
 }
 
 TEST(Records, Translations) {
   const std::string nested = R"({"id": 1, "translation": {"de": "c d", "en": "a b"}})";
   check(kTranslations,
         {
-            {nested, R"(1 "de", 2 "en". Pass --source_lang and --target_lang)"},
+            {nested, "other way round. Pass --source_lang de --target_lang en"},
             {"de\ten\nc d\ta b\n", R"(1 "de", 2 "en")"},
             {R"({"com": "a", "sim": ["b", "c"]})", "[a=<b><c>]"},
             {R"({"source": "a", "target": "[\"b\"]"})", R"([a=<["b"]>])"},
-            {"source\ttarget\na\t['b', 'c']\n", "[a=<b><c>]", "read as a list of references"},
+            {"source\treferences\na\t['b', 'c']\n", "[a=<b><c>]"},
+            {"source\ttarget\na\t['b', 'c']\n", "may be references or the very text"},
+            {R"({"instruction": "put it more simply", "input": "a", "output": "b"})",
+             "the prose in column instruction would be left out"},
             {R"({"source": "a", "target": []})", "data:1: column \"target\" holds no reference"},
         });
   const TextColumns languages{.text = "en", .label = "de"};
@@ -345,7 +397,7 @@ TEST(Records, ProseIsNoTable) {
                     {"Text, mostly\nand sound, too\n", "[Text, mostly][and sound, too]"},
                     {"[1] a b\n", "[[1] a b]"},
                     {"id\ttext\n1\ta, b\n", "[a, b]"},
-                    {"text\n\"a, b\"\n", "[a, b]"},
+                    {"text\n\"a, b\"\n", "[text][\"a, b\"]"},
                     {R"({"text": ["a", "b"]})", "[a][b]"},
                     {" \n", "data is empty"},
                 });
@@ -372,7 +424,6 @@ TEST(Records, ReadsPublishedDataAsItLies) {
   const std::optional<Path> data = real_data("SOURCES.md");
   if (!data) GTEST_SKIP() << "there is no real data";
   const auto file = [&](const char* name) { return data->parent_path() / name; };
-  const LogCapture log;
 
   const auto emotions = read_multi_labelled_texts(file("goemotions/train.tsv"), {"1", "", "2"});
   std::set<std::string> classes;
@@ -394,7 +445,6 @@ TEST(Records, ReadsPublishedDataAsItLies) {
   EXPECT_EQ(read_translations(file("asset/train.json")).rows.size(), 2000);
   EXPECT_EQ(read_translations(file("asset/dev.jsonl")).rows.back().targets.size(), 10);
   EXPECT_EQ(read_plain_texts(file("wikitext2/valid.txt")).rows.size(), 2461);  // Not blank.
-  EXPECT_EQ(log.text(), "");
 }
 
 }  // namespace

@@ -1,3 +1,0 @@
-#pragma once
-
-#include "mezzo/io/records.h"  // IWYU pragma: export
