@@ -97,8 +97,8 @@ std::string ColumnFinder::propose_answer(Role& role) {
   return std::format("The {} could also be in {}. ", role.noun, listed(table_, columns));
 }
 
-// Fills the open roles with the longest texts, in the file's order, and says what becomes of the
-// other prose.
+// Fills the open roles with the first prose, or else the longest texts, and says what becomes of
+// the other prose.
 std::string ColumnFinder::propose_texts() {
   Roles open = open_roles(/*of_texts=*/true);
   std::erase_if(open, [](const Role* role) { return role->need == Role::Need::ignored; });
@@ -110,9 +110,11 @@ std::string ColumnFinder::propose_texts() {
   const bool offers_pair = pair != roles_.end() && !(*pair)->column && !(*pair)->given &&
                            columns.size() > open.size() && std::ranges::all_of(columns, is_single);
   if (offers_pair) open.push_back(*pair);
-  if (columns.size() < open.size()) columns = texts_left();
-  std::ranges::stable_sort(columns, std::greater(),
-                           [&](size_t one) { return profile(one).bytes(); });
+  if (columns.size() < open.size()) {
+    columns = texts_left();
+    std::ranges::stable_sort(columns, std::greater(),
+                             [&](size_t one) { return profile(one).bytes(); });
+  }
   columns.resize(std::min(columns.size(), open.size()));
   std::ranges::sort(columns);
   for (size_t i = 0; i < columns.size(); ++i) take(open[i]->column, columns[i]);

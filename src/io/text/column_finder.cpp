@@ -193,7 +193,7 @@ std::vector<size_t> ColumnFinder::left() const {
     const std::string& name = table_.names[column];
     if (taken_[column] || is_id_name(name)) continue;
     const ColumnProfile& own = profile(column);
-    const bool is_stray = is_named && name.empty() &&
+    const bool is_stray = is_named && (name.empty() || name.starts_with("Unnamed: ")) &&
                           (column == 0 ? own.numeric() : 2 * own.filled() <= table_.records.size());
     if (taken_.size() == 1 || !(own.empty() || is_stray)) columns.push_back(column);
   }

@@ -10,7 +10,7 @@ namespace {
 
 constexpr size_t kMaxMeanLabelBytes = 64;
 constexpr size_t kTooFewToRepeat = 8;
-constexpr size_t kSampleBytes = 200;  // Of a cell, to tell what kind of text it is.
+constexpr size_t kTellingBytes = 200;  // Of a cell, to tell what kind of text it is.
 
 // Thai, Lao, Chinese, Japanese and their like put no spaces between words.
 double unspaced_words(std::string_view cell) {
@@ -56,7 +56,7 @@ ColumnProfile::ColumnProfile(std::span<const std::string_view> cells) {
     const double value = parse_number(cell).value_or(-1);
     if (value == 0 || value == 1) ++bits_;
     if (value != std::trunc(value)) ++fractions_;
-    const std::string_view start = cell.substr(0, kSampleBytes);
+    const std::string_view start = cell.substr(0, kTellingBytes);
     if (is_phrase(start)) ++phrases_;
     if (is_code(start)) ++codes_;
     words_ += count_words(start);

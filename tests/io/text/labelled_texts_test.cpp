@@ -80,6 +80,7 @@ TEST_F(Reader, ReadsEveryOrdinaryFormAlikeAndQuietly) {
            "good, café\t1\nbad film\t0\n",
            "1\tgood, café\t\n0\tbad film\t\n",
            "\"good, café\",1\nbad film,0\n",
+           "Unnamed: 0,review,y\n0,\"good, café\",1\n1,bad film,0\n",
            "words,mood\n\"good, café\",1\nbad film,0\n",
            "0,1\n\"good, café\",1\nbad film,0\n",
            "text,label\n\"good, café\",1\ntext,label\nbad film,0\n",

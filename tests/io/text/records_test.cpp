@@ -375,6 +375,8 @@ TEST(Records, Translations) {
         {
             {nested, "other way round. Pass --source_lang de --target_lang en"},
             {"de\ten\nc d\ta b\n", R"(1 "de", 2 "en")"},
+            {"go to bed\tva au lit\tfree to use, as its two authors say\n",
+             "leave out column 3. Pass --source_lang 1 --target_lang 2"},
             {R"({"com": "a", "sim": ["b", "c"]})", "[a=<b><c>]"},
             {R"({"source": "a", "target": "[\"b\"]"})", R"([a=<["b"]>])"},
             {"source\treferences\na\t['b', 'c']\n", "[a=<b><c>]"},
