@@ -49,7 +49,8 @@ class Mlm final : public Task {
     options.model = origin.model;  // For messages.
     const Encoder& encoder = model_->encoder();
     check_vocabulary(options.model, tokenizer_.vocab_size(), encoder.vocab_size());
-    settings_.max_seq_length = choose_max_length(options, trained, encoder.max_length());
+    settings_.max_seq_length =
+        choose_max_length(options, trained, tokenizer_, encoder.max_length());
     settings_.columns = files.front().all.columns;
     for (const PlainFile& file : files) {
       sequences_[file.input.split] = encode_plain_file(file, tokenizer_, settings_, notes_);
@@ -129,7 +130,7 @@ class Mlm final : public Task {
 
   void save(const std::filesystem::path& folder) const override {
     model_->save_pretrained(folder);
-    tokenizer_.save_pretrained(folder);
+    tokenizer_.save_pretrained(folder, settings_.max_seq_length);
     save_settings(folder, settings_, mlm().flags);
   }
 

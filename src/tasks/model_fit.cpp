@@ -22,6 +22,17 @@ int64_t fit_length(const Options& options, const std::string& flag, int64_t leng
 }
 
 int64_t choose_max_length(const Options& options, const std::optional<Settings>& trained,
+                          const Tokenizer& tokenizer, int64_t model_limit) {
+  constexpr int64_t kDefault = 512;
+  const int64_t chosen = options.settings.max_seq_length;
+  check_length(options, "--max_seq_length", chosen, model_limit);
+  if (chosen > 0) return chosen;
+  const bool remembered = trained && trained->max_seq_length > 0;
+  const int64_t stated = tokenizer.model_max_length().value_or(kDefault);
+  return std::min(remembered ? trained->max_seq_length : stated, model_limit);
+}
+
+int64_t choose_max_length(const Options& options, const std::optional<Settings>& trained,
                           int64_t model_limit) {
   constexpr int64_t kDefault = 512;
   const int64_t chosen = options.settings.max_seq_length;

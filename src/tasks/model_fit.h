@@ -5,18 +5,23 @@
 #include <string>
 #include <string_view>
 
+#include "mezzo/io/tokenizer.h"
 #include "tasks/options.h"
 
 // Whether the lengths and the tokenizer of a run fit its model.
 namespace mezzo::tasks {
 
-// `length`, which `flag` sets. A default or a remembered one gives way to the model's limit, and
-// one that the user passed is an InputError.
+// `length`, which `flag` sets. One that the user passed must be within the model's limit. A default
+// or a remembered one gives way to it.
 int64_t fit_length(const Options& options, const std::string& flag, int64_t length,
                    int64_t model_limit);
 
-// --max_seq_length: the flag's, else the one that the model was trained with, else 512 or the
-// model's limit. Throws InputError if it is over that limit.
+// --max_seq_length: the flag's, else the one that the model was trained with, else the tokenizer's
+// model_max_length, else 512. The flag's must be within the model's limit; the others give way.
+int64_t choose_max_length(const Options& options, const std::optional<Settings>& trained,
+                          const Tokenizer& tokenizer, int64_t model_limit);
+
+// The same without a tokenizer.
 int64_t choose_max_length(const Options& options, const std::optional<Settings>& trained,
                           int64_t model_limit);
 

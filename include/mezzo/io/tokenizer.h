@@ -40,7 +40,7 @@ class Tokenizer {
 
   /// Encodes `[CLS] text [SEP] text_pair [SEP]`, with type id 1 after the first `[SEP]`, or T5's
   /// `text </s> text_pair </s>`, without type ids. The longer text is cut first, as by
-  /// Transformers' `longest_first`.
+  /// Transformers' `longest_first`. There are no type ids if `model_input_names` leaves them out.
   Encoding encode(std::string_view text, std::string_view text_pair, int64_t max_length = 0) const;
 
   /// The ids of `text` with nothing around them; there may be none. A single word gets the ids that
@@ -49,6 +49,14 @@ class Tokenizer {
 
   /// Adds special tokens and type ids, so that `wrap(tokenize(text))` is `encode(text)`.
   Encoding wrap(std::span<const int32_t> ids) const;
+
+  /// How many ids `prefix` accounts for in `encode(prefix + text)`, with the special tokens before
+  /// it. 0 if it is empty.
+  int64_t prefix_length(std::string_view prefix) const;
+
+  /// This tokenizer, but lowering the text first, as sentence-transformers' `do_lower_case` does.
+  /// `save_pretrained` does not record that.
+  Tokenizer lowering() const;
 
   /// Transformers' `decode` with `skip_special_tokens`. Ids outside the vocabulary are skipped too.
   /// The result is valid UTF-8.
@@ -60,10 +68,15 @@ class Tokenizer {
   /// One more than the largest id, added tokens included: the embedding rows that a model needs.
   int64_t vocab_size() const;
 
+  /// The length that Transformers cuts to under `truncation=True`, if the files state one. `encode`
+  /// cuts only to the length that it is given.
+  std::optional<int64_t> model_max_length() const;
+
   /// Writes files that Mezzo and Transformers' `AutoTokenizer` load to the same ids, and removes
   /// any other tokenizer's files that would override them. `folder` is created if need be, and may
-  /// be the one that this tokenizer came from. Throws InputError if it cannot write there.
-  void save_pretrained(const std::filesystem::path& folder) const;
+  /// be the one that this tokenizer came from. A `max_length` other than 0 is saved as
+  /// `model_max_length`. Throws InputError if it cannot write there.
+  void save_pretrained(const std::filesystem::path& folder, int64_t max_length = 0) const;
 
  private:
   struct Impl;
@@ -71,6 +84,7 @@ class Tokenizer {
   explicit Tokenizer(std::shared_ptr<const Impl> impl);
 
   std::shared_ptr<const Impl> impl_;
+  bool lowers_ = false;
 };
 
 }  // namespace mezzo

@@ -2,6 +2,7 @@ mezzo_add_component(
   tokenizers GLUE
   SOURCES declared_tokens.cpp
           json_document.cpp
+          model_inputs.cpp
           spiece_model.cpp
           tokenizer.cpp
           tokenizer_files.cpp

@@ -90,12 +90,10 @@ class Normalizer {
   }
 
   void emit(char32_t c) {
-    if (!options_.lower_case) {
-      append_utf8(c, result_);
-    } else if (c == U'İ') {
-      result_ += "i\u0307";  // The one letter whose lower case is two code points.
+    if (options_.lower_case) {
+      append_lower_case(c, result_);
     } else {
-      append_utf8(utf8proc_tolower(static_cast<utf8proc_int32_t>(c)), result_);
+      append_utf8(c, result_);
     }
   }
 

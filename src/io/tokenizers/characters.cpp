@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "io/text/string_utils.h"
 #include "io/tokenizers/character_ranges.h"
 
 namespace mezzo::tokenizers {
@@ -28,6 +29,22 @@ bool is_word_character(char32_t c) {
   // From LU to NL lie the letters, the marks, the digits and the numbers that are letters.
   return (category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_NL) ||
          category == UTF8PROC_CATEGORY_PC || is_in(kJoinersAndEnclosedLetters, c);
+}
+
+void append_lower_case(char32_t c, std::string& text) {
+  if (c == U'İ') {
+    text += "i\u0307";  // The one letter whose lower case is two code points.
+  } else {
+    append_utf8(utf8proc_tolower(static_cast<utf8proc_int32_t>(c)), text);
+  }
+}
+
+std::string to_lower_case(std::string_view text) {
+  std::string lowered;
+  while (!text.empty()) {
+    append_lower_case(pop_code_point(text).value_or(kReplacementCharacter), lowered);
+  }
+  return lowered;
 }
 
 }  // namespace mezzo::tokenizers

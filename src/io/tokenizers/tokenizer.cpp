@@ -6,7 +6,9 @@
 
 #include "core/fail.h"
 #include "io/tokenizers/added_tokens.h"
+#include "io/tokenizers/characters.h"
 #include "io/tokenizers/json_document.h"
+#include "io/tokenizers/model_inputs.h"
 #include "io/tokenizers/spacing.h"
 #include "io/tokenizers/token_meter.h"
 #include "io/tokenizers/tokenizer_files.h"
@@ -59,6 +61,7 @@ struct Tokenizer::Impl {
   std::unordered_map<int32_t, std::string> texts;  // Of the ids that decoding keeps.
   bool close_up_spaces = false;
   int64_t vocab_size = 0;
+  std::optional<int64_t> max_length;
 };
 
 Tokenizer::Impl::Impl(const std::string& name_or_path) : files(name_or_path) {
@@ -66,6 +69,7 @@ Tokenizer::Impl::Impl(const std::string& name_or_path) : files(name_or_path) {
   const tokenizers::JsonDocument pipeline(files, tokenizers::kTokenizerJson);
   config.expect("/truncation_side", "right");
   config.expect("/split_special_tokens", false);
+  config.expect("/fast_tokenizer_files", nullptr);
   pipeline.expect("/truncation/direction", "Right");
   close_up_spaces = config.flag("clean_up_tokenization_spaces", false);
 
@@ -74,6 +78,13 @@ Tokenizer::Impl::Impl(const std::string& name_or_path) : files(name_or_path) {
                                        : load_wordpiece(files, config, pipeline);
   model = std::move(spec.model);
   frame = std::move(spec.frame);
+  config.read([&](const nlohmann::json& settings) {
+    max_length = tokenizers::read_model_max_length(settings, config.origin());
+    const bool by_default = files.tokenizer_class() != "DistilBertTokenizer";
+    if (!tokenizers::takes_type_ids(settings, config.origin()).value_or(by_default)) {
+      frame.start_type = frame.pair_type = 0;
+    }
+  });
   special = {.before = std::ssize(frame.start),
              .after = std::ssize(frame.end),
              .mask = spec.tokens.find("mask_token"),
@@ -109,8 +120,9 @@ std::vector<int32_t> Tokenizer::tokenize(std::string_view text) const {
   std::vector<int32_t> ids;
   impl_->raw_tokens.split(text, ids, [&](std::string_view raw) {
     impl_->normalized_tokens.split(
-        impl_->model->normalize(raw), ids,
-        [&](std::string_view normalized) { impl_->model->append_ids(normalized, ids); });
+        lowers_ ? impl_->model->normalize(tokenizers::to_lower_case(raw))
+                : impl_->model->normalize(raw),
+        ids, [&](std::string_view normalized) { impl_->model->append_ids(normalized, ids); });
   });
   return ids;
 }
@@ -149,6 +161,16 @@ Encoding Tokenizer::encode(std::string_view text, std::string_view text_pair,
   return encoding;
 }
 
+int64_t Tokenizer::prefix_length(std::string_view prefix) const {
+  return prefix.empty() ? 0 : impl_->special.before + std::ssize(tokenize(prefix));
+}
+
+Tokenizer Tokenizer::lowering() const {
+  Tokenizer copy = *this;
+  copy.lowers_ = true;
+  return copy;
+}
+
 std::string Tokenizer::decode(std::span<const int32_t> ids) const {
   std::string text;
   bool first = true;
@@ -168,8 +190,14 @@ int64_t Tokenizer::vocab_size() const {
   return impl_->vocab_size;
 }
 
-void Tokenizer::save_pretrained(const std::filesystem::path& folder) const {
-  impl_->files.save(folder);
+std::optional<int64_t> Tokenizer::model_max_length() const {
+  return impl_->max_length;
+}
+
+void Tokenizer::save_pretrained(const std::filesystem::path& folder, int64_t max_length) const {
+  tokenizers::TokenizerFiles files = impl_->files;
+  if (max_length > 0) files.set("model_max_length", max_length);
+  files.save(folder);
 }
 
 }  // namespace mezzo

@@ -8,6 +8,7 @@
 #include "io/files/damage.h"
 #include "io/files/file.h"
 #include "io/files/json_file.h"
+#include "io/files/model_folder.h"
 #include "io/files/model_source.h"
 #include "io/limits.h"
 
@@ -64,16 +65,13 @@ TokenizerFiles::TokenizerFiles(const std::string& name_or_path) : source_(name_o
     const auto& limit = name == kSpieceModel ? limits::kSpieceModelBytes : limits::kModelFileBytes;
     if (const auto path = source.find(name)) contents_[name] = io::read_file(*path, limit);
   }
-  json config = json_object(kTokenizerConfig);
+  const json config = json_object(kTokenizerConfig);
   const std::string stated = string_or_empty(config, "tokenizer_class");
   class_ = stated.empty() ? class_from_model_config(source) : stated;
   if (class_.empty()) class_ = class_from_vocabulary();
   // Transformers 4's other name for T5Tokenizer, which Transformers 5 does not know.
   if (class_.starts_with("MT5Tokenizer")) class_.erase(0, 1);
-  if (class_ != stated) {
-    config["tokenizer_class"] = class_;  // So that a saved copy loads without config.json.
-    contents_[kTokenizerConfig] = config.dump(2) + '\n';
-  }
+  if (class_ != stated) set("tokenizer_class", class_);  // A copy then loads without config.json.
 
   constexpr std::string_view kFast = "Fast";
   if (class_.ends_with(kFast)) class_.resize(class_.size() - kFast.size());
@@ -84,6 +82,10 @@ TokenizerFiles::TokenizerFiles(const std::string& name_or_path) : source_(name_o
          kImplemented);
   }
   kind_ = known->kind;
+  // Funnel was trained with type ids, which Transformers 5 gives only if they are listed.
+  if (kind_ == TokenizerKind::funnel && !config.contains("model_input_names")) {
+    set("model_input_names", json::array({"input_ids", "token_type_ids", "attention_mask"}));
+  }
 }
 
 // Only Unigram's tokenizer.json has a list of pieces, rather than a map.
@@ -110,12 +112,16 @@ std::string TokenizerFiles::origin(std::string_view name) const {
   return (std::filesystem::path(source_) / name).string();
 }
 
+void TokenizerFiles::set(const char* key, const json& value) {
+  json config = json_object(kTokenizerConfig);
+  config[key] = value;
+  contents_[kTokenizerConfig] = config.dump(2) + '\n';
+}
+
 void TokenizerFiles::save(const std::filesystem::path& folder) const {
-  io::create_folder(folder);
-  for (const auto& [name, bytes] : contents_) io::write_file(folder / name, bytes);
-  for (const std::string_view name : kFileNames) {
-    if (!has(name)) std::filesystem::remove(folder / name);
-  }
+  io::save_files(folder, io::Part::tokenizer, [&](const std::filesystem::path& staging) {
+    for (const auto& [name, bytes] : contents_) io::write_file(staging / name, bytes);
+  });
 }
 
 }  // namespace mezzo::tokenizers

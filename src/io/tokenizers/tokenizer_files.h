@@ -38,6 +38,8 @@ class TokenizerFiles {
   // The file as a message should name it.
   std::string origin(std::string_view name) const;
 
+  // Changes a key of tokenizer_config.json.
+  void set(const char* key, const nlohmann::json& value);
   void save(const std::filesystem::path& folder) const;
 
  private:

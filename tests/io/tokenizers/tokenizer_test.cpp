@@ -118,8 +118,9 @@ TEST_P(TokenizerForm, SavesOverOtherTokenizersAndOverItself) {
   load(GetParam()).save_pretrained(dir.path());
   Tokenizer::from_pretrained(dir.path()).save_pretrained(dir.path());
 
-  // The folder that Transformers was run on, byte for byte.
+  // The folder that Transformers was run on, byte for byte, but for Funnel's input names.
   for (const fs::path& saved : fs::directory_iterator(dir.path())) {
+    if (GetParam() == "wordpiece/funnel" && saved.filename() == "tokenizer_config.json") continue;
     EXPECT_EQ(test::read_file(saved),
               test::read_file(test::fixture(GetParam()) / saved.filename()));
   }
@@ -176,6 +177,41 @@ TEST(Tokenizer, ReadsABareVocabularyWithWindowsLineEnds) {
   tokenizer.save_pretrained(dir.path() / "new/copy");
   EXPECT_THAT(test::read_file(dir.path() / "new/copy/tokenizer_config.json"),
               HasSubstr(R"("tokenizer_class": "BertTokenizer")"));
+}
+
+TEST(Tokenizer, GivesTypeIdsOnlyToAModelThatTakesThem) {
+  const test::TempDir dir;
+  load("wordpiece/funnel").save_pretrained(dir.path());
+  EXPECT_THAT(test::read_file(dir.path() / "tokenizer_config.json"), HasSubstr("token_type_ids"));
+
+  dir.write("vocab.txt", kTinyVocabulary);
+  const auto types = [&](std::string_view config) {
+    dir.write("tokenizer_config.json", config);
+    return Tokenizer::from_pretrained(dir.path()).encode("a", "a").type_ids;
+  };
+  EXPECT_THAT(types("{}"), ElementsAre(0, 0, 0, 1, 1));
+  EXPECT_THAT(types(R"({"model_input_names": ["input_ids", "attention_mask"]})"), IsEmpty());
+  EXPECT_THAT(types(R"({"tokenizer_class": "DistilBertTokenizerFast"})"), IsEmpty());
+}
+
+TEST(Tokenizer, ReadsAndSavesTheModelsLength) {
+  const test::TempDir dir;
+  dir.write("vocab.txt", kTinyVocabulary);
+  const auto with = [&](std::string_view config) {
+    dir.write("tokenizer_config.json", config);
+    return Tokenizer::from_pretrained(dir.path());
+  };
+  EXPECT_EQ(with(R"({"max_len": 7})").model_max_length(), 7);
+  const Tokenizer unlimited = with(R"({"model_max_length": 1000000000000000019884624838656})");
+  EXPECT_EQ(unlimited.model_max_length(), std::nullopt);
+  unlimited.save_pretrained(dir.path(), 9);
+  EXPECT_EQ(Tokenizer::from_pretrained(dir.path()).model_max_length(), 9);
+}
+
+TEST(Tokenizer, LowersAllButItsSpecialTokensOnRequest) {
+  const Tokenizer cased = load("wordpiece/cased");
+  EXPECT_NE(cased.tokenize("The CAFÉ"), cased.tokenize("the café"));
+  EXPECT_EQ(cased.lowering().tokenize("The CAFÉ [MASK]"), cased.tokenize("the café [MASK]"));
 }
 
 TEST(Tokenizer, HandlesTheLimitsOfItsInput) {
@@ -238,6 +274,8 @@ TEST(Tokenizer, RefusesWhatIsDamagedOrNotImplemented) {
       {"tokenizer_config.json", R"({"split_special_tokens": true})", "split_special_tokens"},
       {"tokenizer_config.json", R"({"do_lower_case": "no"})", "damaged"},
       {"tokenizer_config.json", R"({"cls_token": null})", "cls_token"},
+      {"tokenizer_config.json", R"({"model_max_length": "long"})", "model_max_length"},
+      {"tokenizer_config.json", R"({"model_input_names": "all"})", "model_input_names"},
       {"added_tokens.json", R"({"far": 99})", "has id 99"},
       {"vocab.txt", "a\nb\n", "[UNK]"},
       {"vocab.txt", "[UNK]\n\xE9\n", ":2: not UTF-8"},
