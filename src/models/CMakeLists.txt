@@ -22,6 +22,7 @@ mezzo_add_component(
           t5_seq2seq.cpp
           t5_stack.cpp
           tensor_file.cpp
+          token_rules.cpp
   USES nn files)
 
 add_subdirectory(heads)

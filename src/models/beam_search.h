@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "mezzo/models/seq2seq.h"
+#include "models/token_rules.h"
 
 namespace mezzo {
 
@@ -26,15 +26,28 @@ class StepDecoder {
   virtual void keep(const Survivors& survivors) = 0;
 };
 
-struct BoundaryTokens {
-  int64_t start;
-  std::vector<int64_t> ends;
+// When a search that has `num_beams` finished texts ends: Transformers' `early_stopping`.
+enum class Stopping : std::uint8_t {
+  at_once,        // true
+  when_unlikely,  // false: the best that runs would not make the list as it stands.
+  when_hopeless,  // "never": nor at any length.
 };
 
-// Transformers' beam search with `early_stopping=False`, which for one beam is greedy search. Each
-// source stops on its own, so its text does not depend on its batch.
-std::vector<std::vector<int32_t>> beam_search(StepDecoder& decoder, int64_t sources,
-                                              const BoundaryTokens& boundaries,
-                                              const GenerationOptions& options);
+struct SearchSettings {
+  int64_t start_token;
+  TokenIds end_tokens;
+  int64_t max_new_tokens;
+  int64_t num_beams;
+  double length_penalty;
+  Stopping stopping;
+  TokenRules rules;
+  bool renormalize_logits;  // After the rules.
+};
+
+// Transformers' beam search, or its greedy search for one beam. Each source stops on its own, so
+// its text does not depend on its batch.
+std::vector<std::vector<int32_t>> beam_search(StepDecoder& decoder,
+                                              const std::vector<TokenIds>& sources,
+                                              const SearchSettings& settings);
 
 }  // namespace mezzo

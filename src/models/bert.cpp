@@ -77,6 +77,7 @@ Family bert_family() {
 std::shared_ptr<Encoder> make_bert(const BertConfig& config) {
   const Config settings = to_config(config);
   std::shared_ptr<Encoder> bert = build_bert(settings, {});
+  allocate(*bert);
   initialize(*bert, settings);
   return bert;
 }

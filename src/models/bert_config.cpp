@@ -6,7 +6,8 @@ namespace mezzo {
 
 BertConfig read_bert_settings(const Config& config, const BertConfig& defaults) {
   config.choice("position_embedding_type", {"absolute"});
-  config.require_off({"is_decoder", "add_cross_attention", "pruned_heads", "quantization_config"});
+  config.require_off(
+      {"is_decoder", "is_causal", "add_cross_attention", "pruned_heads", "quantization_config"});
 
   BertConfig c = defaults;
   c.vocab_size = config.size("vocab_size", c.vocab_size);

@@ -5,14 +5,16 @@
 #include <cmath>
 #include <cstddef>
 #include <format>
+#include <ranges>
 #include <set>
 
 #include "core/describe.h"
 #include "core/fail.h"
 #include "core/join.h"
 #include "core/log.h"
-#include "io/files/file.h"
+#include "io/files/model_folder.h"
 #include "mezzo/io/tensor_file.h"
+#include "models/modules.h"
 #include "models/tensor_bytes.h"
 
 namespace mezzo {
@@ -68,38 +70,31 @@ void read_into(const at::Tensor& master, const io::WeightFiles& files, const std
   }
 }
 
-at::Tensor values_of(const io::WeightFiles& files, const std::string& name) {
+bool same_values(const io::WeightFiles& files, const std::string& a, const std::string& b) {
+  return read_weight(files, a).equal(read_weight(files, b));
+}
+
+constexpr std::string_view kCheckThePair = "check that the two files belong together";
+
+}  // namespace
+
+at::Tensor read_weight(const io::WeightFiles& files, const std::string& name) {
   at::Tensor tensor = at::empty(files.tensors().at(name).shape, at::kFloat);
   read_into(tensor, files, name);
   return tensor;
 }
 
-bool same_values(const io::WeightFiles& files, const std::string& a, const std::string& b) {
-  return values_of(files, a).equal(values_of(files, b));
-}
-
-// Another job's head is expected to go unused. Part of the encoder is not.
-void log_unused(const std::map<std::string, std::string, std::less<>>& unused,
-                const std::set<std::string>& modules, const std::string& source) {
-  std::vector<std::string> names;
-  bool surprising = false;
-  for (const auto& [canonical, stored] : unused) {
-    names.push_back(stored);
-    surprising = surprising || modules.contains(module_of(canonical));
-  }
-  if (names.empty()) return;
-  log(surprising ? LogLevel::warning : LogLevel::info,
-      std::format("{}: not used: {}", source, join(names, kNamesShown)));
-}
-
-}  // namespace
-
 Checkpoint::Checkpoint(const std::string& name_or_path)
-    : source_(name_or_path), config_(Config::read(source_.require("config.json"))) {}
+    : source_(name_or_path), config_(Config::read(source_.require("config.json"))) {
+  // The first names classes in the checkpoint's own Python, and the second other configs.
+  config_.require_off({"auto_map", "configuration_files"});
+}
 
 const io::WeightFiles& Checkpoint::files() {
   if (files_) return *files_;
-  const io::WeightFiles& files = files_.emplace(source_);
+  const std::string named = config_.text("transformers_weights", "");
+  const io::WeightFiles& files =
+      named.empty() ? files_.emplace(source_) : files_.emplace(source_, named);
   for (const auto& entry : files.tensors()) {
     const std::string& name = entry.first;
     if (std::ranges::any_of(kVestiges, [&](const char* end) { return name.ends_with(end); })) {
@@ -163,7 +158,58 @@ void Checkpoint::rename(std::string_view from, std::string_view to) {
 at::Tensor Checkpoint::read(std::string_view name) {
   const io::WeightFiles& weights = files();
   const auto stored = stored_names_.find(name);
-  return stored != stored_names_.end() ? values_of(weights, stored->second) : at::Tensor();
+  return stored != stored_names_.end() ? read_weight(weights, stored->second) : at::Tensor();
+}
+
+bool Checkpoint::holds(const std::string& name, at::IntArrayRef shape, bool required) {
+  const io::WeightFiles& weights = files();
+  const auto stored = stored_names_.find(canonical_name(name, family().prefix));
+  if (stored == stored_names_.end()) {
+    if (!required) return false;
+    fail(
+        "{}: tensor {} is missing; the checkpoint is incomplete, does not match config.json, or "
+        "was not trained for this task",
+        weights.path().string(), name);
+  }
+  const io::StoredTensor& tensor = weights.tensors().at(stored->second);
+  if (shape == tensor.shape) return true;
+  if (!required) return false;
+  fail("{}: tensor {} has shape {}, but config.json calls for {}; {}", tensor.file.string(),
+       stored->second, describe(at::IntArrayRef(tensor.shape)), describe(shape), kCheckThePair);
+}
+
+void Checkpoint::allocate_if_stored(const torch::nn::Module& model) {
+  const io::WeightFiles& weights = files();
+  const std::string prefix = std::format("{}.", family().prefix);
+  const bool is_prefixed = std::ranges::any_of(
+      stored_names_, [&](const auto& entry) { return entry.second.starts_with(prefix); });
+  auto unused = stored_names_;
+  std::set<std::string> modules;
+  for (const auto& parameter : model.named_parameters()) {
+    const std::string& name = parameter.key();
+    if (module_of(name) == "pooler") continue;
+    holds(is_prefixed ? prefix + name : name, parameter->sizes(), /*required=*/true);
+    modules.insert(module_of(name));
+    unused.erase(name);
+  }
+  std::erase_if(unused,
+                [&](const auto& entry) { return !modules.contains(module_of(entry.first)); });
+  if (!unused.empty()) {
+    fail("{} holds layers that config.json does not call for: {}; {}", weights.path().string(),
+         join(std::views::values(unused), kNamesShown), kCheckThePair);
+  }
+  allocate(model);
+}
+
+void Checkpoint::require_rows(std::string_view name, int64_t rows, std::string_view key) {
+  const io::WeightFiles& weights = files();
+  const auto stored = stored_names_.find(name);
+  if (stored == stored_names_.end()) return;
+  const io::StoredTensor& tensor = weights.tensors().at(stored->second);
+  if (!tensor.shape.empty() && tensor.shape.front() == rows) return;
+  fail("{}: tensor {} has shape {}, but {} in config.json calls for {} rows; {}",
+       tensor.file.string(), stored->second, describe(at::IntArrayRef(tensor.shape)), key, rows,
+       kCheckThePair);
 }
 
 std::shared_ptr<Encoder> Checkpoint::build_encoder(EncoderParts parts) {
@@ -174,6 +220,7 @@ std::shared_ptr<Encoder> Checkpoint::build_encoder(EncoderParts parts) {
         "classification; use the checkpoint of the same name without -base",
         source_.name());
   }
+  allocate_if_stored(*encoder);
   return encoder;
 }
 
@@ -181,37 +228,24 @@ void Checkpoint::load_into(const torch::nn::Module& model,
                            const std::vector<std::string>& optional) {
   const io::WeightFiles& weights = files();
   auto unused = stored_names_;
-  std::set<std::string> modules;
   std::vector<std::string> fresh;
-
   for (const auto& parameter : model.named_parameters()) {
     const std::string name = canonical_name(parameter.key(), family().prefix);
-    const std::string& module = *modules.insert(module_of(name)).first;
-    const auto stored = unused.extract(name);
-    const io::StoredTensor* tensor = stored ? &weights.tensors().at(stored.mapped()) : nullptr;
-    if (tensor != nullptr && parameter->sizes() == tensor->shape) {
-      read_into(parameter->detach(), weights, stored.mapped());
-    } else if (std::ranges::count(optional, module) > 0) {
+    if (holds(parameter.key(), parameter->sizes(),
+              /*required=*/std::ranges::count(optional, module_of(name)) == 0)) {
+      read_into(parameter->detach(), weights, stored_names_.at(name));
+    } else {
       family().initialize(name, parameter->detach(), config_);
       fresh.push_back(parameter.key());
-    } else if (tensor != nullptr) {
-      fail(
-          "{}: tensor {} has shape {}, but config.json calls for {}; check that the two files "
-          "belong together",
-          tensor->file.string(), stored.mapped(), describe(at::IntArrayRef(tensor->shape)),
-          describe(parameter->sizes()));
-    } else {
-      fail(
-          "{}: tensor {} is missing; the checkpoint is incomplete, or was not trained for this "
-          "task",
-          weights.path().string(), parameter.key());
     }
+    unused.erase(name);
   }
-  if (!fresh.empty()) {
-    log(LogLevel::info,
-        std::format("{}: starting fresh: {}", source_.name(), join(fresh, kNamesShown)));
-  }
-  log_unused(unused, modules, source_.name());
+  const auto list = [&](std::string_view what, const auto& names) {
+    if (names.empty()) return;
+    log(LogLevel::info, std::format("{}: {}: {}", source_.name(), what, join(names, kNamesShown)));
+  };
+  list("starting fresh", fresh);
+  list("not used", std::views::values(unused));  // Another task's head.
 }
 
 void save_checkpoint(const torch::nn::Module& model, Config config, std::string_view class_suffix,
@@ -223,11 +257,11 @@ void save_checkpoint(const torch::nn::Module& model, Config config, std::string_
     masters[class_suffix == family.encoder_suffix ? without_prefix(name, family.prefix) : name] =
         parameter->detach().to(at::kCPU, at::kFloat);
   }
-  io::create_folder(folder);
-  // The large file first: if it fails, the folder still holds the model that it held.
-  save_tensors(folder / "model.safetensors", masters);
   config.set("model_type", family.model_type);
-  config.save(folder / "config.json", std::format("{}{}", family.class_stem, class_suffix));
+  io::save_files(folder, io::Part::model, [&](const std::filesystem::path& staging) {
+    save_tensors(staging / "model.safetensors", masters);
+    config.save(staging / "config.json", std::format("{}{}", family.class_stem, class_suffix));
+  });
 }
 
 }  // namespace mezzo

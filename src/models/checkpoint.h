@@ -40,8 +40,15 @@ class Checkpoint {
   // If a tensor is stored as `from`, it goes by the name `to`, in place of any that had that name.
   void rename(std::string_view from, std::string_view to);
 
-  // The encoder, with its weights uninitialised. Throws InputError if it is to have a decoder that
-  // the checkpoint lacks.
+  // Gives memory to a model that was built under Uninitialized. Throws InputError first unless the
+  // checkpoint has each of its weights, a pooler apart, and no others in the same modules.
+  void allocate_if_stored(const torch::nn::Module& model);
+
+  // Throws InputError if the matrix is stored with other rows than the config's `key` calls for.
+  void require_rows(std::string_view name, int64_t rows, std::string_view key);
+
+  // The encoder, with its weights uninitialised. Throws as `allocate_if_stored` does, and if it is
+  // to have a decoder that the checkpoint lacks.
   std::shared_ptr<Encoder> build_encoder(EncoderParts parts);
 
   // Fills the parameters of `model`, as fp32. Those below the modules in `optional` are initialised
@@ -52,12 +59,17 @@ class Checkpoint {
   // Opens the weights on first use.
   const io::WeightFiles& files();
   void resolve_ties(const io::WeightFiles& files);
+  // Whether a tensor of this name and shape is stored; if not, and it is `required`, throws.
+  bool holds(const std::string& name, at::IntArrayRef shape, bool required);
 
   io::ModelSource source_;
   Config config_;
   std::optional<io::WeightFiles> files_;
   std::map<std::string, std::string, std::less<>> stored_names_;
 };
+
+// In fp32. Throws InputError if it is quantized or not finite.
+at::Tensor read_weight(const io::WeightFiles& files, const std::string& name);
 
 // Writes model.safetensors and config.json. `class_suffix` completes the Transformers class name.
 // If that is the encoder's own class, names lose the prefix, so that it loads under any other head.

@@ -70,6 +70,12 @@ void Config::require_off(std::initializer_list<std::string_view> keys) const {
   }
 }
 
+void Config::require_others_off(std::initializer_list<std::string_view> known) const {
+  for (const auto& item : json_->items()) {
+    if (std::ranges::count(known, item.key()) == 0) require_off({item.key()});
+  }
+}
+
 int64_t Config::integer(std::string_view key, int64_t fallback, int64_t min, int64_t max) const {
   const json& value = at(key);
   if (value.is_null()) return fallback;
@@ -209,6 +215,10 @@ void Config::set_flag(std::string_view key, bool value) {
   (*json_)[key] = value;
 }
 
+void Config::set_json(std::string_view key, const json& value) {
+  (*json_)[key] = value;
+}
+
 void Config::set_labels(const std::vector<std::string>& labels) {
   for (const char* stale : {"id2label", "label2id", "num_labels", "_num_labels"})
     json_->erase(stale);
@@ -227,7 +237,8 @@ void Config::save(const std::filesystem::path& path, std::string_view architectu
   saved["architectures"] = json::array({architecture});
   saved["dtype"] = "float32";
   // These described the checkpoint that the model came from.
-  for (const char* stale : {"torch_dtype", "_name_or_path", "transformers_version"})
+  for (const char* stale :
+       {"torch_dtype", "_name_or_path", "transformers_version", "transformers_weights"})
     saved.erase(stale);
   io::write_json(path, saved);
 }

@@ -19,9 +19,9 @@ namespace mezzo {
 // By any of the names that Transformers has for it.
 std::optional<Activation> activation_named(std::string_view name);
 
-// A Transformers config.json. Keys that Mezzo does not read are kept, so that they are saved again.
-// A getter returns its fallback for an absent or null key, and rejects a value of the wrong type or
-// range with an InputError that names the file and the key.
+// A config.json, or another file of a model's settings. Keys that Mezzo does not read are kept, so
+// that they are saved again. A getter returns its fallback for an absent or null key, and rejects a
+// value of the wrong type or range with an InputError that names the file and the key.
 class Config {
  public:
   // `count` matrices of one shape. `keys` names the settings that give it.
@@ -40,9 +40,11 @@ class Config {
   Config& operator=(Config&&) noexcept;
   ~Config();
 
-  bool is_null(std::string_view key) const;  // Present, and null.
+  const nlohmann::json& at(std::string_view key) const;  // Null if it is absent.
+  bool is_null(std::string_view key) const;              // Present, and null.
   // For settings that Mezzo lacks: each must be absent, null, false, or an empty list or object.
   void require_off(std::initializer_list<std::string_view> keys) const;
+  void require_others_off(std::initializer_list<std::string_view> known) const;
 
   int64_t integer(std::string_view key, int64_t fallback, int64_t min, int64_t max) const;
   int64_t size(std::string_view key, int64_t fallback) const;
@@ -52,6 +54,7 @@ class Config {
   std::vector<int64_t> integers(std::string_view key, std::vector<int64_t> fallback, int64_t min,
                                 int64_t max) const;
   bool flag(std::string_view key, bool fallback) const;
+  double real(std::string_view key, double fallback, double min, double max) const;
   double fraction(std::string_view key, double fallback) const;  // A rate of dropout.
   double epsilon(std::string_view key, double fallback) const;   // A norm's.
   double number(std::string_view key, double fallback) const;    // The scale of fresh weights.
@@ -76,6 +79,7 @@ class Config {
   void set(std::string_view key, std::string_view value);
   void set(std::string_view key, Activation value);
   void set_flag(std::string_view key, bool value);
+  void set_json(std::string_view key, const nlohmann::json& value);
   void set_labels(const std::vector<std::string>& labels);
 
   std::string dump() const;
@@ -87,9 +91,6 @@ class Config {
   [[noreturn]] void reject(std::string_view key, std::string_view expectation) const;
 
  private:
-  const nlohmann::json& at(std::string_view key) const;
-  double real(std::string_view key, double fallback, double min, double max) const;
-
   std::string origin_;
   std::unique_ptr<nlohmann::json> json_;
 };

@@ -44,7 +44,7 @@ struct Family {
   bool decoder_is_optional = false;   // A checkpoint without one is a "...BaseModel".
   bool two_layer_classifier = false;  // With a tanh layer before the dropout.
 
-  // Checks the config and builds the encoder, with its weights uninitialised.
+  // Checks the config and builds the encoder. Its weights have shapes, and `allocate` gives memory.
   std::shared_ptr<Encoder> (*build)(const Config& config, EncoderParts parts);
   // Draws a parameter of the encoder or of a head as Transformers does.
   void (*initialize)(std::string_view name, const at::Tensor& parameter, const Config& config);

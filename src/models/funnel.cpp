@@ -74,7 +74,7 @@ class FunnelLayer : public StackedLayer {
 
  private:
   at::Tensor add_to_attention(const std::string& name, at::IntArrayRef sizes) {
-    return attention_->register_parameter(name, torch::empty(sizes));
+    return attention_->register_parameter(name, empty_parameter(sizes));
   }
 
   // [tokens, heads * 2]: each head's (q + bias) . key for another type and for the same one, as one

@@ -27,12 +27,13 @@ FunnelConfig read_funnel_config(const Config& config) {
   config.require_off({"pruned_heads", "quantization_config"});
   config.choice("attention_type", {"relative_shift", "factorized"});
 
+  // Transformers lets BERT's names for the sizes overrule Funnel's.
   FunnelConfig c{
       .vocab_size = config.size("vocab_size", 30522),
       .block_sizes = config.integers("block_sizes", {4, 4, 4}, 1, limits::kLayers.most),
       .num_decoder_layers = config.integer("num_decoder_layers", 2, 0, limits::kLayers.most),
-      .d_model = config.size("d_model", 768),
-      .n_head = config.heads("n_head", 12),
+      .d_model = config.size("hidden_size", config.size("d_model", 768)),
+      .n_head = config.heads("num_attention_heads", config.heads("n_head", 12)),
       .d_head = config.size("d_head", 64),
       .d_inner = config.size("d_inner", 3072),
       .hidden_act = config.activation("hidden_act", Activation::gelu_tanh),

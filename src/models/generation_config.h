@@ -1,11 +1,33 @@
 #pragma once
 
+#include <cstdint>
+#include <filesystem>
+
+#include "mezzo/models/seq2seq.h"
+#include "models/beam_search.h"
 #include "models/checkpoint.h"
 
 namespace mezzo {
 
-// Names the checkpoint's settings that would make Transformers write other text than
-// GenerationOptions alone do.
-void warn_of_generation_settings(const Checkpoint& checkpoint);
+// A model's generation_config.json. A key is checked when it is used, so that a model which asks
+// for sampling can still be trained and saved.
+class GenerationConfig {
+ public:
+  // From `file` or, if that is empty, from the checkpoint. Where those do not name the start and
+  // the end tokens, they are `start_token` and `end_tokens`.
+  GenerationConfig(const Checkpoint& checkpoint, const std::filesystem::path& file,
+                   int64_t start_token, const TokenIds& end_tokens);
+
+  GenerationOptions defaults() const;
+  void set_defaults(const GenerationOptions& options);
+
+  // Throws InputError, naming the key, if one would change the text in a way that Mezzo lacks.
+  SearchSettings search_settings(const GenerationOptions& options, int64_t vocab_size) const;
+
+  void save(const std::filesystem::path& folder) const;
+
+ private:
+  Config settings_;
+};
 
 }  // namespace mezzo

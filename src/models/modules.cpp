@@ -1,5 +1,7 @@
 #include "models/modules.h"
 
+#include <ATen/ops/empty.h>
+
 #include "core/fail.h"
 
 namespace mezzo {
@@ -13,6 +15,12 @@ torch::nn::Module& container(torch::nn::Module& root, std::string_view path) {
       existing != nullptr ? **existing
                           : *root.register_module(name, std::make_shared<torch::nn::Module>());
   return dot == std::string_view::npos ? child : container(child, path.substr(dot + 1));
+}
+
+void allocate(const torch::nn::Module& module) {
+  for (const at::Tensor& parameter : module.parameters()) {
+    parameter.set_data(at::empty(parameter.sizes()));
+  }
 }
 
 void initialize_vector(std::string_view name, const at::Tensor& parameter) {

@@ -24,6 +24,9 @@ Holder add(torch::nn::Module& root, std::string_view path, Holder module) {
   return module;
 }
 
+// Gives memory to the parameters of a module that was built under Uninitialized.
+void allocate(const torch::nn::Module& module);
+
 // Biases start at 0, and other vectors, which are norm weights, at 1.
 void initialize_vector(std::string_view name, const at::Tensor& parameter);
 

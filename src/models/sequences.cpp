@@ -46,6 +46,17 @@ Batch sequences_of(const Batch& batch, int64_t first, int64_t count) {
   return {slice(batch.input_ids), slice(batch.token_type_ids), Packing::from_lengths(lengths)};
 }
 
+std::vector<std::vector<int64_t>> ids_by_sequence(const Batch& batch) {
+  const at::Tensor ids = batch.input_ids.to(at::kCPU, at::kLong).contiguous();
+  const auto* all = ids.const_data_ptr<int64_t>();
+  const std::span<const int64_t> offsets = batch.packing.offsets();
+  std::vector<std::vector<int64_t>> sequences;
+  for (size_t i = 1; i < offsets.size(); ++i) {
+    sequences.emplace_back(all + offsets[i - 1], all + offsets[i]);
+  }
+  return sequences;
+}
+
 at::Tensor token_types_of(const Batch& batch) {
   return batch.token_type_ids.defined() ? batch.token_type_ids : at::zeros_like(batch.input_ids);
 }

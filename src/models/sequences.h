@@ -19,6 +19,8 @@ void check_batch(const Batch& batch, int64_t max_length);
 // `count` sequences from `first` on, without labels.
 Batch sequences_of(const Batch& batch, int64_t first, int64_t count);
 
+std::vector<std::vector<int64_t>> ids_by_sequence(const Batch& batch);
+
 // [tokens]; zeros if the batch has none.
 at::Tensor token_types_of(const Batch& batch);
 

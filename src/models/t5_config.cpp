@@ -42,18 +42,21 @@ T5Config read_t5_config(const Config& config) {
   const bool mt5 = config.text("model_type", "t5") == "mt5";
   constexpr int64_t kMinBuckets = 4;  // Two for each direction: one exact, and one for the rest.
 
-  T5Config c{.vocab_size = config.size("vocab_size", mt5 ? 250112 : 32128),
-             .d_model = config.size("d_model", 512),
-             .d_kv = config.size("d_kv", 64),
-             .d_ff = config.size("d_ff", mt5 ? 1024 : 2048),
-             .num_layers = config.layers("num_layers", mt5 ? 8 : 6),
-             .num_heads = config.heads("num_heads", mt5 ? 6 : 8),
-             .relative_attention_num_buckets = config.integer("relative_attention_num_buckets", 32,
-                                                              kMinBuckets, limits::kMaxDimension),
-             .relative_attention_max_distance = config.size("relative_attention_max_distance", 128),
-             .dropout_rate = config.fraction("dropout_rate", 0.1),
-             .layer_norm_epsilon = config.epsilon("layer_norm_epsilon", 1e-6)};
-  c.num_decoder_layers = config.layers("num_decoder_layers", c.num_layers);
+  // Transformers lets BERT's names for the sizes overrule T5's.
+  const int64_t layers = config.layers("num_layers", mt5 ? 8 : 6);
+  T5Config c{
+      .vocab_size = config.size("vocab_size", mt5 ? 250112 : 32128),
+      .d_model = config.size("hidden_size", config.size("d_model", 512)),
+      .d_kv = config.size("head_dim", config.size("d_kv", 64)),
+      .d_ff = config.size("d_ff", mt5 ? 1024 : 2048),
+      .num_layers = config.layers("num_hidden_layers", layers),
+      .num_heads = config.heads("num_attention_heads", config.heads("num_heads", mt5 ? 6 : 8)),
+      .relative_attention_num_buckets =
+          config.integer("relative_attention_num_buckets", 32, kMinBuckets, limits::kMaxDimension),
+      .relative_attention_max_distance = config.size("relative_attention_max_distance", 128),
+      .dropout_rate = config.fraction("dropout_rate", 0.1),
+      .layer_norm_epsilon = config.epsilon("layer_norm_epsilon", 1e-6)};
+  c.num_decoder_layers = config.layers("num_decoder_layers", layers);
   read_feed_forward(config, mt5 ? "gated-gelu" : "relu", c);
   // Before Transformers 5, an output layer was scaled if and only if it was tied.
   c.scale_decoder_outputs =

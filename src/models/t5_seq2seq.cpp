@@ -10,6 +10,7 @@
 
 #include "core/evaluation_mode.h"
 #include "core/fail.h"
+#include "io/files/model_folder.h"
 #include "mezzo/models/seq2seq.h"
 #include "models/beam_search.h"
 #include "models/checkpoint.h"
@@ -25,16 +26,18 @@ namespace mezzo {
 
 class T5Seq2Seq final : public Seq2Seq {
  public:
-  T5Seq2Seq(const Config& config, bool has_own_output_layer)
+  T5Seq2Seq(const Config& config, GenerationConfig generation, bool has_own_output_layer)
       : config_(read_t5_config(config)),
         config_json_(config.dump()),
+        generation_(std::move(generation)),
         words_(add(*this, "shared", Embedding("input_ids", config_.vocab_size, config_.d_model))),
         encoder_(add(*this, "encoder", std::make_shared<T5Stack>(config_, T5Stack::Side::encoder))),
         decoder_(add(*this, "decoder", std::make_shared<T5Stack>(config_, T5Stack::Side::decoder))),
-        output_weight_(has_own_output_layer
-                           ? container(*this, "lm_head")
-                                 .register_parameter("weight", torch::empty_like(words_->weight()))
-                           : words_->weight()) {}
+        output_weight_(
+            has_own_output_layer
+                ? container(*this, "lm_head")
+                      .register_parameter("weight", empty_parameter(words_->weight().sizes()))
+                : words_->weight()) {}
 
   void save_pretrained(const std::filesystem::path& folder) const override {
     Config config(config_json_, "the model's config");
@@ -48,7 +51,10 @@ class T5Seq2Seq final : public Seq2Seq {
     for (const auto& child : named_children()) saved.register_module(child.key(), child.value());
     if (!is_scaled && output_weight_.is_same(words_->weight()))
       saved.register_module("lm_head", words_);
-    save_checkpoint(saved, std::move(config), "ForConditionalGeneration", folder);
+    io::save_files(folder, io::Part::model, [&](const std::filesystem::path& staging) {
+      save_checkpoint(saved, std::move(config), "ForConditionalGeneration", staging);
+      generation_.save(staging);
+    });
   }
 
   at::Tensor forward(const Batch& sources, const Batch& targets) override {
@@ -63,11 +69,17 @@ class T5Seq2Seq final : public Seq2Seq {
   std::vector<std::vector<int32_t>> generate(const Batch& sources,
                                              const GenerationOptions& options) override {
     check_batch(sources, kUnlimitedLength);
+    const SearchSettings settings = generation_.search_settings(options, config_.vocab_size);
     const c10::NoGradGuard no_grad;
     const EvaluationMode no_dropout(*this);
     Writer writer(*this, sources);
-    return beam_search(writer, sources.packing.sequences(),
-                       {config_.decoder_start_token_id, config_.eos_token_ids}, options);
+    return beam_search(writer, ids_by_sequence(sources), settings);
+  }
+
+  GenerationOptions generation_defaults() const override { return generation_.defaults(); }
+
+  void set_generation_defaults(const GenerationOptions& options) override {
+    generation_.set_defaults(options);
   }
 
   int64_t vocab_size() const override { return config_.vocab_size; }
@@ -131,27 +143,33 @@ class T5Seq2Seq final : public Seq2Seq {
 
   T5Config config_;
   std::string config_json_;
+  GenerationConfig generation_;
   Embedding words_;
   std::shared_ptr<T5Stack> encoder_;
   std::shared_ptr<T5Stack> decoder_;
   at::Tensor output_weight_;
 };
 
-std::shared_ptr<Seq2Seq> Seq2Seq::from_pretrained(const std::string& name_or_path) {
+std::shared_ptr<Seq2Seq> Seq2Seq::from_pretrained(const std::string& name_or_path,
+                                                  const std::filesystem::path& generation_config) {
   Checkpoint checkpoint(name_or_path);
   const Config& config = checkpoint.config();
   if (checkpoint.family().prefix != t5_family().prefix) {
     config.reject("model_type", "writing text takes a decoder, which only t5 and mt5 have");
   }
-  read_t5_config(config);  // Refuses a config before the weights are fetched.
+  if (!config.flag("is_causal", true)) config.reject("is_causal", "Mezzo's decoder is causal");
+  const T5Config t5 = read_t5_config(config);  // Refuses a config before the weights are fetched.
+  GenerationConfig generation(checkpoint, generation_config, t5.decoder_start_token_id,
+                              t5.eos_token_ids);
   if (!checkpoint.has_module("decoder")) {
     fail("{} holds an encoder alone, and writing text takes a decoder too; use a whole checkpoint",
          name_or_path);
   }
   const Uninitialized weights_follow;
-  auto model = std::make_shared<T5Seq2Seq>(config, checkpoint.has_own_output_layer());
+  auto model =
+      std::make_shared<T5Seq2Seq>(config, std::move(generation), checkpoint.has_own_output_layer());
+  checkpoint.allocate_if_stored(*model);
   checkpoint.load_into(*model);
-  warn_of_generation_settings(checkpoint);
   return model;
 }
 

@@ -7,6 +7,7 @@
 #include <string>
 #include <utility>
 
+#include "nn/uninitialized.h"
 #include "ops/embedding.h"
 
 namespace mezzo {
@@ -18,7 +19,7 @@ class EmbeddingImpl : public torch::nn::Module {
   EmbeddingImpl(std::string input_name, int64_t entries, int64_t width, int64_t padding_id = -1)
       : input_name_(std::move(input_name)),
         padding_id_(padding_id),
-        weight_(register_parameter("weight", torch::empty({entries, width}))) {}
+        weight_(register_parameter("weight", empty_parameter({entries, width}))) {}
 
   const at::Tensor& weight() const { return weight_; }
 

@@ -15,9 +15,9 @@ LinearImpl::LinearImpl(const torch::nn::LinearOptions& linear_options) : options
 }
 
 void LinearImpl::reset() {
-  weight =
-      register_parameter("weight", torch::empty({options.out_features(), options.in_features()}));
-  bias = options.bias() ? register_parameter("bias", torch::empty({options.out_features()}))
+  weight = register_parameter("weight",
+                              empty_parameter({options.out_features(), options.in_features()}));
+  bias = options.bias() ? register_parameter("bias", empty_parameter({options.out_features()}))
                         : register_parameter("bias", {}, /*requires_grad=*/false);
   if (!Uninitialized::active()) reset_parameters();
 }

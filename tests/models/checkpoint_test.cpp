@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "io/memory_cap.h"
 #include "mezzo/models/sequence_classifier.h"
 #include "models/bert_config.h"
 #include "models/fixtures.h"
@@ -107,10 +108,28 @@ TEST_F(Loading, AHeadForOtherClassesStartsFresh) {
   EXPECT_THAT([&] { load({.num_labels = 1}); }, rejects("at least 2 classes"));
 }
 
-TEST_F(Loading, UnusedLayersAreLogged) {
+TEST_F(Loading, AConfigMustCallForJustTheStoredLayers) {
   set(R"("num_hidden_layers": 1)");
-  load();
-  EXPECT_THAT(log.text(), HasSubstr("not used: bert.encoder.layer.1."));
+  EXPECT_THAT([&] { load(); }, rejects("does not call for: bert.encoder.layer.1."));
+  set(R"("num_hidden_layers": 3)");
+  EXPECT_THAT([&] { load(); }, rejects("bert.encoder.layer.2.", "missing"));
+}
+
+// These sizes are within the limits, and would take 160 GB.
+TEST_F(Loading, AConfigFarLargerThanItsWeightsIsRefusedBeforeItAllocates) {
+  set(R"("hidden_size": 57000, "num_attention_heads": 1, "num_hidden_layers": 3)");
+  const MemoryCap cap(200 << 20);
+  EXPECT_THAT([&] { load(); }, rejects("word_embeddings.weight has shape [61, 39]", "57000"));
+}
+
+TEST_F(Loading, TheConfigMayNameTheFileOfWeights) {
+  write_tensors(folder.path() / "tuned.safetensors", weights);
+  weights[kQuery] = torch::zeros_like(weights[kQuery]);
+  set(R"("transformers_weights": "tuned.safetensors")");
+  const auto model = load();
+  EXPECT_TRUE(has_original_logits(*model));
+  model->save_pretrained(folder.path() / "out");
+  EXPECT_TRUE(has_original_logits(*SequenceClassifier::from_pretrained(folder.path() / "out")));
 }
 
 TEST_F(Loading, TheConfigsOrderOfLabelsIsKept) {
@@ -143,6 +162,7 @@ TEST_F(Loading, ASettingThatIsNotBuiltIsAnError) {
   const std::string clean = config;
   for (const std::string member :
        {R"("position_embedding_type": "relative_key")", R"("is_decoder": true)",
+        R"("is_causal": true)", R"("auto_map": {"AutoModel": "own.Model"})",
         R"("hidden_act": "mish")", R"("model_type": "roberta")", R"("pruned_heads": {"0": [1]})",
         R"("hidden_size": "big")", R"("hidden_dropout_prob": 1.5)", R"("num_hidden_layers": -1)"}) {
     config = clean;
@@ -159,6 +179,13 @@ TEST_F(Loading, AModelTooLargeToBeRealIsRefusedBeforeItIsBuilt) {
 template <auto Read>
 auto reading_config(const std::string& members) {
   return [members] { return Read(Config("{" + members + "}", "config.json")); };
+}
+
+TEST(Configs, BertsNamesForTheSizesOverruleAFamilysOwn) {
+  const auto t5 = reading_config<read_t5_config>(R"("num_layers": 2, "num_hidden_layers": 3)")();
+  EXPECT_EQ(t5.num_layers, 3);
+  EXPECT_EQ(t5.num_decoder_layers, 2);
+  EXPECT_EQ(reading_config<read_funnel_config>(R"("d_model": 8, "hidden_size": 6)")().d_model, 6);
 }
 
 TEST(ConfigLimits, EachSettingHasARange) {

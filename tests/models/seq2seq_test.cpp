@@ -1,6 +1,7 @@
 // T5's generation, and the ties between its embeddings.
 
 #include <array>
+#include <sstream>
 #include <string>
 #include <utility>
 #include <vector>
@@ -84,12 +85,62 @@ TEST(Generation, NamesAnOptionOutOfRange) {
               rejects("6 sources", "1 targets"));
 }
 
-TEST(Generation, WarnsOfTheCheckpointsOwnSettings) {
-  const LogCapture log;
+// scripts/make_published_fixtures.py records a case for each key.
+TEST(GenerationConfig, EachKeyWritesWhatItDoesInTransformers) {
+  const Fixture data("t5_gated");
+  const EditedCopy copy("t5_gated");
+  const std::filesystem::path folder = copy.write();
+  std::istringstream lines(read_file(fixture("published/generation.jsonl")));
+  for (std::string line; std::getline(lines, line);) {
+    const nlohmann::json expected = nlohmann::json::parse(line);
+    io::write_json(folder / "generation_config.json", expected.at("settings"));
+    EXPECT_EQ(Seq2Seq::from_pretrained(folder)->generate(data.batch),
+              expected.at("written").get<Texts>())
+        << expected.at("settings");
+  }
+}
+
+TEST(GenerationConfig, OfAnOlderCheckpointGivesWayToOptionsAndIsSaved) {
+  EditedCopy copy("t5_gated");
+  copy.config.update({{"num_beams", 5}, {"max_length", kMaxNewTokens + 1}});
+  const Subject subject("t5_gated", copy.write());
+  const Batch& sources = subject.data.batch;
+  EXPECT_EQ(subject.seq2seq->generate(sources), expected_texts(subject, 5));
+  EXPECT_EQ(subject.seq2seq->generate(sources, {.num_beams = 1}), expected_texts(subject, 1));
+
+  const TempDir folder;
+  subject.seq2seq->set_generation_defaults({.num_beams = 2});
+  subject.save(folder.path());
+  EXPECT_EQ(Seq2Seq::from_pretrained(folder.path())->generate(sources), expected_texts(subject, 2));
+}
+
+TEST(GenerationConfig, AKeyThatIsNotBuiltOrIsDamagedIsNamed) {
+  const Fixture data("t5");
   const EditedCopy copy("t5");
-  copy.folder.write("generation_config.json", R"({"no_repeat_ngram_size": 3, "num_beams": 1})");
-  Seq2Seq::from_pretrained(copy.write());
-  EXPECT_THAT(log.text(), testing::HasSubstr("checkpoint's: no_repeat_ngram_size = 3\n"));
+  const std::filesystem::path folder = copy.write();
+  const auto generate = [&](const std::string& members) {
+    copy.folder.write("generation_config.json", "{" + members + "}");
+    return Seq2Seq::from_pretrained(folder)->generate(data.batch, {kMaxNewTokens});
+  };
+  for (const std::string member :
+       {R"("do_sample": true)", R"("num_beam_groups": 2)", R"("penalty_alpha": 0.6)",
+        R"("stop_strings": ["."])", R"("force_words_ids": [[5]])", R"("num_return_sequences": 2)",
+        R"("guidance_scale": 2.0)", R"("eos_token_id": 72)", R"("bad_words_ids": [5])",
+        R"("sequence_bias": [[[72], 1.0]])", R"("suppress_tokens": [-1])",
+        R"("repetition_penalty": 0)", R"("early_stopping": "soon")", R"("max_length": 1)"}) {
+    EXPECT_THAT([&] { generate(member); },
+                rejects("generation_config.json: " + member.substr(1, member.find('"', 1) - 1)));
+  }
+  EXPECT_EQ(generate(R"("do_sample": false, "temperature": 0.1, "guidance_scale": 1.0)"),
+            generate(""));
+}
+
+TEST(Seq2Seq, RefusesAConfigOfAnotherDecoder) {
+  EditedCopy copy("t5");
+  copy.config["num_decoder_layers"] = 1;
+  EXPECT_THAT([&] { Seq2Seq::from_pretrained(copy.write()); }, rejects("decoder.block.1."));
+  copy.config["is_causal"] = false;
+  EXPECT_THAT([&] { Seq2Seq::from_pretrained(copy.write()); }, rejects("is_causal"));
 }
 
 constexpr std::array kEmbeddingNames{"shared.weight", "encoder.embed_tokens.weight",

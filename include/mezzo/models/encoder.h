@@ -21,9 +21,9 @@ class Encoder : public torch::nn::Module {
   /// setting or tensor, if it cannot.
   static std::shared_ptr<Encoder> from_pretrained(const std::string& name_or_path);
 
-  /// Writes `config.json` and `model.safetensors`, creating the folder if needed. Each appears
-  /// whole or not at all. Throws InputError if one cannot be created, and std::system_error if
-  /// writing fails.
+  /// Writes `config.json` and `model.safetensors`, creating the folder if needed. They replace all
+  /// the files of any model there, or none. Throws InputError if one cannot be created, and
+  /// std::system_error if writing fails.
   void save_pretrained(const std::filesystem::path& folder) const;
 
   /// `[tokens, width]`, fp32. Throws InputError for a Funnel of the `-base` form, which has no

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,11 +14,12 @@
 
 namespace mezzo {
 
-/// The options of Transformers' `generate`, with its names.
+/// Options of Transformers' `generate`, with its names. What is left unset follows the model's
+/// `generation_config.json`, and is otherwise 128 tokens, one beam and a penalty of 1.
 struct GenerationOptions {
-  int64_t max_new_tokens = 128;  ///< 1 or more, the end token included.
-  int64_t num_beams = 1;         ///< 1 is greedy.
-  double length_penalty = 1;     ///< A finished beam's log-probability is divided by length^this.
+  std::optional<int64_t> max_new_tokens;  ///< 1 or more, the end token included.
+  std::optional<int64_t> num_beams;       ///< 1 is greedy.
+  std::optional<double> length_penalty;   ///< A finished beam's score is divided by length^this.
 };
 
 /// An encoder and a decoder that writes text: Transformers' `T5ForConditionalGeneration` and
@@ -26,11 +28,13 @@ struct GenerationOptions {
 class Seq2Seq : public torch::nn::Module {
  public:
   /// Loads a Transformers folder or Hub id into fp32 weights. Throws InputError, naming the file,
-  /// setting or tensor, if it cannot.
-  static std::shared_ptr<Seq2Seq> from_pretrained(const std::string& name_or_path);
+  /// setting or tensor, if it cannot. A `generation_config` file takes the place of the model's
+  /// own.
+  static std::shared_ptr<Seq2Seq> from_pretrained(
+      const std::string& name_or_path, const std::filesystem::path& generation_config = {});
 
-  /// Writes `config.json` and `model.safetensors`, creating the folder if needed. Throws as
-  /// `Encoder::save_pretrained` does.
+  /// Writes `config.json`, `generation_config.json` and `model.safetensors`, creating the folder if
+  /// needed. Throws as `Encoder::save_pretrained` does.
   virtual void save_pretrained(const std::filesystem::path& folder) const = 0;
 
   /// Logits, `[target tokens, vocabulary]` in fp32: each row predicts a target token from the
@@ -44,9 +48,17 @@ class Seq2Seq : public torch::nn::Module {
 
   /// The tokens written for each source, up to and including the end token if it was reached. Runs
   /// without gradients or dropout, in the precision of the enclosing scope. Throws InputError
-  /// for an option that is out of range, and NumericalError if a logit is not finite.
+  /// for an option that is out of range or a setting of the model that Mezzo lacks, such as
+  /// sampling, and NumericalError if a logit is not finite.
   virtual std::vector<std::vector<int32_t>> generate(const Batch& sources,
-                                                     const GenerationOptions& options) = 0;
+                                                     const GenerationOptions& options = {}) = 0;
+
+  /// The options that the model states.
+  virtual GenerationOptions generation_defaults() const = 0;
+
+  /// Replaces those that `options` sets, for `generate` and in what is saved. Throws InputError if
+  /// one is out of range.
+  virtual void set_generation_defaults(const GenerationOptions& options) = 0;
 
   /// Ids run from 0 up to this.
   virtual int64_t vocab_size() const = 0;

@@ -103,15 +103,23 @@ WeightFiles::WeightFiles(const ModelSource& source) {
   for (const std::string_view name : kWeightFileNames) {
     std::optional<fs::path> path = source.find(name);
     if (!path) continue;
-    path_ = *std::move(path);
-    if (name.ends_with(".index.json")) {
-      add_shards(source);
-    } else {
-      add_file(path_);
-    }
+    open(source, *std::move(path));
     return;
   }
   fail_without_weights(source);
+}
+
+WeightFiles::WeightFiles(const ModelSource& source, std::string_view filename) {
+  open(source, source.require(filename));
+}
+
+void WeightFiles::open(const ModelSource& source, fs::path path) {
+  path_ = std::move(path);
+  if (path_.native().ends_with(".index.json")) {
+    add_shards(source);
+  } else {
+    add_file(path_);
+  }
 }
 
 void WeightFiles::read(const std::string& name, std::span<std::byte> destination) const {

@@ -7,6 +7,7 @@
 #include <map>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "io/files/dtype.h"
@@ -26,6 +27,8 @@ struct StoredTensor {
 class WeightFiles {
  public:
   explicit WeightFiles(const ModelSource& source);
+  // From this file or index instead.
+  WeightFiles(const ModelSource& source, std::string_view filename);
 
   // The one weights file, or the index of the shards.
   const std::filesystem::path& path() const { return path_; }
@@ -36,6 +39,7 @@ class WeightFiles {
   void read(const std::string& name, std::span<std::byte> destination) const;
 
  private:
+  void open(const ModelSource& source, std::filesystem::path path);
   // Returns the names of its tensors, sorted.
   std::vector<std::string> add_file(const std::filesystem::path& file);
   void add_shards(const ModelSource& source);

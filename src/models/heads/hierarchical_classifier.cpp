@@ -63,6 +63,7 @@ std::shared_ptr<HierarchicalClassifier> HierarchicalClassifier::from_pretrained(
   const ClassifierOptions& head = options.head;
   const bool trained = checkpoint.has_module(kDocumentEncoder);
   const int64_t saved = trained ? checkpoint.config().size("max_segments", kDefaultSegments) : 0;
+  checkpoint.require_rows("document_encoder.position_embeddings.weight", saved, "max_segments");
   const int64_t segments = std::max(saved, segments_or(options, trained ? 0 : kDefaultSegments));
   if (head.require_head) {
     if (!trained) fail("{} was not trained as a hierarchical model", name_or_path);

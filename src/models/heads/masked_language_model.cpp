@@ -139,6 +139,7 @@ std::shared_ptr<MaskedLanguageModel> MaskedLanguageModel::from_config(
                                          : io::ModelSource(name_or_path).require("config.json"));
   require_masked_family(config);
   const std::shared_ptr<Encoder> encoder = family_of(config).build(config, {.pooler = false});
+  allocate(*encoder);
   initialize(*encoder, config);
   return std::make_shared<MaskedLanguageModel>(encoder);
 }
