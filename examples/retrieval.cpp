@@ -14,15 +14,16 @@ namespace {
 
 constexpr int64_t kEpochs = 3;
 constexpr int64_t kBatchSize = 32;
-constexpr mezzo::RetrievalSetOptions kShape{.train_group_size = 2};
+constexpr int64_t kGroupSize = 2;
 
-at::Tensor embed(mezzo::Retriever& model, std::span<const mezzo::Encoding> texts) {
+at::Tensor embed(mezzo::Retriever& model, const mezzo::Tokenizer& tokenizer,
+                 std::span<const std::string> texts, mezzo::TextKind kind) {
   std::vector<at::Tensor> parts;
   for (size_t first = 0; first < texts.size(); first += kBatchSize) {
     const auto part = texts.subspan(first, std::min<size_t>(kBatchSize, texts.size() - first));
-    parts.push_back(model.forward(mezzo::Batch::pack(part)));
+    parts.push_back(model.embed(tokenizer, part, kind));
   }
-  return at::cat(parts);
+  return model.for_search(at::cat(parts));
 }
 
 }  // namespace
@@ -35,11 +36,13 @@ int main(int argc, char** argv) try {
   }
   torch::manual_seed(42);
   const auto tokenizer = mezzo::Tokenizer::from_pretrained(args[0]);
-  const mezzo::RetrievalSet train(mezzo::read_queries(args[1]).rows, tokenizer, kShape);
   const std::vector<mezzo::Query> dev = mezzo::read_queries(args[2]).rows;
   const auto corpus = args.size() > 3 ? mezzo::read_corpus(args[3]) : mezzo::distinct_passages(dev);
   const auto model = mezzo::Retriever::from_pretrained(
-      args[0], {.pooling = mezzo::Pooling::mean, .normalize = true, .temperature = 0.05});
+      args[0], {.pooling = mezzo::Pooling::mean, .normalize = true});
+  mezzo::RetrievalSetOptions form = model->set_options();  // Its prompts and lengths.
+  form.train_group_size = kGroupSize;
+  const mezzo::RetrievalSet train(mezzo::read_queries(args[1]).rows, tokenizer, form);
 
   const int64_t records = std::ssize(train.queries());
   const int64_t steps = kEpochs * ((records + kBatchSize - 1) / kBatchSize);
@@ -60,14 +63,14 @@ int main(int argc, char** argv) try {
   }
   amp.finish();
 
-  std::vector<mezzo::Encoding> passages;
-  passages.reserve(corpus.size());
-  for (const mezzo::Passage& passage : corpus) {
-    passages.push_back(tokenizer.encode(mezzo::full_text(passage), kShape.passage_max_len));
-  }
-  const mezzo::RetrievalSet held_out(dev, tokenizer, kShape);
+  std::vector<std::string> queries(dev.size());
+  std::ranges::transform(dev, queries.begin(), &mezzo::Query::text);
+  std::vector<std::string> passages(corpus.size());
+  std::ranges::transform(corpus, passages.begin(), mezzo::full_text);
   const std::vector<mezzo::Hits> hits = amp.evaluate([&] {
-    return mezzo::search_passages(embed(*model, held_out.queries()), embed(*model, passages), 10);
+    return mezzo::search_passages(embed(*model, tokenizer, queries, mezzo::TextKind::query),
+                                  embed(*model, tokenizer, passages, mezzo::TextKind::passage), 10,
+                                  mezzo::find_in_corpus(dev, corpus));
   });
   std::vector<mezzo::metrics::Ranking> rankings;
   for (const auto& [record, relevant] : mezzo::judge_queries(dev, corpus)) {

@@ -16,7 +16,6 @@ namespace {
 // Other names that Transformers and Tevatron have, or had, for a flag.
 constexpr auto kAliases = std::to_array<std::pair<std::string_view, std::string_view>>({
     {"--evaluation_strategy", "--eval_strategy"},
-    {"--generation_max_length", "--val_max_target_length"},
     {"--generation_num_beams", "--num_beams"},
     {"--p_max_len", "--passage_max_len"},
     {"--q_max_len", "--query_max_len"},

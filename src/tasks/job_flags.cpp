@@ -16,12 +16,10 @@
 namespace mezzo::tasks {
 namespace {
 
-// A script that runs several tasks may well pass these to all of them.
-bool is_general(const std::string& flag) {
-  return flag == "--max_seq_length" || flag.ends_with("_column_name");
-}
-
-bool has_default_value(const Options& options, const std::string& flag) {
+// Whether the flag asks for nothing, as when a script passes the same flags to several tasks.
+bool is_idle(const Options& options, std::string_view job, const std::string& flag) {
+  if (flag == "--text_pair_column_name") return options.settings.columns.text_pair == "none";
+  if (flag == "--label_column_name") return job == "mlm";
   if (flag == "--config_name") return options.config_name == options.model;
   if (flag == "--tokenizer_name") return options.tokenizer_name == options.model;
   const Settings& settings = options.settings;
@@ -55,7 +53,7 @@ void check_job_flags(const Options& options, std::string_view job, const FlagNam
   const std::string own = join(flags);
   for (const std::string& flag : options.given) {
     if (flags.contains(flag)) continue;
-    if (!is_general(flag) && !has_default_value(options, flag)) {
+    if (!is_idle(options, job, flag)) {
       fail("{} is not a flag of --task {}, which takes {}", flag, job, own);
     }
     log(LogLevel::warning,

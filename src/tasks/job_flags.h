@@ -7,8 +7,8 @@
 // The flags that only some jobs read.
 namespace mezzo::tasks {
 
-// Reports each flag that was given but is not among the job's `flags`. It is a warning for the
-// general data flags and for a default value, and otherwise an InputError.
+// Reports each flag that was given but is not among the job's `flags`. It is a warning if the flag
+// asks for nothing, as with a default value, and otherwise an InputError.
 void check_job_flags(const Options& options, std::string_view job, const FlagNames& flags);
 
 // Takes each of kTaskSettings from `trained`, unless its flag was given.

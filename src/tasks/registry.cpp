@@ -1,14 +1,16 @@
 #include "tasks/registry.h"
 
 #include <filesystem>
+#include <format>
 #include <string>
 #include <string_view>
 #include <system_error>
-#include <utility>
 #include <vector>
 
 #include "core/fail.h"
+#include "core/log.h"
 #include "io/files/model_source.h"
+#include "models/heads/sentence_modules.h"
 #include "tasks/job_flags.h"
 #include "tasks/settings_file.h"
 #include "tasks/task.h"
@@ -30,46 +32,63 @@ Job named_job(std::string_view name) {
   for (const Job& job : jobs()) {
     if (job.name == name) return job;
   }
-  if (name.empty()) fail("--task is missing, and the task is never guessed. Pass {}", choices());
   fail("this version of Mezzo does not have the task '{}'. Pass {}", name, choices());
 }
 
-Job job_of_config(const io::ModelSource& model) {
+// Empty if the model leaves a doubt. Modules come before the head, which sentence-transformers
+// often leaves in config.json.
+std::string task_of_model(const io::ModelSource& model) {
+  if (const std::optional<Settings> trained = load_settings(model)) return trained->task;
+  if (is_sentence_model(model)) return retrieval().name;
   const Config config = Config::read(model.require("config.json"));
   for (const Job& job : jobs()) {
-    if (job.recognises != nullptr && job.recognises(config)) return job;
+    if (job.recognises != nullptr && job.recognises(config)) return job.name;
   }
-  fail("{} has no mezzo.json, and its config.json does not settle its task. Pass {}", model.name(),
-       choices());
+  return "";
 }
 
-std::unique_ptr<Task> make_for(const Job& job, Options options, std::optional<Settings> trained) {
-  check_job_flags(options, job.name, job.flags);
-  options.settings.task = job.name;
-  if (trained && trained->task != job.name) trained.reset();
-  if (trained) recall_settings(options, *trained);
-  return job.make(options, trained);
-}
-
-// A Hub model is not asked for its settings, since the records are to be read before any download.
-std::unique_ptr<Task> make_for_training(const Job& job, Options options) {
-  if (std::error_code ignored; std::filesystem::is_directory(options.model, ignored)) {
-    const std::optional<Settings> earlier = load_settings(io::ModelSource(options.model));
-    if (earlier && earlier->task == job.name) continue_settings(options, *earlier);
+std::optional<Settings> settings_to_train_on(const Job& job, const Options& options) {
+  if (options.model.empty()) return std::nullopt;
+  try {
+    return load_own_settings(options);
+  } catch (const InputError&) {
+    // A fault in the records comes before a model that cannot be reached.
+    if (std::error_code ignored; !std::filesystem::is_directory(options.model, ignored)) {
+      job.make(options, std::nullopt);
+    }
+    throw;
   }
-  return make_for(job, std::move(options), std::nullopt);
 }
 
 }  // namespace
 
-std::unique_ptr<Task> make_task(const Options& options) {
-  const std::string& name = options.settings.task;
-  if (!options.train_file.empty()) return make_for_training(named_job(name), options);
+std::string task_of(const Options& options) {
+  if (!options.settings.task.empty()) return options.settings.task;
+  if (options.model.empty()) fail("--task is missing. Pass {}", choices());
+  std::string task = task_of_model(io::ModelSource(options.model));
+  // A masked language model is where the training of every task starts.
+  if (task.empty() || (task == mlm().name && !options.train_file.empty())) {
+    fail("--task is missing, and {} does not settle it by its head or its modules. Pass {}",
+         options.model, choices());
+  }
+  if (!options.train_file.empty()) {
+    log(LogLevel::info, std::format("{} is a model for --task {}", options.model, task));
+  }
+  return task;
+}
 
-  const io::ModelSource model(options.model);
-  const std::optional<Settings> trained = load_settings(model);
-  if (!name.empty()) return make_for(named_job(name), options, trained);
-  return make_for(trained ? named_job(trained->task) : job_of_config(model), options, trained);
+std::unique_ptr<Task> make_task(Options options) {
+  const Job job = named_job(task_of(options));
+  options.settings.task = job.name;
+  check_job_flags(options, job.name, job.flags);
+  if (!options.train_file.empty()) {
+    if (const auto earlier = settings_to_train_on(job, options))
+      continue_settings(options, *earlier);
+    return job.make(options, std::nullopt);
+  }
+  const std::optional<Settings> trained = load_own_settings(options);
+  if (trained) recall_settings(options, *trained);
+  return job.make(options, trained);
 }
 
 }  // namespace mezzo::tasks

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <string>
 
 #include "models/config.h"
 #include "tasks/options.h"
@@ -10,9 +11,12 @@ namespace mezzo::tasks {
 
 class Task;
 
-// The job that `options` names or, unless it is to be trained, the one that the model was trained
-// for. Reads the records before it loads, and perhaps downloads, the model's weights.
-std::unique_ptr<Task> make_task(const Options& options);
+// The task that `options` names, or else the one that the model was made for. Throws InputError if
+// that is in doubt.
+std::string task_of(const Options& options);
+
+// Reads the records before it loads, and perhaps downloads, the model's weights.
+std::unique_ptr<Task> make_task(Options options);
 
 // What each job's file defines.
 struct Job {

@@ -4,6 +4,7 @@
 #include <ATen/ops/empty.h>
 
 #include <format>
+#include <span>
 #include <utility>
 
 #include <nlohmann/json.hpp>
@@ -13,7 +14,6 @@
 #include "mezzo/metrics/ranking.h"
 #include "mezzo/models/retriever.h"
 #include "models/heads/contrastive_loss.h"
-#include "models/heads/sentence_modules.h"
 #include "tasks/model_fit.h"
 #include "tasks/registry.h"
 #include "tasks/retrieval_input.h"
@@ -25,54 +25,96 @@ namespace {
 
 constexpr int64_t kHitsPerQuery = 100;
 
-// The flags' defaults stand whatever the checkpoint, but embeddings made another way are poor.
-void warn_of_other_pooling(const Options& options) {
-  const auto published = read_sentence_modules(io::ModelSource(options.model));
-  if (!published) return;
-  const Settings& settings = options.settings;
-  if (!options.given.contains("--pooling") && published->pooling != settings.pooling) {
-    const bool is_built = published->pooling == "cls" || published->pooling == "mean";
-    log(LogLevel::warning,
-        std::format("{} was trained with {} pooling, but this run uses {}. {}", options.model,
-                    published->pooling, settings.pooling,
-                    is_built ? "Pass --pooling " + published->pooling : "See --pooling"));
-  }
-  if (!options.given.contains("--normalize") && published->normalize && !settings.normalize) {
-    log(LogLevel::warning,
-        std::format("{} normalizes its embeddings, but this run does not. Pass --normalize, and "
-                    "for training a --temperature such as 0.05",
-                    options.model));
-  }
-}
-
-std::shared_ptr<Retriever> load_retriever(const Options& options) {
+// What is left unset follows the model.
+RetrieverOptions retriever_options(const Options& options) {
   const Settings& settings = options.settings;
   if (settings.pooling != "cls" && settings.pooling != "mean") {
     fail("--pooling must be cls or mean, not '{}'", settings.pooling);
   }
-  warn_of_other_pooling(options);
-  return Retriever::from_pretrained(
-      options.model, {.pooling = settings.pooling == "cls" ? Pooling::cls : Pooling::mean,
-                      .normalize = settings.normalize,
-                      .temperature = settings.temperature});
+  const std::string& similarity = settings.similarity_fn_name;
+  if (options.given.contains("--similarity_fn_name") && similarity != "dot" &&
+      similarity != "cosine") {
+    fail("--similarity_fn_name must be dot or cosine, not '{}'", similarity);
+  }
+  // A checkpoint has all that its run's flags said.
+  const auto if_given = [&](const char* flag, auto value) {
+    return options.given.contains(flag) && !options.resuming ? std::optional(value) : std::nullopt;
+  };
+  RetrieverOptions chosen{
+      .pooling = if_given("--pooling", settings.pooling == "cls" ? Pooling::cls : Pooling::mean),
+      .normalize = if_given("--normalize", settings.normalize),
+      .temperature = if_given("--temperature", settings.temperature),
+      .similarity = if_given("--similarity_fn_name",
+                             similarity == "dot" ? Similarity::dot : Similarity::cosine),
+      .query_prefix = if_given("--query_prefix", settings.query_prefix),
+      .passage_prefix = if_given("--passage_prefix", settings.passage_prefix),
+      .query_max_len = if_given("--query_max_len", settings.query_max_len),
+      .passage_max_len = if_given("--passage_max_len", settings.passage_max_len)};
+  if (const auto length = if_given("--max_seq_length", settings.max_seq_length)) {
+    if (!chosen.query_max_len) chosen.query_max_len = length;
+    if (!chosen.passage_max_len) chosen.passage_max_len = length;
+  }
+
+  // A remembered temperature suits only the kind of score that it was chosen for.
+  if (const auto earlier = load_own_settings(options); earlier && !chosen.temperature) {
+    const bool scores_alike = chosen.normalize.value_or(earlier->normalize) == earlier->normalize &&
+                              (!chosen.similarity || similarity == earlier->similarity_fn_name);
+    if (scores_alike) chosen.temperature = earlier->temperature;
+  }
+  return chosen;
+}
+
+// `settings`, with what the model and the flags came to.
+Settings settings_of(const Retriever& model, Settings settings) {
+  const RetrievalSetOptions texts = model.set_options();
+  settings.max_seq_length = 0;
+  settings.pooling = model.pooling() == Pooling::cls ? "cls" : "mean";
+  settings.normalize = model.normalizes();
+  settings.temperature = model.temperature();
+  settings.similarity_fn_name = model.similarity() == Similarity::dot ? "dot" : "cosine";
+  settings.query_prefix = texts.query_prefix;
+  settings.passage_prefix = texts.passage_prefix;
+  settings.query_max_len = texts.query_max_len;
+  settings.passage_max_len = texts.passage_max_len;
+  return settings;
+}
+
+void log_embedding(const Settings& settings) {
+  std::string line =
+      std::format("embedding with --pooling {} --normalize {} --similarity_fn_name {}",
+                  settings.pooling, settings.normalize, settings.similarity_fn_name);
+  for (const auto& [flag, prefix] : {std::pair("--query_prefix", settings.query_prefix),
+                                     std::pair("--passage_prefix", settings.passage_prefix)}) {
+    if (!prefix.empty()) line += std::format(" {} \"{}\"", flag, prefix);
+  }
+  log(LogLevel::info, std::format("{} --temperature {}", line, settings.temperature));
 }
 
 class Retrieval final : public Task {
  public:
   Retrieval(const Options& options, const RetrievalFiles& files)
       : tokenizer_(Tokenizer::from_pretrained(options.model)),
-        model_(load_retriever(options)),
-        settings_(options.settings) {
+        model_(Retriever::from_pretrained(options.model, retriever_options(options))),
+        settings_(settings_of(*model_, options.settings)) {
     check_vocabulary(options.model, tokenizer_.vocab_size(), model_->encoder().vocab_size());
-    settle_length(options, "--query_max_len", settings_.query_max_len);
-    settle_length(options, "--passage_max_len", settings_.passage_max_len);
-    settings_.max_seq_length = 0;
+    if (model_->set_options().do_lower_case) tokenizer_ = tokenizer_.lowering();
     if (!files.queries.empty()) settings_.columns = files.queries.begin()->second.records.columns;
+    if (!options.test_file.empty() && test_kind(files) == TextKind::plain) {
+      settings_.passage_prefix = model_->prefix(TextKind::plain);
+    }
+    check_room(options, "--query_max_len", settings_.query_max_len, settings_.query_prefix);
+    check_room(options, "--passage_max_len", settings_.passage_max_len, settings_.passage_prefix);
+    log_embedding(settings_);
+    test_prefix_length_ = tokenizer_.prefix_length(model_->prefix(test_kind(files)));
     input_ = encode_retrieval_files(files, options, tokenizer_, settings_);
+    notes_ = input_.notes;
   }
 
-  // The encoder itself, whose layers have the names that the saved folder gives them.
-  torch::nn::Module& model() override { return model_->encoder(); }
+  // Where it has all the weights, the encoder, whose layers have the names of the saved folder.
+  torch::nn::Module& model() override {
+    if (model_->children().size() > 1) return *model_;
+    return model_->encoder();
+  }
 
   int64_t size(Split split) const override {
     return std::ssize(split == Split::test ? input_.test.encodings
@@ -108,15 +150,17 @@ class Retrieval final : public Task {
     double loss_sum = 0;
     const at::Tensor queries = embed_all(pass, "queries", size(Split::validation), [&](Rows rows) {
       const RetrievalBatch batch = input_.sets.at(Split::validation).batch(rows);
-      at::Tensor embeddings = embed(batch.queries);
-      const Loss loss =
-          contrastive_loss(batch, embeddings, embed(batch.passages), settings_.temperature);
+      at::Tensor embeddings = model_->for_search(embed(batch.queries, batch.query_prefix_length));
+      const at::Tensor group =
+          model_->for_search(embed(batch.passages, batch.passage_prefix_length));
+      const Loss loss = contrastive_loss(batch, embeddings, group, settings_.temperature);
       loss_sum += require_finite(loss.sum).item<double>();
       return embeddings;
     });
     pass.processes().add_up(loss_sum);
 
-    const std::vector<Hits> hits = search_passages(queries, passages, kHitsPerQuery);
+    const std::vector<Hits> hits = search_passages(
+        queries, passages, kHitsPerQuery, std::span(input_.own_rows).first(queries.size(0)));
     std::vector<metrics::Ranking> rankings;
     for (const auto& [record, relevant] : input_.judgements) {
       if (record < std::ssize(hits)) rankings.push_back({hits[record].rows, relevant});
@@ -133,17 +177,18 @@ class Retrieval final : public Task {
   }
 
   std::vector<std::string> predict(Rows rows) override {
-    const at::Tensor embeddings = embed(Batch::pack(pick(input_.test.encodings, rows))).cpu();
+    const at::Tensor embeddings =
+        embed(Batch::pack(pick(input_.test.encodings, rows)), test_prefix_length_).cpu();
     std::vector<Hits> hits;
     if (corpus_embeddings_.defined()) {
-      hits = search_passages(embeddings, corpus_embeddings_, kHitsPerQuery);
+      hits = search_passages(model_->for_search(embeddings), corpus_embeddings_, kHitsPerQuery,
+                             pick(input_.own_rows, rows));
     }
     std::vector<std::string> lines;
     for (int64_t i = 0; i < std::ssize(rows); ++i) {
       const at::Tensor row = embeddings[i].contiguous();
       const auto* values = row.const_data_ptr<float>();
       nlohmann::json line{{"embedding", std::vector<float>(values, values + row.numel())}};
-      if (const std::string& id = input_.test.ids[rows[i]]; !id.empty()) line["id"] = id;
       if (!hits.empty()) line["hits"] = describe_hits(hits[i]);
       lines.push_back(line.dump());
     }
@@ -152,25 +197,32 @@ class Retrieval final : public Task {
 
   void save(const std::filesystem::path& folder) const override {
     model_->save_pretrained(folder);
-    tokenizer_.save_pretrained(folder);
+    tokenizer_.save_pretrained(folder, settings_.passage_max_len);
     save_settings(folder, settings_, retrieval().flags);
   }
 
  private:
-  void settle_length(const Options& options, const std::string& flag, int64_t& length) const {
-    length = fit_length(options, flag, length, model_->encoder().max_length());
-    const SpecialTokens& special = tokenizer_.special_tokens();
-    if (length <= special.before + special.after) {
-      fail("{} is {}, which the special tokens alone fill; raise it", flag, length);
+  void check_room(const Options& options, const char* own_flag, int64_t length,
+                  const std::string& prefix) const {
+    const std::string flag =
+        options.given.contains("--max_seq_length") && !options.given.contains(own_flag)
+            ? "--max_seq_length"
+            : own_flag;
+    fit_length(options, flag, length, model_->encoder().max_length());
+    if (length <= std::ssize(tokenizer_.encode(prefix).ids)) {
+      fail("{} is {}, which the special tokens {} fill; raise it", flag, length,
+           prefix.empty() ? "alone" : "and the prefix");
     }
   }
 
-  at::Tensor embed(const Batch& batch) { return require_finite(model_->forward(batch)); }
+  at::Tensor embed(const Batch& batch, int64_t prefix_length) {
+    return require_finite(model_->forward(batch, prefix_length));
+  }
 
   // [size, width] on the CPU, or only the first batch's rows in a rehearsal.
   at::Tensor embed_all(Pass& pass, std::string_view what, int64_t size,
                        const std::function<at::Tensor(Rows)>& embed_rows) const {
-    const at::Tensor own = at::empty({size, model_->encoder().width()}, at::kFloat);
+    const at::Tensor own = at::empty({size, model_->width()}, at::kFloat);
     int64_t done = 0;
     pass.each_batch(what, size, [&](Rows rows) {
       own.narrow(0, done, std::ssize(rows)).copy_(embed_rows(rows));
@@ -180,8 +232,10 @@ class Retrieval final : public Task {
   }
 
   at::Tensor embed_corpus(Pass& pass) {
+    const int64_t prefix_length = tokenizer_.prefix_length(settings_.passage_prefix);
     return embed_all(pass, "passages", std::ssize(input_.corpus.encodings), [&](Rows rows) {
-      return embed(Batch::pack(pick(input_.corpus.encodings, rows)));
+      return model_->for_search(
+          embed(Batch::pack(pick(input_.corpus.encodings, rows)), prefix_length));
     });
   }
 
@@ -201,6 +255,7 @@ class Retrieval final : public Task {
   Settings settings_;
   RetrievalInput input_;
   at::Tensor corpus_embeddings_;  // Only in prediction.
+  int64_t test_prefix_length_ = 0;
   bool has_trained_ = false;
 };
 
@@ -213,9 +268,10 @@ std::unique_ptr<Task> make_retrieval(const Options& options,
 
 Job retrieval() {
   return {.name = "retrieval",
-          .flags = {"--pooling", "--normalize", "--temperature", "--train_group_size",
-                    "--query_max_len", "--passage_max_len", "--grad_cache", "--gc_q_chunk_size",
-                    "--gc_p_chunk_size", "--corpus_file", "--text_column_name",
+          .flags = {"--max_seq_length", "--pooling", "--normalize", "--temperature",
+                    "--similarity_fn_name", "--query_prefix", "--passage_prefix",
+                    "--train_group_size", "--query_max_len", "--passage_max_len", "--grad_cache",
+                    "--gc_q_chunk_size", "--gc_p_chunk_size", "--corpus_file", "--text_column_name",
                     "--text_pair_column_name"},
           .make = make_retrieval,
           .recognises = nullptr};

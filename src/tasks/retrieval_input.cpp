@@ -61,7 +61,9 @@ RetrievalSet encode_queries(const QueryFile& file, const Tokenizer& tokenizer,
   RetrievalSet set(file.records.rows, tokenizer,
                    {.train_group_size = settings.train_group_size,
                     .query_max_len = settings.query_max_len,
-                    .passage_max_len = settings.passage_max_len});
+                    .passage_max_len = settings.passage_max_len,
+                    .query_prefix = settings.query_prefix,
+                    .passage_prefix = settings.passage_prefix});
   log(LogLevel::info,
       std::format("{}: {} queries, {} truncated to {} tokens; {} passages, {} truncated to {} "
                   "tokens{}",
@@ -76,10 +78,11 @@ RetrievalSet encode_queries(const QueryFile& file, const Tokenizer& tokenizer,
 }
 
 EncodedPassages encode_passages(const std::string& name, std::span<const Passage> passages,
-                                const Tokenizer& tokenizer, int64_t length) {
+                                const Tokenizer& tokenizer, const std::string& prefix,
+                                int64_t length) {
   EncodedPassages texts;
   for (const Passage& passage : passages) {
-    texts.encodings.push_back(tokenizer.encode(full_text(passage), length));
+    texts.encodings.push_back(tokenizer.encode(prefix + full_text(passage), length));
     texts.ids.push_back(passage.id);
   }
   log(LogLevel::info,
@@ -146,6 +149,13 @@ RetrievalFiles read_retrieval_files(const Options& options,
   return files;
 }
 
+TextKind test_kind(const RetrievalFiles& files) {
+  using Kind = TextsToEmbed::Kind;
+  if (files.test.kind == Kind::passages) return TextKind::passage;
+  return files.test.kind == Kind::queries || !files.corpus.empty() ? TextKind::query
+                                                                   : TextKind::plain;
+}
+
 RetrievalInput encode_retrieval_files(const RetrievalFiles& files, const Options& options,
                                       const Tokenizer& tokenizer, const Settings& settings) {
   RetrievalInput input;
@@ -165,27 +175,34 @@ RetrievalInput encode_retrieval_files(const RetrievalFiles& files, const Options
     corpus = own;
   }
   if (!corpus.empty()) {
-    input.corpus = encode_passages(corpus_name, corpus, tokenizer, settings.passage_max_len);
+    input.corpus = encode_passages(corpus_name, corpus, tokenizer, settings.passage_prefix,
+                                   settings.passage_max_len);
   }
   if (!files.corpus.empty()) {
     note_passages(input.notes, validates ? Split::validation : Split::test, options.corpus_file,
                   corpus, input.corpus, tokenizer);
   }
   if (validates) {
+    input.own_rows = find_in_corpus(validation->second.records.rows, corpus);
     input.judgements = judge_queries(validation->second.records.rows, corpus);
     check_missing_positives(validation->second, input.judgements, options.corpus_file.string(),
                             std::ssize(corpus));
   }
 
   if (!options.test_file.empty()) {
-    using Kind = TextsToEmbed::Kind;
-    const bool are_queries = files.test.kind == Kind::queries ||
-                             (files.test.kind == Kind::unknown && !files.corpus.empty());
+    const bool are_queries = test_kind(files) == TextKind::query;
     input.test = encode_passages(options.test_file.string(), files.test.texts.rows, tokenizer,
+                                 are_queries ? settings.query_prefix : settings.passage_prefix,
                                  are_queries ? settings.query_max_len : settings.passage_max_len);
     const Records<Passage>& texts = files.test.texts;
     note_passages(input.notes, Split::test, options.test_file, texts.rows, input.test, tokenizer);
     input.notes.add_records(Split::test, texts, texts.rows.size());
+    input.own_rows = find_in_corpus(texts.rows, corpus);
+  }
+  const auto found = std::ranges::count_if(input.own_rows, [](int64_t row) { return row >= 0; });
+  if (found > 0) {
+    log(LogLevel::info,
+        std::format("{} queries are in the corpus too, and are left out of their own hits", found));
   }
   return input;
 }

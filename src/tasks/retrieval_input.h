@@ -27,6 +27,9 @@ struct RetrievalFiles {
 
 RetrievalFiles read_retrieval_files(const Options& options, const std::optional<Settings>& trained);
 
+// Texts that do not say what they are count as queries if there is a corpus.
+TextKind test_kind(const RetrievalFiles& files);
+
 struct EncodedPassages {
   std::vector<Encoding> encodings;
   std::vector<std::string> ids;  // Each is empty if the file has none.
@@ -41,7 +44,7 @@ struct RetrievalInput {
   InputNotes notes;
 };
 
-// Encodes to the lengths of `settings`, and logs how many texts there are and how many were cut.
+// Encodes with the prefixes and lengths of `settings`, and logs how many texts were cut.
 RetrievalInput encode_retrieval_files(const RetrievalFiles& files, const Options& options,
                                       const Tokenizer& tokenizer, const Settings& settings);
 

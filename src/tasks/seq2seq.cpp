@@ -35,8 +35,8 @@ struct ParallelTexts {
 
 using ParallelFiles = std::map<Split, ParallelTexts>;
 
-// The general column flags name the two fields as well.
-Options with_fields(Options options) {
+// The general flags name the two fields and the source's length as well.
+Options with_general_flags(Options options) {
   Settings& settings = options.settings;
   if (!settings.columns.text.empty() && options.given.insert("--source_lang").second) {
     settings.source_lang = settings.columns.text;
@@ -44,7 +44,12 @@ Options with_fields(Options options) {
   if (!settings.columns.label.empty() && options.given.insert("--target_lang").second) {
     settings.target_lang = settings.columns.label;
   }
+  if (options.given.contains("--max_seq_length") && !options.resuming &&
+      options.given.insert("--max_source_length").second) {
+    settings.max_source_length = settings.max_seq_length;
+  }
   settings.columns = {};
+  settings.max_seq_length = 0;
   return options;
 }
 
@@ -57,7 +62,7 @@ ParallelFiles read_parallel_files(const Options& options) {
   ParallelFiles files;
   for (const InputFile& input : input_files(options)) {
     Records<Translation> records =
-        read_translations(input.path, chosen, labels_for(input.split), like);
+        read_translations(data_file(options, input.path), chosen, labels_for(input.split), like);
     records.rows.resize(used_rows(input, std::ssize(records.rows)));
     files[input.split] = {.path = input.path, .records = std::move(records)};
   }
@@ -77,6 +82,9 @@ Settings settle_lengths(const Options& options) {
   check("--max_source_length", settings.max_source_length);
   check("--max_target_length", settings.max_target_length);
   check("--val_max_target_length", settings.val_max_target_length);
+  if (settings.generation_max_length == 1) {
+    fail("--generation_max_length must be 2 or more, since the start token takes one place");
+  }
   return settings;
 }
 
@@ -86,8 +94,14 @@ class TextToText final : public Task {
       : settings_(settle_lengths(options)),
         files_(read_parallel_files(options)),
         tokenizer_(Tokenizer::from_pretrained(options.model)),
-        model_(Seq2Seq::from_pretrained(options.model)) {
+        model_(Seq2Seq::from_pretrained(options.model, settings_.generation_config)) {
     check_vocabulary(options.model, tokenizer_.vocab_size(), model_->vocab_size());
+    const std::optional<Settings> earlier = load_own_settings(options);
+    if (!earlier && !options.given.contains("--max_source_length")) {
+      settings_.max_source_length =
+          tokenizer_.model_max_length().value_or(settings_.max_source_length);
+    }
+    settle_generation(options, earlier && earlier->overrules_generation_config);
     for (auto& [split, file] : files_) encode(split, file);
   }
 
@@ -152,8 +166,10 @@ class TextToText final : public Task {
 
   void save(const std::filesystem::path& folder) const override {
     model_->save_pretrained(folder);
-    tokenizer_.save_pretrained(folder);
-    save_settings(folder, settings_, seq2seq().flags);
+    tokenizer_.save_pretrained(folder, settings_.max_source_length);
+    FlagNames remembered = seq2seq().flags;
+    remembered.erase("--generation_config");  // The model has saved what that file held.
+    save_settings(folder, settings_, remembered);
   }
 
  private:
@@ -162,7 +178,25 @@ class TextToText final : public Task {
     return has_own ? settings_.val_max_target_length : settings_.max_target_length;
   }
 
-  void encode(Split split, ParallelTexts& file) const {
+  // A flag comes first, then what the model states, then the target's length and one beam.
+  void settle_generation(const Options& options, bool overrules_model) {
+    const auto given = [&](const char* flag) { return options.given.contains(flag); };
+    GenerationOptions stated;
+    if (!overrules_model || given("--generation_config")) stated = model_->generation_defaults();
+    if (!given("--num_beams")) settings_.num_beams = stated.num_beams.value_or(settings_.num_beams);
+
+    // Like Transformers' max_length, it counts the token that the decoder starts from.
+    int64_t& length = settings_.generation_max_length;
+    if (!given("--generation_max_length")) {
+      if (stated.max_new_tokens) length = *stated.max_new_tokens + 1;
+      const bool has_new_target = given("--val_max_target_length") || given("--max_target_length");
+      if (length == 0 || (has_new_target && !options.resuming)) length = target_limit(Split::test);
+    }
+    model_->set_generation_defaults(
+        {.max_new_tokens = length - 1, .num_beams = settings_.num_beams});
+  }
+
+  void encode(Split split, ParallelTexts& file) {
     for (const Translation& record : file.records.rows) {
       file.sources.push_back(
           tokenizer_.encode(settings_.source_prefix + record.source, settings_.max_source_length));
@@ -187,14 +221,12 @@ class TextToText final : public Task {
     line += describe_columns({{"source", columns.text}, {"target", columns.label}},
                              file.records.unread);
     log(LogLevel::info, line);
+    notes_.add_translations(split, file.path, file.records, file.sources, file.targets, tokenizer_);
   }
 
   std::vector<std::string> write(const Batch& sources) {
-    // Transformers' max_length counts the token that the decoder starts from.
-    const GenerationOptions options{.max_new_tokens = target_limit(Split::test) - 1,
-                                    .num_beams = settings_.num_beams};
     std::vector<std::string> texts;
-    for (const std::vector<int32_t>& ids : model_->generate(sources, options)) {
+    for (const std::vector<int32_t>& ids : model_->generate(sources)) {
       texts.emplace_back(trim(tokenizer_.decode(ids)));
     }
     return texts;
@@ -208,7 +240,7 @@ class TextToText final : public Task {
 
 std::unique_ptr<Task> make_seq2seq(const Options& options,
                                    const std::optional<Settings>& /*trained*/) {
-  return std::make_unique<TextToText>(with_fields(options));
+  return std::make_unique<TextToText>(with_general_flags(options));
 }
 
 bool is_generator(const Config& config) {
@@ -220,9 +252,10 @@ bool is_generator(const Config& config) {
 
 Job seq2seq() {
   return {.name = "seq2seq",
-          .flags = {"--text_column_name", "--label_column_name", "--source_lang", "--target_lang",
-                    "--source_prefix", "--max_source_length", "--max_target_length",
-                    "--val_max_target_length", "--num_beams"},
+          .flags = {"--max_seq_length", "--text_column_name", "--label_column_name",
+                    "--source_lang", "--target_lang", "--source_prefix", "--max_source_length",
+                    "--max_target_length", "--val_max_target_length", "--generation_max_length",
+                    "--num_beams", "--generation_config"},
           .make = make_seq2seq,
           .recognises = is_generator};
 }

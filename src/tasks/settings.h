@@ -31,6 +31,9 @@ struct Settings {
   std::string pooling = "cls";
   bool normalize = false;
   double temperature = 1;
+  std::string similarity_fn_name;  // Empty follows the model.
+  std::string query_prefix;
+  std::string passage_prefix;
   int64_t train_group_size = 8;
   int64_t query_max_len = 32;
   int64_t passage_max_len = 128;
@@ -44,7 +47,12 @@ struct Settings {
   int64_t max_source_length = 1024;
   int64_t max_target_length = 128;
   int64_t val_max_target_length = 0;  // 0 means max_target_length.
+  int64_t generation_max_length = 0;  // 0 follows the model, or else the target's length.
   int64_t num_beams = 1;
+  std::string generation_config;
+  // The first release saved the length and the beams in mezzo.json alone, whatever config.json
+  // said.
+  bool overrules_generation_config = false;
 
   double mlm_probability = 0.15;
   bool line_by_line = false;
@@ -67,9 +75,12 @@ constexpr auto kTaskSettings = std::to_array<TaskSetting>({
     {"--max_segments", &Settings::max_segments, "hierarchical: paragraphs in a document"},
     {"--max_seg_length", &Settings::max_seg_length, "hierarchical: tokens in a paragraph"},
     {"--label_all_tokens", &Settings::label_all_tokens, "ner: train on every piece of a word"},
-    {"--pooling", &Settings::pooling, "retrieval: cls or mean"},
+    {"--pooling", &Settings::pooling, "retrieval: cls or mean; a model's own comes first"},
     {"--normalize", &Settings::normalize, "retrieval: give embeddings length 1"},
-    {"--temperature", &Settings::temperature, "retrieval: divides the scores"},
+    {"--temperature", &Settings::temperature, "retrieval: divides the scores; 0.05 for cosines"},
+    {"--similarity_fn_name", &Settings::similarity_fn_name, "retrieval: dot or cosine"},
+    {"--query_prefix", &Settings::query_prefix, "retrieval: goes before every query"},
+    {"--passage_prefix", &Settings::passage_prefix, "retrieval: goes before every passage"},
     {"--train_group_size", &Settings::train_group_size, "retrieval: passages for each query"},
     {"--query_max_len", &Settings::query_max_len, "retrieval: tokens in a query"},
     {"--passage_max_len", &Settings::passage_max_len, "retrieval: tokens in a passage"},
@@ -83,7 +94,11 @@ constexpr auto kTaskSettings = std::to_array<TaskSetting>({
     {"--max_target_length", &Settings::max_target_length, "seq2seq: tokens in a target"},
     {"--val_max_target_length", &Settings::val_max_target_length,
      "seq2seq: the same outside training, if it differs"},
+    {"--generation_max_length", &Settings::generation_max_length,
+     "seq2seq: tokens in a written text, with the start token"},
     {"--num_beams", &Settings::num_beams, "seq2seq: 1 is greedy", 1024},
+    {"--generation_config", &Settings::generation_config,
+     "seq2seq: a file to use for the model's generation_config.json"},
     {"--mlm_probability", &Settings::mlm_probability, "mlm: the share of tokens to predict", 1},
     {"--line_by_line", &Settings::line_by_line, "mlm: each line is a sequence of its own"},
 });

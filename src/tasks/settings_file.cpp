@@ -46,6 +46,8 @@ class SettingsReader {
     return value.get<Value>();
   }
 
+  bool has(const std::string& key) const { return json_.contains(key); }
+
   // `target` holds the default, which may be a 0 that means unset.
   template <class Value>
   void read(const std::string& key, Value& target, double largest = 1e9) const {
@@ -95,7 +97,18 @@ std::optional<Settings> load_settings(const io::ModelSource& model) {
     std::visit([&](auto member) { file.read(setting.key(), settings.*member, setting.largest); },
                setting.member);
   }
+  if (settings.task == "seq2seq" && !file.has("generation_max_length")) {
+    settings.overrules_generation_config = true;
+    settings.generation_max_length = settings.val_max_target_length > 0
+                                         ? settings.val_max_target_length
+                                         : settings.max_target_length;
+  }
   return settings;
+}
+
+std::optional<Settings> load_own_settings(const Options& options) {
+  std::optional<Settings> settings = load_settings(io::ModelSource(options.model));
+  return settings && settings->task == options.settings.task ? settings : std::nullopt;
 }
 
 }  // namespace mezzo::tasks

@@ -13,9 +13,7 @@ namespace mezzo::test {
 namespace {
 
 using nlohmann::json;
-using testing::AllOf;
 using testing::HasSubstr;
-using testing::Not;
 
 constexpr int kTopics = 12;
 
@@ -66,16 +64,6 @@ TEST_F(Retrieval, LearnsWithGradientCachingAndRemembersHowToEmbed) {
   const Outcome again =
       succeed("evaluate --model_name_or_path out --validation_file queries.jsonl --fp16");
   EXPECT_EQ(json::parse(again.out), results);
-  EXPECT_THAT(again.err, Not(HasSubstr("Pass --")));
-
-  // A plain sentence-transformers checkpoint leaves the flags their defaults.
-  std::filesystem::remove(path() / "out/mezzo.json");
-  write("pairs.csv", "query,passage\na,z\nb,y\n");
-  EXPECT_THAT(succeed("train --task retrieval --model_name_or_path out --train_file pairs.csv "
-                      "--output_dir next --max_steps 1 --per_device_train_batch_size 1")
-                  .err,
-              AllOf(HasSubstr("Pass --pooling mean"), HasSubstr("Pass --normalize"),
-                    HasSubstr("no negatives")));
 }
 
 TEST_F(Retrieval, ScoresAPlainEncoderAsItsEmbeddingsDo) {
@@ -128,13 +116,17 @@ TEST_F(Retrieval, ScoresAPlainEncoderAsItsEmbeddingsDo) {
   EXPECT_NEAR(results["eval_loss"].get<double>(), loss / kTopics, 1e-5);
 }
 
-TEST_F(Retrieval, NamesAWrongFlagAndAReusedId) {
-  write("reused.csv", "query,docid,passage\na,1,z\nb,1,y\n");
-  const std::string evaluate = std::string("evaluate --validation_file reused.csv") + kRetrieve;
+TEST_F(Retrieval, MaxSeqLengthSetsBothLengths) {
+  const std::string evaluate = std::string("evaluate --validation_file queries.jsonl") + kRetrieve;
+  EXPECT_THAT(succeed(evaluate + "--max_seq_length 4").err,
+              HasSubstr("0 truncated to 4 tokens; 12 passages, 8 truncated to 4 tokens"));
+}
+
+TEST_F(Retrieval, NamesAWrongFlag) {
+  const std::string evaluate = std::string("evaluate --validation_file queries.jsonl") + kRetrieve;
   const Outcome pooling = run(evaluate + "--pooling max");
   EXPECT_EQ(pooling.status, 2);
-  EXPECT_THAT(pooling.err, AllOf(HasSubstr("--pooling must be cls or mean"),
-                                 HasSubstr("reused.csv:3"), HasSubstr("another text on line 2")));
+  EXPECT_THAT(pooling.err, HasSubstr("--pooling must be cls or mean"));
   const Outcome length = run(evaluate + "--passage_max_len 81");
   EXPECT_EQ(length.status, 2);
   EXPECT_THAT(length.err, HasSubstr("--passage_max_len is 81, but model takes at most 80"));

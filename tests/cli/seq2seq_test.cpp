@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include <format>
 #include <string>
 #include <vector>
 
@@ -67,9 +68,44 @@ TEST_F(Seq2SeqTask, TheLossIsAMeanOverTargetTokensOfAnUntrainedFolderToo) {
 
   const Outcome evaluation = succeed(
       "evaluate --model_name_or_path model --validation_file pairs.jsonl --fp32 "
-      "--max_source_length 5 --generation_max_length 5 --per_device_eval_batch_size 1");
+      "--max_source_length 5 --val_max_target_length 5 --per_device_eval_batch_size 1");
   const auto loss = trained["train_loss"].get<double>();
   EXPECT_NEAR(json::parse(evaluation.out)["eval_loss"].get<double>(), loss, 1e-5 * loss);
+}
+
+TEST_F(Seq2SeqTask, TheGenerationLengthLeavesTheLossAlone) {
+  const std::string evaluate = "evaluate --model_name_or_path model --validation_file pairs.jsonl ";
+  EXPECT_EQ(json::parse(succeed(evaluate + "--generation_max_length 2").out)["eval_loss"],
+            json::parse(succeed(evaluate).out)["eval_loss"]);
+}
+
+TEST_F(Seq2SeqTask, GenerationFollowsAFlagThenTheFirstReleaseThenTheModel) {
+  // A bias makes "dog" of every token written.
+  write("dog.txt", "dog\n");
+  const json dog = json::parse(succeed("tokenize --model_name_or_path model <dog.txt").out)[0];
+  const auto written = [&](const std::string& flags) {
+    return predict("--test_file dog.txt --model_name_or_path " + flags).at(0);
+  };
+  const json dogs{{"sequence_bias", json::parse(std::format("[[[{}], 100.0]]", dog.dump()))},
+                  {"max_new_tokens", 3},
+                  {"num_beams", 2}};
+  write("model/generation_config.json", dogs.dump());
+  EXPECT_EQ(written("model"), "dog dog dog");
+  EXPECT_EQ(written("model --generation_max_length 3"), "dog dog");
+
+  train(std::string(kTask) + "--max_steps 1 --generation_max_length 5");
+  EXPECT_EQ(written("out"), "dog dog dog dog");
+  EXPECT_EQ(read_json("out/generation_config.json")["num_beams"], 2);
+
+  write("model/mezzo.json", R"({"format_version": 1, "task": "seq2seq", "num_beams": 1,
+                                "max_target_length": 9, "val_max_target_length": 2})");
+  EXPECT_EQ(written("model"), "dog");
+
+  write("out/generation_config.json", R"({"do_sample": true})");
+  const Outcome sampling = run("predict --test_file dog.txt --model_name_or_path out");
+  EXPECT_EQ(sampling.status, 2);
+  EXPECT_THAT(sampling.err, HasSubstr("do_sample is true"));
+  EXPECT_EQ(written("out --generation_config model/generation_config.json"), "dog dog dog");
 }
 
 TEST_F(Seq2SeqTask, AFolderGoesOnWithItsSettingsButNeedsNotItsFields) {

@@ -85,9 +85,11 @@ TEST(JobFlags, AFlagOfAnotherJobIsReported) {
   EXPECT_THAT([&] { check_job_flags(options, "t", {"--pooling"}); },
               ThrowsMessage<InputError>(HasSubstr("--num_beams is not a flag of --task t")));
 
-  options.given = {"--max_seq_length", "--hierarchical"};
+  options.given = {"--label_column_name"};
+  EXPECT_THROW(check_job_flags(options, "retrieval", {}), InputError);
+
+  options.given = {"--hierarchical"};
   check_job_flags(options, "t", {"--num_beams"});
-  EXPECT_THAT(log.text(), HasSubstr("--max_seq_length has no effect on --task t"));
   EXPECT_THAT(log.text(), HasSubstr("--hierarchical has no effect on --task t"));
 }
 
@@ -100,14 +102,17 @@ TEST(RandomForRow, DependsOnEachArgumentAndNothingElse) {
   EXPECT_NE(random_for_row(1, 3, 2)(), first);
 }
 
-TEST(MaxLength, ComesFromTheFlagThenTheFolderThenTheModel) {
+TEST(MaxLength, ComesFromTheFlagThenTheFolderThenTheTokenizerThenTheModel) {
+  const Tokenizer of_80 = Tokenizer::from_pretrained(test::fixture("bert_gelu"));
+  const Tokenizer unlimited = Tokenizer::from_pretrained(test::fixture("funnel"));
   const Options flagged{.settings = {.max_seq_length = 100}};
-  const Settings trained{.max_seq_length = 30};
-  EXPECT_EQ(choose_max_length(flagged, trained, 100), 100);
-  EXPECT_EQ(choose_max_length({}, trained, 100), 30);
-  EXPECT_EQ(choose_max_length({}, std::nullopt, 100), 100);
-  EXPECT_EQ(choose_max_length({}, std::nullopt, 4096), 512);
-  EXPECT_THAT([&] { choose_max_length(flagged, trained, 99); },
+  const Settings trained{.max_seq_length = 90};
+  EXPECT_EQ(choose_max_length(flagged, trained, of_80, 100), 100);
+  EXPECT_EQ(choose_max_length({}, trained, of_80, 100), 90);
+  EXPECT_EQ(choose_max_length({}, std::nullopt, of_80, 100), 80);
+  EXPECT_EQ(choose_max_length({}, std::nullopt, of_80, 70), 70);
+  EXPECT_EQ(choose_max_length({}, std::nullopt, unlimited, 4096), 512);
+  EXPECT_THAT([&] { choose_max_length(flagged, trained, of_80, 99); },
               ThrowsMessage<InputError>(HasSubstr("--max_seq_length is 100")));
 }
 

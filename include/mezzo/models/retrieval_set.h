@@ -20,13 +20,6 @@ namespace mezzo {
 /// The title, a space and the text, as Tevatron joins them.
 std::string full_text(const Passage& passage);
 
-/// Tevatron's arguments, with its names and defaults.
-struct RetrievalSetOptions {
-  int64_t train_group_size = 8;  ///< The most passages for a query: a positive, then negatives.
-  int64_t query_max_len = 32;
-  int64_t passage_max_len = 128;
-};
-
 /// Tokenized queries with their passages.
 class RetrievalSet {
  public:
@@ -71,6 +64,8 @@ class RetrievalSet {
   std::vector<Key> group(int64_t record, std::optional<uint64_t> seed) const;
 
   int64_t group_size_;
+  int64_t query_prefix_length_;
+  int64_t passage_prefix_length_;
   std::vector<Encoding> queries_;
   std::vector<Encoding> passages_;
   std::vector<Record> records_;

@@ -6,12 +6,14 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "mezzo/core/batch.h"
 #include "mezzo/core/communicator.h"
 #include "mezzo/core/loss.h"
+#include "mezzo/io/tokenizer.h"
 #include "mezzo/models/encoder.h"
 
 namespace mezzo {
@@ -19,12 +21,35 @@ namespace mezzo {
 /// How a text's last states become one vector: the first token's, or the mean of all.
 enum class Pooling : std::uint8_t { cls, mean };
 
-/// What is left unset follows a sentence-transformers checkpoint, and is otherwise `cls` pooling
-/// without normalization.
+/// How a query's and a passage's embeddings are scored.
+enum class Similarity : std::uint8_t { dot, cosine };
+
+/// What a text is embedded as. These are sentence-transformers' `encode_query`, `encode_document`
+/// and `encode`; a plain text is a passage, but with the model's default prompt if it has one.
+enum class TextKind : std::uint8_t { query, passage, plain };
+
+/// What is left unset follows a sentence-transformers checkpoint. For any other it is Tevatron's:
+/// `cls` pooling, no normalization, dot products, no prefixes, and lengths of 32 and 128.
 struct RetrieverOptions {
   std::optional<Pooling> pooling;
   std::optional<bool> normalize;  ///< To length 1. A zero vector stays zero and gets no gradient.
-  double temperature = 1;         ///< Divides the scores in the loss.
+  /// Divides the scores in the loss. If unset, 0.05 for cosines and otherwise 1.
+  std::optional<double> temperature;
+  std::optional<Similarity> similarity;  ///< If unset, and `normalize` is false, `dot`.
+  std::optional<std::string> query_prefix;
+  std::optional<std::string> passage_prefix;
+  std::optional<int64_t> query_max_len;
+  std::optional<int64_t> passage_max_len;
+};
+
+/// How a `RetrievalSet` turns texts into ids: Tevatron's arguments, with its names and defaults.
+struct RetrievalSetOptions {
+  int64_t train_group_size = 8;  ///< The most passages for a query: a positive, then negatives.
+  int64_t query_max_len = 32;
+  int64_t passage_max_len = 128;
+  std::string query_prefix;  ///< Goes before each query, with no space added.
+  std::string passage_prefix;
+  bool do_lower_case = false;  ///< Lowers the texts, whatever the tokenizer does.
 };
 
 /// Queries and the passages that all of them are scored against. `RetrievalSet` makes these.
@@ -33,6 +58,8 @@ struct RetrievalBatch {
   Batch passages;
   at::Tensor positives;  ///< `[queries]`, int64: the passage that each query should pick.
   at::Tensor relevant;   ///< `[queries, passages]`, bool: true is no negative. May be undefined.
+  int64_t query_prefix_length = 0;  ///< As `Tokenizer::prefix_length` gives it.
+  int64_t passage_prefix_length = 0;
 };
 
 /// Gradient caching (Gao et al. 2021): how many sequences hold their activations at a time.
@@ -41,25 +68,35 @@ struct GradientCache {
   int64_t passages = 32;
 };
 
-/// A dense retriever: one encoder embeds queries and passages, and their dot product is the score.
+struct SentenceModel;
+
+/// A dense retriever: one encoder embeds queries and passages, and their similarity is the score.
 class Retriever : public torch::nn::Module {
  public:
   /// Throws InputError for a temperature that is not positive, and for mean pooling on a Funnel
   /// without a decoder.
   explicit Retriever(std::shared_ptr<Encoder> encoder, const RetrieverOptions& options = {});
 
-  /// Loads the encoder of a Transformers or sentence-transformers folder or Hub id. Throws
-  /// InputError as `Encoder::from_pretrained` does, and if `pooling` is unset while the checkpoint
-  /// pools in a way that Mezzo lacks.
+  /// Loads a Transformers or sentence-transformers folder or Hub id. Throws InputError as
+  /// `Encoder::from_pretrained` does, and for a module or a setting that Mezzo lacks unless an
+  /// option takes its place.
   static std::shared_ptr<Retriever> from_pretrained(const std::string& name_or_path,
-                                                    RetrieverOptions options = {});
+                                                    const RetrieverOptions& options = {});
 
-  /// Writes the encoder, and the pooling and normalization in sentence-transformers' form. Throws
-  /// as `Encoder::save_pretrained` does.
+  /// Writes the encoder, and its modules and settings in sentence-transformers' form. Throws as
+  /// `Encoder::save_pretrained` does.
   void save_pretrained(const std::filesystem::path& folder) const;
 
-  /// Embeddings: `[sequences, width]`, fp32.
-  at::Tensor forward(const Batch& batch);
+  /// Embeddings: `[sequences, width()]`, fp32. Each sequence starts with `prefix_length` tokens of
+  /// a prompt, which some models leave out of their pooling.
+  at::Tensor forward(const Batch& batch, int64_t prefix_length = 0);
+
+  /// `forward` on these texts, with the model's prefix, length and letter case for their kind.
+  at::Tensor embed(const Tokenizer& tokenizer, std::span<const std::string> texts,
+                   TextKind kind = TextKind::plain);
+
+  /// Vectors whose dot products are the similarities of these embeddings, for `search_passages`.
+  at::Tensor for_search(const at::Tensor& embeddings) const;
 
   /// The cross-entropy of each query's positive against its negatives. The count is the number of
   /// queries, and scores are fp32 in any scope. Throws InputError if `positives` or `relevant` does
@@ -77,10 +114,26 @@ class Retriever : public torch::nn::Module {
 
   Encoder& encoder() const { return *encoder_; }
 
+  /// The size of an embedding.
+  int64_t width() const;
+
+  Pooling pooling() const;
+  bool normalizes() const;
+  Similarity similarity() const;
+  double temperature() const { return temperature_; }
+  const std::string& prefix(TextKind kind) const;
+
+  /// For a `RetrievalSet` of texts in the form that this model takes.
+  RetrievalSetOptions set_options() const;
+
  private:
+  Retriever(std::shared_ptr<Encoder> encoder, SentenceModel model, const RetrieverOptions& options);
+
+  // What follows the pooling.
+  at::Tensor finish(at::Tensor pooled) const;
+
   std::shared_ptr<Encoder> encoder_;
-  Pooling pooling_;
-  bool normalize_;
+  std::shared_ptr<const SentenceModel> model_;
   double temperature_;
 };
 

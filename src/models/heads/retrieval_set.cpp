@@ -83,6 +83,9 @@ RetrievalSet::RetrievalSet(std::span<const Query> records, const Tokenizer& toke
                            const RetrievalSetOptions& options)
     : group_size_(options.train_group_size) {
   if (group_size_ < 1) fail("train_group_size must be 1 or more, not {}", group_size_);
+  const Tokenizer own = options.do_lower_case ? tokenizer.lowering() : tokenizer;
+  query_prefix_length_ = own.prefix_length(options.query_prefix);
+  passage_prefix_length_ = own.prefix_length(options.passage_prefix);
   TextNumbers queries;
   TextNumbers texts;
   TextNumbers ids;
@@ -94,7 +97,7 @@ RetrievalSet::RetrievalSet(std::span<const Query> records, const Tokenizer& toke
       keys.push_back({.text = number_text(texts, text),
                       .id = passage.id.empty() ? -1 : number_text(ids, passage.id)});
       if (passages_.size() < texts.size()) {
-        passages_.push_back(tokenizer.encode(text, options.passage_max_len));
+        passages_.push_back(own.encode(options.passage_prefix + text, options.passage_max_len));
       }
     }
     return keys;
@@ -103,7 +106,8 @@ RetrievalSet::RetrievalSet(std::span<const Query> records, const Tokenizer& toke
 
   for (const Query& query : records) {
     if (query.positives.empty()) fail("record {} has no positive passage", records_.size());
-    queries_.push_back(tokenizer.encode(trim(query.text), options.query_max_len));
+    queries_.push_back(
+        own.encode(options.query_prefix + std::string(trim(query.text)), options.query_max_len));
     records_.push_back({.answers = number_text(queries, trim(query.text)),
                         .positives = keys_of(query.positives),
                         .negatives = keys_of(query.negatives)});
@@ -159,7 +163,8 @@ RetrievalBatch RetrievalSet::batch(std::span<const int64_t> records,
     const auto& [texts, ids] = answers_[records_[record].answers];
     for (const Key& key : keys) *cell++ = texts.contains(key.text) || ids.contains(key.id);
   }
-  return {Batch::pack(queries), Batch::pack(passages), at::tensor(positives, at::kLong), relevant};
+  return {Batch::pack(queries), Batch::pack(passages), at::tensor(positives, at::kLong), relevant,
+          query_prefix_length_, passage_prefix_length_};
 }
 
 int64_t RetrievalSet::length(int64_t record) const {

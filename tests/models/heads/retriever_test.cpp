@@ -4,6 +4,7 @@
 #include <torch/torch.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 #include <string>
@@ -22,7 +23,9 @@ namespace {
 
 using testing::HasSubstr;
 
-constexpr RetrieverOptions kCosine{.pooling = Pooling::mean, .normalize = true, .temperature = 0.1};
+constexpr double kTemperature = 0.1;
+constexpr RetrieverOptions kCosine{
+    .pooling = Pooling::mean, .normalize = true, .temperature = kTemperature};
 constexpr GradientCache kChunks{.queries = 2, .passages = 3};
 
 // Query i has passage 2i as its positive, and passage 2 answers query 0 as well.
@@ -93,7 +96,7 @@ at::Tensor defined_loss(Encoder& encoder, const Texts& texts, const RetrieverOpt
   std::ranges::transform(texts.passages, passages.begin(), embed);
   at::Tensor sum = torch::zeros({}, at::kDouble);
   for (size_t i = 0; i < texts.queries.size(); ++i) {
-    const at::Tensor query = embed(texts.queries[i]) / options.temperature;
+    const at::Tensor query = embed(texts.queries[i]) / options.temperature.value_or(1);
     std::vector<at::Tensor> scores;
     for (size_t j = 0; j < passages.size(); ++j) {
       if (i != 0 || j != 2) scores.push_back(query.dot(passages[j]));
@@ -187,14 +190,78 @@ TEST(Retriever, SavesItsPoolerAndHowItPools) {
   EXPECT_TRUE(embed({}).equal(model->forward(texts.batch.queries)));
   EXPECT_TRUE(embed({.pooling = Pooling::cls, .normalize = false})
                   .equal(model->encoder().first_states(texts.batch.queries)));
+}
 
-  folder.write("modules.json", R"([{"type": "a.Pooling", "path": "p"}, {"type": "a.Dense"}])");
-  folder.write("p/config.json", R"({"pooling_mode": "max"})");
-  EXPECT_THAT([&] { embed({}); }, rejects("pools by max"));
-  embed({.pooling = Pooling::mean});
-  EXPECT_THAT(log.text(), HasSubstr("its Dense module is not used"));
-  folder.write("modules.json", "[3]");
-  EXPECT_THAT([&] { embed({}); }, rejects("modules.json", "\"type\""));
+// The last case of sentences.jsonl, which has a Dense module.
+class PublishedRetriever : public testing::Test {
+ protected:
+  PublishedRetriever() {
+    std::filesystem::copy(fixture("bert_gelu"), folder.path());
+    const std::string cases = read_file(fixture("published/sentences.jsonl"));
+    expected = nlohmann::json::parse(cases.substr(cases.rfind('\n', cases.size() - 2)));
+    for (const auto& [name, content] : expected.at("files").items()) {
+      folder.write(name, content.dump());
+    }
+    folder.write("2_Dense/model.safetensors", read_file(fixture("published/dense.safetensors")));
+  }
+
+  TempDir folder;
+  nlohmann::json expected;
+  LogCapture quiet;
+};
+
+TEST_F(PublishedRetriever, EmbedsAsSentenceTransformersDoesAndSavesAllOfIt) {
+  Retriever::from_pretrained(folder.path())->save_pretrained(folder.path() / "copy");
+  const auto model = Retriever::from_pretrained(folder.path() / "copy");
+  const Tokenizer tokenizer = Tokenizer::from_pretrained(folder.path());
+  const auto texts = expected.at("texts").get<std::vector<std::string>>();
+  for (const auto& [name, kind] :
+       {std::pair("queries", TextKind::query), std::pair("passages", TextKind::passage)}) {
+    const at::Tensor first = torch::tensor(expected.at(name)[0].get<std::vector<float>>());
+    EXPECT_TRUE(model->embed(tokenizer, texts, kind)[0].allclose(first, 0, 1e-5)) << name;
+  }
+  EXPECT_EQ(model->temperature(), 0.05);
+}
+
+TEST_F(PublishedRetriever, TrainsItsDenseModuleOnCosinesCachedOrNot) {
+  folder.write("1_Pooling/config.json", R"({"pooling_mode": "mean", "include_prompt": false})");
+  const auto model = Retriever::from_pretrained(folder.path());
+  model->to(at::kDouble);
+  RetrievalBatch batch = Texts(3).batch;
+  batch.query_prefix_length = 2;
+  const auto unit = [](const at::Tensor& rows) { return rows / rows.norm(2, 1, true); };
+  contrastive_loss(batch, unit(model->forward(batch.queries, 2)),
+                   unit(model->forward(batch.passages)), 0.05)
+      .sum.backward();
+  const Tensors exact = take_gradients(*model);
+  EXPECT_GT(exact.at("dense.0.weight").norm().item<double>(), 0);
+  for (const auto& cache : {std::optional<GradientCache>(), std::optional(kChunks)}) {
+    model->loss(batch, cache).sum.backward();
+    EXPECT_LT(relative_error(joined(take_gradients(*model)), joined(exact)), 1e-10);
+  }
+}
+
+TEST_F(PublishedRetriever, NamesWhatItLacks) {
+  const std::vector<std::array<std::string, 3>> cases{
+      {"1_Pooling/config.json", R"({"pooling_mode": "max"})", "--pooling mean"},
+      {"1_Pooling/config.json", R"({"pooling_mode_lasttoken": true})", "pooling_mode_lasttoken"},
+      {"1_Pooling/config.json", R"({"pooling_mode": ["cls", "mean"]})", "pooling_mode"},
+      {"2_Dense/config.json", R"({"activation_function": "torch.nn.GELU"})", "GELU"},
+      {"2_Dense/config.json", R"({"use_residual": true})", "use_residual"},
+      {"2_Dense/config.json", R"({"in_features": 9000000, "out_features": 9000000})", "shape"},
+      {"modules.json", R"([{"type": "own.Transformer", "path": ""}])", "own.Transformer"},
+      {"modules.json", "[3]", R"("type")"},
+      {"sentence_bert_config.json", R"({"config_args": {"is_causal": true}})", "config_args"},
+      {"config_sentence_transformers.json", R"({"similarity_fn_name": "manhattan"})", "manhattan"},
+      {"config_sentence_transformers.json", R"({"default_prompt_name": "x"})", "default_prompt"}};
+  for (const auto& [name, content, cause] : cases) {
+    folder.write(name, content);
+    EXPECT_THAT([&] { Retriever::from_pretrained(folder.path()); }, rejects(cause));
+    folder.write(name, expected.at("files").value(name, nlohmann::json::object()).dump());
+  }
+  std::filesystem::remove(folder.path() / "1_Pooling/config.json");
+  EXPECT_THAT([&] { Retriever::from_pretrained(folder.path()); }, rejects("1_Pooling/config.json"));
+  EXPECT_EQ(Retriever::from_pretrained(folder.path(), {.pooling = Pooling::cls})->width(), 5);
 }
 
 TEST(Retriever, RefusesWhatItCannotDo) {
@@ -223,7 +290,7 @@ Loss uncached_chunks(Retriever& model, const Texts& texts) {
   };
   const at::Tensor queries = embed(texts.queries, kChunks.queries);
   return contrastive_loss(texts.batch, queries, embed(texts.passages, kChunks.passages),
-                          kCosine.temperature);
+                          kTemperature);
 }
 
 TEST(GradientCache, RepeatsDropoutAndPrecisionAcrossWeightedMicroBatches) {
