@@ -24,8 +24,8 @@ namespace mezzo {
 struct DataFile {
   template <std::convertible_to<std::filesystem::path> Path>
   // NOLINTNEXTLINE(google-explicit-constructor): a path alone is the usual argument.
-  DataFile(const Path& file, std::string encoding_name = {})
-      : path(file), encoding(std::move(encoding_name)) {}
+  DataFile(Path file, std::string encoding_name = {})
+      : path(std::move(file)), encoding(std::move(encoding_name)) {}
 
   std::filesystem::path path;
   /// By iconv's name. Empty for UTF-8. A byte-order mark overrides it.

@@ -165,12 +165,23 @@ std::vector<size_t> tag_columns(const ColumnFinder& finder, WordRows rows) {
   return best == tiers.end() ? std::vector<size_t>() : *best;
 }
 
+// A column is certain only if it has no rival.
+void find_tags(ColumnFinder& finder, WordRows rows, bool numbered, size_t width, Column words,
+               Role& tags) {
+  constexpr size_t kConllUColumns = 10;
+  constexpr size_t kConllUTags = 3;
+  const std::vector<size_t> columns = tag_columns(finder, rows);
+  if (words && columns.size() == 1) finder.take(tags.column, columns.front());
+  if (words && width == 2) finder.take(tags.column, 1 - *words);
+  if (!columns.empty()) tags.suggestion = numbered ? columns.front() : columns.back();
+  const bool is_conll_u = numbered && width == kConllUColumns;
+  if (is_conll_u && std::ranges::count(columns, kConllUTags) > 0) tags.suggestion = kConllUTags;
+}
+
 // Fills the roles and `records`, and returns any column whose value changes where a sentence
 // starts. `table` holds the `sample`.
 Column find_columns(const Table& table, WordRows sample, bool numbered, Role& words, Role& tags,
                     Records<TaggedSentence>& records) {
-  constexpr size_t kConllUColumns = 10;
-  constexpr size_t kConllUTags = 3;
   const size_t width = table.names.size();
   for (Role* role : {&words, &tags}) {  // Without a header, the usual names mean the usual places.
     if (table.names.back().empty() && is_one_of(role->chosen, role->usual)) role->chosen.clear();
@@ -189,12 +200,7 @@ Column find_columns(const Table& table, WordRows sample, bool numbered, Role& wo
   finder.take(tags.column, finder.at(tags.like));
   bool in_usual_places = !finder.has_names() && !tags.column && words.column == 0;
   if (tags.need == Role::Need::required) {
-    const std::vector<size_t> columns = tag_columns(finder, sample);
-    if (columns.size() == 1 && words.column) finder.take(tags.column, columns.front());
-    if (width == 2 && words.column) finder.take(tags.column, 1 - *words.column);
-    if (!columns.empty()) tags.suggestion = numbered ? columns.front() : columns.back();
-    const bool is_conll_u = numbered && width == kConllUColumns;
-    if (is_conll_u && std::ranges::count(columns, kConllUTags) > 0) tags.suggestion = kConllUTags;
+    find_tags(finder, sample, numbered, width, words.column, tags);
     in_usual_places = in_usual_places && tags.column == width - 1;
     // "The last" has no position that would hold for the next file.
     if (!in_usual_places) records.columns.label = column_reference(table, tags.column);
@@ -219,6 +225,15 @@ void check_width(const std::string& file, Lines lines, const ConllLayout& layout
       "line and one tag, and end each sentence with a blank line",
       file, row.line, layout.width, found - std::ranges::count(row.cells, ""),
       excerpt(lines[row.line - 1]));
+}
+
+// Enough of the file for a ColumnFinder.
+void add_records(WordRows sample, Table& table) {
+  for (const WordRow& row : sample) {
+    Record& record = table.records.emplace_back(Record{.line = row.line});
+    for (const std::string& cell : row.cells) record.values.push_back({.text = cell});
+    record.values.resize(table.names.size());
+  }
 }
 
 // Takes a first row that is or may be a header out of `rows`.
@@ -246,14 +261,11 @@ Records<TaggedSentence> parse_conll(const DataFile& file, Lines lines, const Con
   if (!layout.header && !rows.empty()) take_unknown_header(file, words, rows, table);
   const auto sample = [&] { return WordRows(rows).first(std::min(rows.size(), kSampleWords)); };
   const bool has_tags = tags.need == Role::Need::required;
-  const bool numbered = layout.width > (has_tags ? 2 : 1) && is_numbered(sample());
+  const bool numbered =
+      (layout.width > 2 || (layout.width == 2 && !has_tags)) && is_numbered(sample());
   if (numbered) drop_ranges_and_empty_nodes(rows);
   if (rows.empty()) fail("{} has no records", table.file);
-  for (const WordRow& row : sample()) {
-    Record& record = table.records.emplace_back(Record{.line = row.line});
-    for (const std::string& cell : row.cells) record.values.push_back({.text = cell});
-    record.values.resize(table.names.size());
-  }
+  add_records(sample(), table);
   Records<TaggedSentence> records;
   const Column sentence_column = find_columns(table, sample(), numbered, words, tags, records);
   const size_t word = words.column.value_or(0);

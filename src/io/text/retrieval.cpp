@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <format>
+#include <iterator>
 #include <unordered_map>
 #include <utility>
 
@@ -177,6 +178,34 @@ PassageColumns find_passage_columns(ColumnFinder& finder, Role& text) {
   return columns;
 }
 
+// Returns the other parts of a positive that is a plain text, and the columns of the negatives.
+std::pair<PassageColumns, std::vector<Column>> find_query_columns(ColumnFinder& finder,
+                                                                  const Table& table, Role& query,
+                                                                  Role& positive) {
+  finder.take_usual_names();
+  finder.take(positive.column, finder.usual(kPassageNames));
+  std::vector<Column> negatives = take_negative_columns(finder, table);
+  PassageColumns parts;
+  finder.take(parts.id, finder.usual(kPassageIdNames));
+  finder.take(parts.title, finder.named("title"));
+  if (!finder.has_names()) {  // Query, passage, negatives.
+    finder.take_by_place_or_content();
+    for (const size_t column : finder.texts_left()) {
+      if (!finder.profile(column).mostly_phrases()) continue;
+      finder.take(query.column, column);
+      finder.take(positive.column, column);
+      if (finder.is_free(column)) finder.take(negatives.emplace_back(), column);
+    }
+  }
+  refuse_passage_ids(finder, table, positive.column);
+  for (const Column column : negatives) refuse_passage_ids(finder, table, column);
+  if (!positive.column && std::ssize(finder.prose_left()) < (query.column ? 1 : 2)) {
+    for (const size_t column : finder.left()) refuse_passage_ids(finder, table, column);
+  }
+  finder.settle(negatives.empty() ? R"(Negatives are read from columns named "negative")" : "");
+  return {parts, negatives};
+}
+
 std::vector<Passage> take_rows(Table& table, const PassageColumns& columns, const Role& text) {
   std::vector<Passage> rows;
   rows.reserve(table.records.size());
@@ -209,27 +238,7 @@ Records<Query> read_queries(const DataFile& file, const TextColumns& chosen,
                 kPositiveNames};
   Table table = read_retrieval_table(file, {&query, &positive});
   ColumnFinder finder(table, {&query, &positive});
-  finder.take_usual_names();
-  finder.take(positive.column, finder.usual(kPassageNames));
-  std::vector<Column> negatives = take_negative_columns(finder, table);
-  PassageColumns parts;  // Of a positive that is a plain text.
-  finder.take(parts.id, finder.usual(kPassageIdNames));
-  finder.take(parts.title, finder.named("title"));
-  if (!finder.has_names()) {  // Query, passage, negatives.
-    finder.take_by_place_or_content();
-    for (const size_t column : finder.texts_left()) {
-      if (!finder.profile(column).mostly_phrases()) continue;
-      finder.take(query.column, column);
-      finder.take(positive.column, column);
-      if (finder.is_free(column)) finder.take(negatives.emplace_back(), column);
-    }
-  }
-  refuse_passage_ids(finder, table, positive.column);
-  for (const Column column : negatives) refuse_passage_ids(finder, table, column);
-  if (!positive.column && std::ssize(finder.prose_left()) < (query.column ? 1 : 2)) {
-    for (const size_t column : finder.left()) refuse_passage_ids(finder, table, column);
-  }
-  finder.settle(negatives.empty() ? R"(Negatives are read from columns named "negative")" : "");
+  const auto [parts, negatives] = find_query_columns(finder, table, query, positive);
   refuse_irrelevant_pairs(finder, table);
 
   Records<Query> records{
@@ -249,11 +258,10 @@ Records<Query> read_queries(const DataFile& file, const TextColumns& chosen,
       if (only.title.empty()) only.title = take_optional_text(table, record, parts.title);
     }
     for (const Column column : negatives) {
-      for (Passage& passage : take_passages(table, record, column)) {
-        const bool is_empty_cell = passage.text.empty() && passage.title.empty();
-        if (!is_empty_cell) row.negatives.push_back(std::move(passage));
-      }
+      std::ranges::move(take_passages(table, record, column), std::back_inserter(row.negatives));
     }
+    std::erase_if(row.negatives,
+                  [](const Passage& one) { return one.text.empty() && one.title.empty(); });
     records.rows.push_back(std::move(row));
   }
   return records;

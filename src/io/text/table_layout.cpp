@@ -92,7 +92,7 @@ Verdict judge_top_row(const Row& row, Rows below, const TableHints& hints) {
     names = names && cell.size() <= kMaxNameBytes && !is_numeric(cell) &&
             cell.find(',') == std::string::npos;
     single_words =
-        single_words && names && !is_phrase(cell) && cell.find_first_of(".!?") == cell.npos;
+        single_words && names && !is_phrase(cell) && cell.find_first_of(".!?") == std::string::npos;
     above_numbers = above_numbers || (column.numeric() && !cell.empty());
     above_classes = above_classes || column.holds_classes();
     above_phrases = above_phrases || column.mostly_phrases();
