@@ -32,16 +32,6 @@ int64_t choose_max_length(const Options& options, const std::optional<Settings>&
   return std::min(remembered ? trained->max_seq_length : stated, model_limit);
 }
 
-int64_t choose_max_length(const Options& options, const std::optional<Settings>& trained,
-                          int64_t model_limit) {
-  constexpr int64_t kDefault = 512;
-  const int64_t chosen = options.settings.max_seq_length;
-  check_length(options, "--max_seq_length", chosen, model_limit);
-  if (chosen > 0) return chosen;
-  const bool remembered = trained && trained->max_seq_length > 0;
-  return std::min(remembered ? trained->max_seq_length : kDefault, model_limit);
-}
-
 void check_vocabulary(std::string_view model, int64_t tokenizer_size, int64_t embedding_rows) {
   if (tokenizer_size > embedding_rows) {
     fail(

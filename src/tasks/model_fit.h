@@ -21,10 +21,6 @@ int64_t fit_length(const Options& options, const std::string& flag, int64_t leng
 int64_t choose_max_length(const Options& options, const std::optional<Settings>& trained,
                           const Tokenizer& tokenizer, int64_t model_limit);
 
-// The same without a tokenizer.
-int64_t choose_max_length(const Options& options, const std::optional<Settings>& trained,
-                          int64_t model_limit);
-
 // Throws InputError if the tokenizer has ids that the model has no embedding for.
 void check_vocabulary(std::string_view model, int64_t tokenizer_size, int64_t embedding_rows);
 

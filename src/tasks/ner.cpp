@@ -97,7 +97,8 @@ class Ner final : public Task {
         tags_(classes.names()) {
     const Encoder& encoder = model_->encoder();
     check_vocabulary(options.model, tokenizer_.vocab_size(), encoder.vocab_size());
-    settings_.max_seq_length = choose_max_length(options, trained, encoder.max_length());
+    settings_.max_seq_length =
+        choose_max_length(options, trained, tokenizer_, encoder.max_length());
     settings_.columns = files.front().all.columns;
     if (!options.train_file.empty()) settings_.class_numbers = classes.numbers();
     for (const TaggedFile& file : files) {
@@ -189,7 +190,7 @@ class Ner final : public Task {
 
   void save(const std::filesystem::path& folder) const override {
     model_->save_pretrained(folder);
-    tokenizer_.save_pretrained(folder);
+    tokenizer_.save_pretrained(folder, settings_.max_seq_length);
     save_settings(folder, settings_, ner().flags);
   }
 

@@ -83,7 +83,8 @@ void SequenceTask::load_flat(const Options& options, const std::optional<Setting
                              const TextFiles& files, const ClassifierOptions& head) {
   const auto model = SequenceClassifier::from_pretrained(options.model, head);
   for (const auto& [split, file] : files) check_token_types(options.model, model->encoder(), file);
-  settings_.max_seq_length = choose_max_length(options, trained, model->encoder().max_length());
+  settings_.max_seq_length =
+      choose_max_length(options, trained, tokenizer_, model->encoder().max_length());
   model_ = model;
 }
 
@@ -96,6 +97,10 @@ void SequenceTask::load_hierarchical(const Options& options, bool remembered,
       options.model, {.head = head, .max_segments = ask_model ? 0 : settings_.max_segments});
   if (ask_model) settings_.max_segments = model->max_segments();
 
+  if (!remembered && !options.given.contains("--max_seg_length")) {
+    const int64_t stated = tokenizer_.model_max_length().value_or(settings_.max_seg_length);
+    settings_.max_seg_length = std::min(settings_.max_seg_length, stated);
+  }
   settings_.max_seg_length = fit_length(options, "--max_seg_length", settings_.max_seg_length,
                                         model->encoder().max_length());
   settings_.max_seq_length = 0;
@@ -169,7 +174,8 @@ std::vector<std::string> SequenceTask::predict(Rows rows) {
 
 void SequenceTask::save(const std::filesystem::path& folder) const {
   std::visit([&](const auto& model) { model->save_pretrained(folder); }, model_);
-  tokenizer_.save_pretrained(folder);
+  tokenizer_.save_pretrained(
+      folder, settings_.hierarchical ? settings_.max_seg_length : settings_.max_seq_length);
   save_settings(folder, settings_, settings_.hierarchical ? flags() : FlagNames());
 }
 

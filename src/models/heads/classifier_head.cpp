@@ -156,12 +156,17 @@ void require_problem_type(const Config& config, ProblemType problem) {
   }
 }
 
-void require_head_input(const Checkpoint& checkpoint, HeadInput input) {
-  if (!reads_other_input(checkpoint.config(), input)) return;
-  const bool tokens = input == HeadInput::tokens;
-  fail("{} classifies {}. Train it with --task {} first", checkpoint.source().name(),
-       tokens ? "whole texts, not words" : "words, not whole texts",
-       tokens ? "ner" : "classification");
+void require_head(Checkpoint& checkpoint, HeadInput input) {
+  if (reads_other_input(checkpoint.config(), input)) {
+    const bool tokens = input == HeadInput::tokens;
+    fail("{} classifies {}. Train it with --task {} first", checkpoint.source().name(),
+         tokens ? "whole texts, not words" : "words, not whole texts",
+         tokens ? "ner" : "classification");
+  }
+  for (const char* layer : {"classifier.weight", "classifier.linear_out.weight"}) {
+    checkpoint.require_rows(layer, outputs_in_config(checkpoint.config()),
+                            "id2label or num_labels");
+  }
 }
 
 HeadPurpose purpose_for_texts(const ClassifierOptions& options, std::vector<std::string> classes) {

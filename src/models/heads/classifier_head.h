@@ -32,8 +32,8 @@ void require_problem_type(const Config& config, ProblemType problem);
 // Heads for texts and for tokens may have the same names and shapes.
 enum class HeadInput : std::uint8_t { texts, tokens };
 
-// Throws InputError if the checkpoint's head reads the other.
-void require_head_input(const Checkpoint& checkpoint, HeadInput input);
+// Throws InputError if the checkpoint's head reads the other, or has other outputs than its config.
+void require_head(Checkpoint& checkpoint, HeadInput input);
 
 // What a head is about to be trained for.
 struct HeadPurpose {

@@ -34,7 +34,7 @@ std::shared_ptr<SequenceClassifier> SequenceClassifier::from_pretrained(
     const std::string& name_or_path, const ClassifierOptions& options) {
   Checkpoint checkpoint(name_or_path);
   if (options.require_head) {
-    require_head_input(checkpoint, HeadInput::texts);
+    require_head(checkpoint, HeadInput::texts);
     require_problem_type(checkpoint.config(), options.problem_type);
     if (checkpoint.has_module(kDocumentEncoder)) {
       fail("{} is a hierarchical model: it needs --hierarchical, or HierarchicalClassifier",

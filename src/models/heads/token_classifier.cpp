@@ -43,10 +43,10 @@ TokenClassifier::TokenClassifier(std::shared_ptr<Encoder> encoder, const Classif
 std::shared_ptr<TokenClassifier> TokenClassifier::from_pretrained(
     const std::string& name_or_path, const ClassifierOptions& options) {
   Checkpoint checkpoint(name_or_path);
+  if (options.require_head) require_head(checkpoint, HeadInput::tokens);
   auto model =
       std::make_shared<TokenClassifier>(checkpoint.build_encoder({.pooler = false}), options);
   if (options.require_head) {
-    require_head_input(checkpoint, HeadInput::tokens);
     checkpoint.load_into(*model);
   } else {
     checkpoint.load_into(*model, {"classifier"});
