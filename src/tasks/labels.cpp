@@ -55,7 +55,7 @@ std::vector<std::string> stray_negatives(const FileLabels& labels) {
   return strays;
 }
 
-// Those that fail `is_usual` and pass `is_odd`, if most uses are of usual labels.
+// Those that fail `is_usual` and pass `is_odd`, unless they outnumber the usual ones.
 template <class Usual, class Odd>
 std::vector<std::string> odd_ones_out(const FileLabels& labels, Usual is_usual, Odd is_odd) {
   std::vector<std::string> odd;
@@ -73,7 +73,7 @@ std::vector<std::string> odd_ones_out(const FileLabels& labels, Usual is_usual, 
 
 std::vector<std::string> words_among_numbers(const FileLabels& labels) {
   return odd_ones_out(
-      labels, [](const std::string& label) { return as_integer(label).has_value(); },
+      labels, [](const std::string& label) { return is_digits(label); },
       [](const std::string& label) { return label.find_first_of("0123456789") == label.npos; });
 }
 
