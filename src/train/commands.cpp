@@ -9,6 +9,7 @@
 #include <optional>
 #include <ostream>
 #include <string>
+#include <vector>
 
 #include <nlohmann/json.hpp>
 
@@ -25,6 +26,15 @@
 #include "train/trainer.h"
 
 namespace mezzo::train {
+namespace {
+
+std::vector<int64_t> lengths_of(const tasks::Task& task) {
+  std::vector<int64_t> lengths(task.size(tasks::Split::train));
+  for (int64_t row = 0; row < std::ssize(lengths); ++row) lengths[row] = task.length(row);
+  return lengths;
+}
+
+}  // namespace
 
 void run_train(const tasks::Options& job, const RunOptions& run, const TrainOptions& options,
                const std::shared_ptr<Communicator>& job_processes, std::ostream& out) {
@@ -33,15 +43,18 @@ void run_train(const tasks::Options& job, const RunOptions& run, const TrainOpti
     folder.emplace(options.output_dir, options.overwrite_output_dir);
   }
   const Stage stage = set_stage(run, job_processes);
-  const Recipe recipe = make_recipe(job, run, options,
-                                    {to_string(stage.precision), to_string(stage.eval_precision()),
-                                     stage.processes.size(), stage.description});
+  Recipe recipe = make_recipe(job, run, options,
+                              {to_string(stage.precision), to_string(stage.eval_precision()),
+                               stage.processes.size(), stage.description});
   std::optional<Resume> resume;
   if (options.resumes()) resume = open_checkpoint(options, recipe);
   const std::string id = resume ? resume->run : new_run_id();
   if (folder) folder->claim(id, resume ? resume->checkpoint : "");
   at::manual_seed(options.seed);
   const auto task = load_task(resume ? resumed_job(job, *resume) : job, stage);
+  if (!std::filesystem::is_regular_file(job.train_file)) {
+    add_piped_records(recipe, lengths_of(*task), resume ? &resume->recipe : nullptr);
+  }
   const nlohmann::json results = fit({*task, !job.validation_file.empty(), stage, options, recipe,
                                       resume, id, folder ? &*folder : nullptr});
   if (folder && !results.is_null()) out << results.dump() << '\n';

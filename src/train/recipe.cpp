@@ -133,7 +133,7 @@ std::string difference_in(const std::string& flag, const Recipe& saved, const Re
   if (!saved.checksums.contains(flag) || !present.checksums.contains(flag)) return "";
   if (saved.checksums[flag].is_null() || present.checksums[flag].is_null()) {
     log(LogLevel::warning,
-        std::format("{} is or was a pipe, so its records cannot be compared with the run's", flag));
+        std::format("{} is or was a pipe, so its bytes cannot be compared with the run's", flag));
     return "";
   }
   if (saved.checksums[flag] == present.checksums[flag]) return "";
@@ -186,6 +186,15 @@ Recipe make_recipe(const tasks::Options& job, const RunOptions& run, const Train
   add_input("--validation_file", job.validation_file, recipe);
   add_input("--corpus_file", job.corpus_file, recipe);
   return recipe;
+}
+
+void add_piped_records(Recipe& recipe, std::span<const int64_t> lengths, const Recipe* saved) {
+  const std::string checksum = checksum_of_bytes(json(lengths).dump());
+  recipe.checksums["lengths"] = checksum;
+  if (saved == nullptr || saved->checksums.value("lengths", checksum) == checksum) return;
+  fail(
+      "--train_file does not hold the records that the run had. Pass those, or start a new run "
+      "from its weights with --model_name_or_path");
 }
 
 Recipe with_inherited(Recipe saved, const tasks::Settings& trained, const Recipe& present) {

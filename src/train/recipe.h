@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -15,7 +17,7 @@ namespace mezzo::train {
 struct Recipe {
   // By flag, with "precision" and "processes". Of the task's flags, those that were passed.
   nlohmann::json settings;
-  // Of the input files, by flag. Null for a pipe.
+  // Of the input files, by flag. Null for a pipe, for which add_piped_records has a stand-in.
   nlohmann::json checksums;
   // The device, threads and kernels. These change only the rounding.
   std::string running_in;
@@ -35,6 +37,10 @@ struct Platform {
 // Reads each input file.
 Recipe make_recipe(const tasks::Options& job, const RunOptions& run, const TrainOptions& options,
                    const Platform& platform);
+
+// A pipe is read only once, by the task. So if the training file is one, the `lengths` of its
+// records stand in for it. Throws InputError if `saved`, which may be null, had others.
+void add_piped_records(Recipe& recipe, std::span<const int64_t> lengths, const Recipe* saved);
 
 // A resume takes the task's flags that it leaves out from the checkpoint, whose settings are
 // `trained`. This gives `saved` a value for just those that `present` has.

@@ -55,9 +55,9 @@ Resume open_checkpoint(const TrainOptions& options, const Recipe& present) {
   resume.run = verify_checkpoint(resume.checkpoint).run;
   resume.evaluations = io::read_file(resume.state(kEvalMetricsFile));
   const auto trained = tasks::load_settings(io::ModelSource(resume.checkpoint));
-  const Recipe saved = with_inherited(io::read_json_object(resume.state(kRecipeFile)),
-                                      trained.value_or(tasks::Settings()), present);
-  check_continues(saved, present, !resume.evaluations.empty(), resume.checkpoint);
+  resume.recipe = with_inherited(io::read_json_object(resume.state(kRecipeFile)),
+                                 trained.value_or(tasks::Settings()), present);
+  check_continues(resume.recipe, present, !resume.evaluations.empty(), resume.checkpoint);
   return resume;
 }
 

@@ -20,6 +20,7 @@ struct Resume {
   std::filesystem::path checkpoint;
   std::string run;
   std::string evaluations;  // The lines of eval_metrics.jsonl.
+  Recipe recipe;
 
   std::filesystem::path state(std::string_view file) const {
     return checkpoint / kStateFolder / file;

@@ -223,6 +223,17 @@ TEST_F(Resume, NamesOtherDataOrSettings) {
       HasSubstr("may now round differently"));
 }
 
+TEST_F(Resume, ComparesTheRecordsOfAPipe) {
+  const auto from_pipe = [&](const std::string& flags) {
+    return run(kTrain + flags + " --train_file /dev/stdin --max_steps 1",
+               R"(sh -c 'cat train.csv | "$0" "$@"')");
+  };
+  EXPECT_EQ(from_pipe("").status, 0);
+  EXPECT_EQ(from_pipe(kLatest).status, 0);
+  write("train.csv", read("train.csv") + "a,early\n");
+  EXPECT_THAT(from_pipe(kLatest).err, HasSubstr("does not hold the records that the run had"));
+}
+
 TEST_F(Resume, NamesADamagedOrMissingCheckpoint) {
   train("--max_steps 2 --save_steps 1");
   fs::copy(path() / "out/checkpoint-2", path() / "copy", fs::copy_options::recursive);
