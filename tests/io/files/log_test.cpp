@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "core/fail.h"
 #include "io/files/helpers.h"
 #include "support/log_capture.h"
 
@@ -15,6 +16,10 @@ TEST(Log, ShowsControlCodesAndStrayBytesAsText) {
       R"(\x1b[2J\x0d\n\t\x7f \u009b\u202e\u202c \x9b\xe9 да 日本 🙂 C:\x \xe6\x97)";
   EXPECT_EQ(capture.text(), shown + '\n');
   EXPECT_EQ(safe_to_print(shown), shown);
+}
+
+TEST(Log, SoDoesAnError) {
+  EXPECT_THAT([] { fail("the label '{}'", "\x1b[2J"); }, test::fails_with(R"('\x1b[2J')"));
 }
 
 TEST(Log, HidesPasswords) {
