@@ -49,9 +49,7 @@ void declare_hub(FlagSet& flags, io::HubChoices& hub) {
 void declare_files(FlagSet& flags, Command& command) {
   const bool training = command.takes_training_flags();
   tasks::Options& job = command.job;
-  flags.text({"--task", "TASK",
-              training ? "The job, such as classification (required)"
-                       : "The job, if the model's folder does not tell"},
+  flags.text({"--task", "TASK", "The job, such as classification, if the model does not settle it"},
              job.settings.task);
   if (training) {
     flags.text({"--train_file", "FILE", "CSV, TSV, JSON or JSON Lines", "", true}, job.train_file);
@@ -254,7 +252,7 @@ void declare_task(FlagSet& flags, Command& command) {
   flags.begin_group(kTaskGroup);
   tasks::Options& job = command.job;
   flags.number<int64_t>("--max_seq_length", job.settings.max_seq_length, kCount,
-                        "Default: 512 or the model's limit");
+                        "Default: the tokenizer's model_max_length, or 512");
   TextColumns& columns = job.settings.columns;
   flags.text({"--text_column_name", "COLUMN", "A name, or a position from 1"}, columns.text);
   flags.text({"--text_pair_column_name", "COLUMN", "The second text of a pair, or none"},

@@ -17,6 +17,7 @@
 #include "mezzo/core/errors.h"
 #include "mezzo/io/tokenizer.h"
 #include "report/report.h"
+#include "tasks/registry.h"
 #include "train/check.h"
 #include "train/inference.h"
 #include "train/machine.h"
@@ -36,22 +37,24 @@ std::vector<int64_t> lengths_of(const tasks::Task& task) {
 
 }  // namespace
 
-void run_train(const tasks::Options& job, const RunOptions& run, const TrainOptions& options,
+void run_train(tasks::Options job, const RunOptions& run, const TrainOptions& options,
                const std::shared_ptr<Communicator>& job_processes, std::ostream& out) {
   std::optional<OutputFolder> folder;
   if (Processes(job_processes).rank() == 0) {
     folder.emplace(options.output_dir, options.overwrite_output_dir);
   }
   const Stage stage = set_stage(run, job_processes);
+  const std::filesystem::path checkpoint = options.resumes() ? chosen_checkpoint(options) : "";
+  job.settings.task = tasks::task_of(options.resumes() ? resumed_job(job, checkpoint) : job);
   Recipe recipe = make_recipe(job, run, options,
                               {to_string(stage.precision), to_string(stage.eval_precision()),
                                stage.processes.size(), stage.description});
   std::optional<Resume> resume;
-  if (options.resumes()) resume = open_checkpoint(options, recipe);
+  if (options.resumes()) resume = open_checkpoint(checkpoint, recipe);
   const std::string id = resume ? resume->run : new_run_id();
-  if (folder) folder->claim(id, resume ? resume->checkpoint : "");
+  if (folder) folder->claim(id, checkpoint);
   at::manual_seed(options.seed);
-  const auto task = load_task(resume ? resumed_job(job, *resume) : job, stage);
+  const auto task = load_task(resume ? resumed_job(job, checkpoint) : job, stage);
   if (!std::filesystem::is_regular_file(job.train_file)) {
     add_piped_records(recipe, lengths_of(*task), resume ? &resume->recipe : nullptr);
   }

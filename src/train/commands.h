@@ -16,7 +16,7 @@ class Communicator;
 // for a process on its own. Of several, only rank 0 writes files or results.
 namespace mezzo::train {
 
-void run_train(const tasks::Options& job, const RunOptions& run, const TrainOptions& options,
+void run_train(tasks::Options job, const RunOptions& run, const TrainOptions& options,
                const std::shared_ptr<Communicator>& job_processes, std::ostream& out);
 void run_evaluate(const tasks::Options& job, const RunOptions& run,
                   const std::shared_ptr<Communicator>& job_processes, std::ostream& out);

@@ -153,9 +153,11 @@ void predict(tasks::Task& task, const Stage& stage, std::ostream& out) {
       std::ranges::move(batch, std::back_inserter(held));
     }
   };
-  pass.each_batch(
-      "records", task.size(tasks::Split::test), [&](Rows rows) { batch = task.predict(rows); },
-      deliver);
+  const auto run = [&](Rows rows) {
+    batch = task.predict(rows);
+    for (size_t i = 0; i < rows.size(); ++i) batch[i] = task.notes().identify(rows[i], batch[i]);
+  };
+  pass.each_batch("records", task.size(tasks::Split::test), run, deliver);
   held = processes.gather(std::move(held));
   if (processes.rank() == 0) write(held);
 }

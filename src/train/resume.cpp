@@ -35,6 +35,8 @@ fs::path latest_checkpoint(const fs::path& output_dir) {
        output_dir.string(), run.empty() ? "" : " of its last run");
 }
 
+}  // namespace
+
 fs::path chosen_checkpoint(const TrainOptions& options) {
   if (options.resume_from_latest) return latest_checkpoint(options.output_dir);
   const fs::path& folder = options.resume_from;
@@ -48,10 +50,8 @@ fs::path chosen_checkpoint(const TrainOptions& options) {
   return folder;
 }
 
-}  // namespace
-
-Resume open_checkpoint(const TrainOptions& options, const Recipe& present) {
-  Resume resume{.checkpoint = chosen_checkpoint(options)};
+Resume open_checkpoint(const fs::path& checkpoint, const Recipe& present) {
+  Resume resume{.checkpoint = checkpoint};
   resume.run = verify_checkpoint(resume.checkpoint).run;
   resume.evaluations = io::read_file(resume.state(kEvalMetricsFile));
   const auto trained = tasks::load_settings(io::ModelSource(resume.checkpoint));
@@ -61,8 +61,8 @@ Resume open_checkpoint(const TrainOptions& options, const Recipe& present) {
   return resume;
 }
 
-tasks::Options resumed_job(tasks::Options job, const Resume& resume) {
-  job.model = resume.checkpoint;
+tasks::Options resumed_job(tasks::Options job, const fs::path& checkpoint) {
+  job.model = checkpoint;
   job.resuming = true;
   job.config_name.clear();
   job.tokenizer_name.clear();

@@ -27,11 +27,13 @@ struct Resume {
   }
 };
 
-// The one that `options` asks for. Throws InputError if it is missing or damaged, or if `present`
-// cannot go on from it.
-Resume open_checkpoint(const TrainOptions& options, const Recipe& present);
+// The one that `options` asks for. Throws InputError if there is none.
+std::filesystem::path chosen_checkpoint(const TrainOptions& options);
+
+// Throws InputError if it is damaged, or if `present` cannot go on from it.
+Resume open_checkpoint(const std::filesystem::path& checkpoint, const Recipe& present);
 
 // The same job with the checkpoint's model and tokenizer.
-tasks::Options resumed_job(tasks::Options job, const Resume& resume);
+tasks::Options resumed_job(tasks::Options job, const std::filesystem::path& checkpoint);
 
 }  // namespace mezzo::train

@@ -3,6 +3,7 @@
 #include <ATen/Parallel.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cstdlib>
 #include <format>
 #include <utility>
@@ -76,7 +77,10 @@ Stage set_stage(const RunOptions& options, const std::shared_ptr<Communicator>& 
   const Precision precision = choose_precision(options, gpu);
   require_alike(processes, precision, gpu.has_value());
   if (gpu) require_own_gpu(processes, *gpu);
-  if (gpu && !processes.alone()) processes = Processes(with_nccl(job_processes, gpu->device));
+  if (gpu && !processes.alone()) {
+    const std::chrono::seconds timeout(options.gpu_timeout_seconds);
+    processes = Processes(with_nccl(job_processes, gpu->device, timeout));
+  }
   return {options, precision, gpu, std::move(processes), describe_run(precision, options, gpu)};
 }
 

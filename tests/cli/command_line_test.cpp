@@ -171,7 +171,7 @@ TEST(CommandLine, TakesAliases) {
           "--num_beams 2 --generation-num-beams 3 --generation_max_length 4 --q_max_len 5 "
           "--p_max_len 6 --train_n_passages 7")
           .job.settings;
-  EXPECT_THAT((std::vector{s.num_beams, s.val_max_target_length, s.query_max_len, s.passage_max_len,
+  EXPECT_THAT((std::vector{s.num_beams, s.generation_max_length, s.query_max_len, s.passage_max_len,
                            s.train_group_size}),
               ElementsAre(3, 4, 5, 6, 7));
 }

@@ -32,8 +32,6 @@ TEST_F(Failure, BadFlags) {
   expect_refusal("--num_beams 4", "--num_beams is not a flag of --task classification");
   expect_refusal("--max_seq_length 81", "at most 80");
   expect_refusal("--max_seq_length 1", "--max_seq_length");
-  expect_exit(2, "train --model_name_or_path model --train_file train.csv --output_dir out",
-              "Pass --task classification");
   expect_exit(2, "info", "MEZZO_ISA", "MEZZO_ISA=abacus");
   expect_exit(2, kTrain, "MEZZO_MATMUL", "MEZZO_MATMUL=abacus");
 }

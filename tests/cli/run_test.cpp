@@ -154,8 +154,9 @@ TEST_F(Run, AFolderRemembersItsColumnsAndLength) {
                                         "--per_device_eval_batch_size 1")
                                     .out);
   ASSERT_EQ(lines.size(), 3);
-  EXPECT_EQ(lines[0], lines[1]);
-  EXPECT_NE(lines[0], lines[2]);
+  EXPECT_EQ(lines[0]["logits"], lines[1]["logits"]);
+  EXPECT_NE(lines[0]["logits"], lines[2]["logits"]);
+  EXPECT_EQ(lines[2]["line"], 4);
 }
 
 TEST_F(Run, KeepsACheckpointsOrderOfTheSameLabels) {
