@@ -77,8 +77,11 @@ class Search {
 
   TextSoFar text(int64_t hypothesis) const {
     const TokenIds& tokens = running_[hypothesis].tokens;
-    return {*source_, tokens, settings_->end_tokens,
-            std::ssize(tokens) == settings_->max_new_tokens};
+    return {.source = *source_,
+            .tokens = tokens,
+            .end_tokens = settings_->end_tokens,
+            .next_is_last = std::ssize(tokens) == settings_->max_new_tokens,
+            .is_best_beam = hypothesis == 0};
   }
 
   std::vector<int32_t> best() const {

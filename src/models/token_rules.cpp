@@ -64,7 +64,8 @@ void apply_rules(const TokenRules& rules, const TextSoFar& text, std::span<float
   for (const auto& [sequence, bias] : rules.sequence_bias) {
     if (is_biased_next(text.tokens, sequence)) scores[sequence.back()] += bias;
   }
-  penalize(text.source, 1 / rules.encoder_repetition_penalty, scores);
+  // Transformers gathers this one's scores with a single row of ids, whatever the number of beams.
+  if (text.is_best_beam) penalize(text.source, 1 / rules.encoder_repetition_penalty, scores);
   penalize(text.tokens, rules.repetition_penalty, scores);
   ban_ngrams(text.tokens, text.tokens, rules.no_repeat_ngram_size, scores);
   ban_ngrams(text.source, text.tokens, rules.encoder_no_repeat_ngram_size, scores);

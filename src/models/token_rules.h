@@ -42,6 +42,7 @@ struct TextSoFar {
   std::span<const int64_t> tokens;  // The start token, then those written.
   std::span<const int64_t> end_tokens;
   bool next_is_last;
+  bool is_best_beam;
 };
 
 // `scores` has one for each token of the vocabulary. A token that is ruled out gets -infinity.
