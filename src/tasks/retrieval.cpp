@@ -95,7 +95,8 @@ class Retrieval final : public Task {
   Retrieval(const Options& options, const RetrievalFiles& files)
       : tokenizer_(Tokenizer::from_pretrained(options.model)),
         model_(Retriever::from_pretrained(options.model, retriever_options(options))),
-        settings_(settings_of(*model_, options.settings)) {
+        settings_(settings_of(*model_, options.settings)),
+        has_trained_(options.resuming) {
     check_vocabulary(options.model, tokenizer_.vocab_size(), model_->encoder().vocab_size());
     if (model_->set_options().do_lower_case) tokenizer_ = tokenizer_.lowering();
     if (!files.queries.empty()) settings_.columns = files.queries.begin()->second.records.columns;
@@ -127,11 +128,7 @@ class Retrieval final : public Task {
   int64_t backward(Rows rows, const Training& training) override {
     const uint64_t epoch_seed = random_for_row(training.seed, training.epoch, 0)();
     const RetrievalBatch batch = input_.sets.at(Split::train).batch(rows, epoch_seed);
-    if (!std::exchange(has_trained_, true) && batch.relevant.all().item<bool>()) {
-      log(LogLevel::warning,
-          "the first batch has no negatives, so it teaches nothing. Add hard negatives, or raise "
-          "--per_device_train_batch_size; accumulated batches do not see each other's passages");
-    }
+    if (!std::exchange(has_trained_, true)) require_negatives(std::ssize(rows));
     std::optional<GradientCache> cache;
     if (settings_.grad_cache) {
       cache = {.queries = settings_.gc_q_chunk_size, .passages = settings_.gc_p_chunk_size};
@@ -215,6 +212,21 @@ class Retrieval final : public Task {
     }
   }
 
+  // Without any, the loss is 0 and the run would learn nothing.
+  void require_negatives(int64_t batch_size) const {
+    for (int64_t row = 0; row < size(Split::train); ++row) {
+      std::vector<int64_t> rows{row};
+      if (batch_size > 1) rows.push_back(0);
+      if (!input_.sets.at(Split::train).batch(rows).relevant.all().item<bool>()) return;
+    }
+    fail(
+        "no batch of {} has a negative passage, so the run would learn nothing. Add hard "
+        "negatives, "
+        "or raise --per_device_train_batch_size; accumulated batches do not see each other's "
+        "passages",
+        batch_size);
+  }
+
   at::Tensor embed(const Batch& batch, int64_t prefix_length) {
     return require_finite(model_->forward(batch, prefix_length));
   }
@@ -256,7 +268,7 @@ class Retrieval final : public Task {
   RetrievalInput input_;
   at::Tensor corpus_embeddings_;  // Only in prediction.
   int64_t test_prefix_length_ = 0;
-  bool has_trained_ = false;
+  bool has_trained_;
 };
 
 std::unique_ptr<Task> make_retrieval(const Options& options,

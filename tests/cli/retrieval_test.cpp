@@ -116,6 +116,14 @@ TEST_F(Retrieval, ScoresAPlainEncoderAsItsEmbeddingsDo) {
   EXPECT_NEAR(results["eval_loss"].get<double>(), loss / kTopics, 1e-5);
 }
 
+TEST_F(Retrieval, StopsIfNoBatchHasANegative) {
+  write("pairs.csv", "query,passage\na,z\nb,y\n");
+  const Outcome outcome = run(std::string("train --train_file pairs.csv --output_dir out") +
+                              kRetrieve + "--per_device_train_batch_size 1");
+  EXPECT_EQ(outcome.status, 2);
+  EXPECT_THAT(outcome.err, HasSubstr("raise --per_device_train_batch_size"));
+}
+
 TEST_F(Retrieval, MaxSeqLengthSetsBothLengths) {
   const std::string evaluate = std::string("evaluate --validation_file queries.jsonl") + kRetrieve;
   EXPECT_THAT(succeed(evaluate + "--max_seq_length 4").err,
