@@ -86,13 +86,17 @@ Verdict judge_top_row(const Row& row, Rows below, const TableHints& hints) {
   bool above_numbers = false;
   bool above_classes = false;
   bool above_phrases = false;
+  bool word_above_phrases = false;
   for (size_t i = 0; i < row.filled_width(); ++i) {
     const std::string& cell = row.cells[i];
     const ColumnProfile column = profile_of(below, i);
     names = names && cell.size() <= kMaxNameBytes && !is_numeric(cell) &&
             cell.find(',') == std::string::npos;
-    single_words =
-        single_words && names && !is_phrase(cell) && cell.find_first_of(".!?") == std::string::npos;
+    const bool is_word =
+        names && !is_phrase(cell) && cell.find_first_of(".!?") == std::string::npos;
+    single_words = single_words && is_word;
+    word_above_phrases =
+        word_above_phrases || (is_word && !cell.empty() && column.mostly_phrases());
     above_numbers = above_numbers || (column.numeric() && !cell.empty());
     above_classes = above_classes || column.holds_classes();
     above_phrases = above_phrases || column.mostly_phrases();
@@ -107,7 +111,7 @@ Verdict judge_top_row(const Row& row, Rows below, const TableHints& hints) {
     return names && std::ranges::all_of(row.cells, fits) ? Verdict::known_names : Verdict::doubt;
   }
   if (single_words && above_numbers) return Verdict::unlike_the_rest;
-  const bool odd = above_numbers || (above_phrases && (above_classes || single_words));
+  const bool odd = above_numbers || word_above_phrases || (above_phrases && above_classes);
   return names && odd ? Verdict::doubt : Verdict::record;
 }
 
