@@ -99,11 +99,18 @@ std::string quoted_list(const NameList& labels) {
 
 [[noreturn]] void refuse_numbers(const Options& options, const FileLabels& labels,
                                  const NameList& names, std::string_view otherwise = "") {
+  // Most numbered tags are in the order of this data set, and many of its models are not.
+  const NameList conll{"O",     "B-PER", "I-PER",  "B-ORG", "I-ORG",
+                       "B-LOC", "I-LOC", "B-MISC", "I-MISC"};
+  const std::string usual = names != conll && std::ranges::is_permutation(names, conll)
+                                ? class_names_flag(conll) + " for the Hub's conll2003, or "
+                                : "";
   fail(
       "{}: the labels are numbers, and {} has names for its classes, which data sets number in "
-      "different orders. Pass --class_names with those names in this file's order. {}Only if the "
-      "file numbers them as the model does, that is {}",
-      labels.place_of(labels.sorted().front()), options.model, otherwise, class_names_flag(names));
+      "different orders. {}List those names in this file's order: {}only if it numbers them as "
+      "the model does, {}",
+      labels.place_of(labels.sorted().front()), options.model, otherwise, usual,
+      class_names_flag(names));
 }
 
 }  // namespace
@@ -139,7 +146,7 @@ Classes Classes::to_train(const Options& options, const ModelClasses& checkpoint
           !entity_types(checkpoint.names).empty() &&
           count_numbered(classes.numbering_, labels) == std::ssize(labels)) {
         refuse_numbers(options, training, checkpoint.names,
-                       "To train on the bare numbers, pass --new_head instead. ");
+                       "To train on the bare numbers, pass --new_head. ");
       }
       classes.numbering_.clear();
       classes.names_ = in_order_of(checkpoint.names, labels);

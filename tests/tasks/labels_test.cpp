@@ -196,6 +196,10 @@ TEST(Classes, NumbersTakeNoNamesInAnUnknownOrder) {
   const ModelClasses tagger{.names = {"O", "B-X", "B-Y"}};
   EXPECT_THAT(trained(tags_of({"0", "2"}), to_train(), tagger), EndsWith("O,B-X,B-Y"));
   EXPECT_EQ(trained(tags_of({"0", "5"}), to_train(), tagger), "0=0:0 5=1:5");
+  const ModelClasses sorted{
+      {"B-LOC", "B-MISC", "B-ORG", "B-PER", "I-LOC", "I-MISC", "I-ORG", "I-PER", "O"}};
+  EXPECT_THAT(evaluated(sorted, tags_of({"0"})),
+              HasSubstr("--class_names O,B-PER,I-PER,B-ORG,I-ORG,B-LOC,I-LOC,B-MISC,I-MISC for"));
   Options options = to_train();
   options.resuming = true;
   EXPECT_EQ(trained(tags_of({"0", "2"}), options, tagger), "0=0:O 2=2:B-Y");
