@@ -118,7 +118,8 @@ TEST_F(Sequences, HierarchicalCountsAndRemembersItsTruncation) {
                                         "first 2, and 1 cut to 4 tokens"));
     EXPECT_EQ(read_json("out/train_results.json")["truncated_samples"], 2);
     EXPECT_EQ(json_lines(read("out/metrics.jsonl")).back()["tokens"], 3 * 7 + 2);
-    const auto lines = predict("documents.jsonl --per_device_eval_batch_size 1");
+    auto lines = predict("documents.jsonl --per_device_eval_batch_size 1");
+    for (json& line : lines) line.erase("line");
     ASSERT_EQ(lines.size(), 4);
     EXPECT_EQ(lines[0], lines[1]);
     EXPECT_EQ(lines[0], lines[2]);
