@@ -16,14 +16,13 @@ mezzo_add_component(
           table.cpp
           table_layout.cpp
           tagged_sentences.cpp
-          text_file.cpp
           translations.cpp
           unlabelled.cpp
           written_list.cpp
   # These loop over every byte.
   HOT_SOURCES column_profile.cpp
-              record_meter.cpp
               row_splitter.cpp
               string_utils.cpp
+              text_file.cpp
   USES files log
   LIBRARIES Iconv::Iconv nlohmann_json::nlohmann_json mezzo_utf8proc)
