@@ -157,6 +157,7 @@ std::string overview() {
 
 Command parse_command_line(std::span<const std::string> words) {
   std::vector<std::string> names;
+  names.reserve(kVerbs.size());
   for (const VerbInfo& verb : kVerbs) names.emplace_back(verb.name);
   if (words.empty()) fail("a verb is missing: one of {}. See 'mezzo --help'", join(names));
   const std::string& first = words.front();

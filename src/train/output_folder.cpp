@@ -65,12 +65,13 @@ OutputFolder::OutputFolder(fs::path path, bool overwrite)
   if (fs::exists(path_, error)) lock();
 }
 
-void OutputFolder::lock() {
+const io::FolderLock& OutputFolder::lock() {
   if (!lock_) lock_ = io::FolderLock::try_to_take(path_);
   if (!lock_) {
     fail("another run is writing to {}. Wait for it, or choose another --output_dir",
          path_.string());
   }
+  return *lock_;
 }
 
 void OutputFolder::claim(std::string run, fs::path resumed) {
@@ -180,7 +181,10 @@ void OutputFolder::open() {
   const auto is_in_folder = [&](std::string_view name) { return is_there(path_ / name); };
   keeps_old_record_ =
       overwrite_ && last_run() != run_ && std::ranges::any_of(kRecordFiles, is_in_folder);
-  if (!keeps_old_record_) return replace_record();
+  if (!keeps_old_record_) {
+    replace_record();
+    return;
+  }
   io::create_folder(waiting);
   log(LogLevel::info, std::format("until this run saves a checkpoint or its model, its logs and "
                                   "report are in {}",
@@ -214,7 +218,7 @@ void OutputFolder::take_over() {
 
 void OutputFolder::save_model(const io::FolderWriter& write) {
   open();
-  io::save_files(lock_.value(), io::Part::both, [&](const fs::path& staging) {
+  io::save_files(lock(), io::Part::both, [&](const fs::path& staging) {
     write(staging);
     for (const std::string& name : io::list_files(staging)) {
       written_[name].insert(checksum_of(staging / name));

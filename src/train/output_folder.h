@@ -48,7 +48,7 @@ class OutputFolder {
   // By file, each checksum that the run has given it or was about to.
   using Checksums = std::map<std::string, std::set<std::string>>;
 
-  void lock();
+  const io::FolderLock& lock();
   std::vector<std::string> model_files() const;
   std::string last_run() const;
   Checksums files_of_run() const;

@@ -27,7 +27,8 @@ namespace {
 int changes_left = -1;  // Negative outside the process that is to be killed.
 
 void count_change() {
-  if (changes_left >= 0 && changes_left-- == 0) std::raise(SIGKILL);
+  if (changes_left == 0) std::raise(SIGKILL);
+  if (changes_left > 0) --changes_left;
 }
 
 }  // namespace
