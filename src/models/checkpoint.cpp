@@ -85,10 +85,7 @@ at::Tensor read_weight(const io::WeightFiles& files, const std::string& name) {
 }
 
 Checkpoint::Checkpoint(const std::string& name_or_path)
-    : source_(name_or_path), config_(Config::read(source_.require("config.json"))) {
-  // The first names classes in the checkpoint's own Python, and the second other configs.
-  config_.require_off({"auto_map", "configuration_files"});
-}
+    : source_(name_or_path), config_(Config::read(source_.require("config.json"))) {}
 
 const io::WeightFiles& Checkpoint::files() {
   if (files_) return *files_;

@@ -10,6 +10,8 @@ namespace mezzo {
 const Family& family_of(const Config& config) {
   static const std::array families{bert_family(), mobilebert_family(), funnel_family(), t5_family(),
                                    mt5_family()};
+  // These point to the checkpoint's own Python classes, and to other configs.
+  config.require_off({"auto_map", "configuration_files"});
   // The first BERT checkpoints predate this key.
   const std::string model_type = config.text("model_type", "bert");
   std::vector<std::string_view> known;

@@ -35,16 +35,27 @@ Job named_job(std::string_view name) {
   fail("this version of Mezzo does not have the task '{}'. Pass {}", name, choices());
 }
 
-// Empty if the model leaves a doubt. Modules come before the head, which sentence-transformers
-// often leaves in config.json.
-std::string task_of_model(const io::ModelSource& model) {
-  if (const std::optional<Settings> trained = load_settings(model)) return trained->task;
-  if (is_sentence_model(model)) return retrieval().name;
+// Empty if config.json names no head that Mezzo has.
+std::string task_of_head(const io::ModelSource& model) {
   const Config config = Config::read(model.require("config.json"));
   for (const Job& job : jobs()) {
     if (job.recognises != nullptr && job.recognises(config)) return job.name;
   }
   return "";
+}
+
+// Modules come before the head, which sentence-transformers may leave in config.json.
+std::string task_of_model(const io::ModelSource& model) {
+  if (const std::optional<Settings> trained = load_settings(model)) return trained->task;
+  std::string by_head = task_of_head(model);
+  try {
+    model.find("modules.json");
+  } catch (const InputError&) {
+    // Offline, the cache may not know. A head that was trained for a task settles it then.
+    if (by_head.empty() || by_head == mlm().name) throw;
+    return by_head;
+  }
+  return is_sentence_model(model) ? retrieval().name : by_head;
 }
 
 std::optional<Settings> settings_to_train_on(const Job& job, const Options& options) {

@@ -50,8 +50,7 @@ struct Settings {
   int64_t generation_max_length = 0;  // 0 follows the model, or else the target's length.
   int64_t num_beams = 1;
   std::string generation_config;
-  // The first release saved the length and the beams in mezzo.json alone, whatever config.json
-  // said.
+  // For the length and the beams, in a folder of the first release.
   bool overrules_generation_config = false;
 
   double mlm_probability = 0.15;

@@ -11,6 +11,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/fail.h"
+#include "io/files/first_release.h"
 #include "io/files/json_file.h"
 
 namespace mezzo::tasks {
@@ -46,8 +47,6 @@ class SettingsReader {
     return value.get<Value>();
   }
 
-  bool has(const std::string& key) const { return json_.contains(key); }
-
   // `target` holds the default, which may be a 0 that means unset.
   template <class Value>
   void read(const std::string& key, Value& target, double largest = 1e9) const {
@@ -63,7 +62,8 @@ class SettingsReader {
 
 void save_settings(const std::filesystem::path& folder, const Settings& settings,
                    const FlagNames& flags) {
-  nlohmann::json json{{"format_version", kFormatVersion}, {"task", settings.task}};
+  nlohmann::json json{
+      {"format_version", kFormatVersion}, {"task", settings.task}, {io::kFilesAgreeKey, true}};
   if (settings.max_seq_length > 0) json["max_seq_length"] = settings.max_seq_length;
   if (!settings.columns.text.empty()) {
     json["text_column"] = settings.columns.text;
@@ -97,7 +97,7 @@ std::optional<Settings> load_settings(const io::ModelSource& model) {
     std::visit([&](auto member) { file.read(setting.key(), settings.*member, setting.largest); },
                setting.member);
   }
-  if (settings.task == "seq2seq" && !file.has("generation_max_length")) {
+  if (settings.task == "seq2seq" && io::is_from_first_release(model)) {
     settings.overrules_generation_config = true;
     settings.generation_max_length = settings.val_max_target_length > 0
                                          ? settings.val_max_target_length

@@ -78,12 +78,9 @@ Tokenizer::Impl::Impl(const std::string& name_or_path) : files(name_or_path) {
                                        : load_wordpiece(files, config, pipeline);
   model = std::move(spec.model);
   frame = std::move(spec.frame);
-  config.read([&](const nlohmann::json& settings) {
-    max_length = tokenizers::read_model_max_length(settings, config.origin());
-    const bool by_default = files.tokenizer_class() != "DistilBertTokenizer";
-    if (!tokenizers::takes_type_ids(settings, config.origin()).value_or(by_default)) {
-      frame.start_type = frame.pair_type = 0;
-    }
+  if (!files.has_type_ids()) frame.start_type = frame.pair_type = 0;
+  max_length = config.read([&](const nlohmann::json& settings) {
+    return tokenizers::read_model_max_length(settings, config.origin());
   });
   special = {.before = std::ssize(frame.start),
              .after = std::ssize(frame.end),

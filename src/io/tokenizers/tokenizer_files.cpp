@@ -7,10 +7,12 @@
 #include "core/fail.h"
 #include "io/files/damage.h"
 #include "io/files/file.h"
+#include "io/files/first_release.h"
 #include "io/files/json_file.h"
 #include "io/files/model_folder.h"
 #include "io/files/model_source.h"
 #include "io/limits.h"
+#include "io/tokenizers/model_inputs.h"
 
 namespace mezzo::tokenizers {
 namespace {
@@ -82,8 +84,14 @@ TokenizerFiles::TokenizerFiles(const std::string& name_or_path) : source_(name_o
          kImplemented);
   }
   kind_ = known->kind;
-  // Funnel was trained with type ids, which Transformers 5 gives only if they are listed.
-  if (kind_ == TokenizerKind::funnel && !config.contains("model_input_names")) {
+
+  // Transformers 5 gives Funnel its type ids only if they are listed. The first release trained
+  // with them whatever the list said.
+  const std::optional<bool> listed = takes_type_ids(config, origin(kTokenizerConfig));
+  has_type_ids_ = listed.value_or(class_ != "DistilBertTokenizer");
+  if ((kind_ == TokenizerKind::funnel && !listed) ||
+      (kind_ != TokenizerKind::t5 && !has_type_ids_ && io::is_from_first_release(source))) {
+    has_type_ids_ = true;
     set("model_input_names", json::array({"input_ids", "token_type_ids", "attention_mask"}));
   }
 }

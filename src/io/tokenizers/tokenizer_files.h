@@ -28,6 +28,8 @@ class TokenizerFiles {
   // Transformers' class for these files, without "Fast", such as "BertTokenizer".
   const std::string& tokenizer_class() const { return class_; }
   TokenizerKind kind() const { return kind_; }
+  // Whether the model is given those that this kind of tokenizer makes.
+  bool has_type_ids() const { return has_type_ids_; }
   // tokenizer.json if it exists, or else `fallback`. Throws InputError if neither does.
   std::string_view vocabulary_file(std::string_view fallback) const;
 
@@ -48,6 +50,7 @@ class TokenizerFiles {
   std::string source_;
   std::string class_;
   TokenizerKind kind_ = TokenizerKind::bert;
+  bool has_type_ids_ = true;
   std::map<std::string_view, std::string> contents_;  // The keys are the constants above.
 };
 

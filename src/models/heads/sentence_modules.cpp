@@ -10,6 +10,7 @@
 #include "core/describe.h"
 #include "core/fail.h"
 #include "io/files/file.h"
+#include "io/files/first_release.h"
 #include "io/files/json_file.h"
 #include "io/tokenizers/model_inputs.h"
 #include "mezzo/io/tensor_file.h"
@@ -220,13 +221,10 @@ void read_model_settings(const io::ModelSource& source, const RetrieverOptions& 
   model.similarity = similarity == "dot" ? Similarity::dot : Similarity::cosine;
 }
 
-// The first release saved how it had trained a retriever in mezzo.json alone, and left the files of
-// sentence-transformers incomplete.
 std::optional<SentenceModel> read_first_release(const io::ModelSource& source) {
-  const Config config = read_if_present(source, "mezzo.json");
-  if (config.at("task") != "retrieval" || !config.at("similarity_fn_name").is_null()) {
-    return std::nullopt;
-  }
+  if (!io::is_from_first_release(source)) return std::nullopt;
+  const Config config = Config::read(source.require("mezzo.json"));
+  if (config.at("task") != "retrieval") return std::nullopt;
   SentenceModel model;
   if (config.choice("pooling", {"cls", "mean"}) == "mean") model.pooling = Pooling::mean;
   model.normalize = config.flag("normalize", false);

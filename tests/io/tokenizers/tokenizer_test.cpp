@@ -192,6 +192,9 @@ TEST(Tokenizer, GivesTypeIdsOnlyToAModelThatTakesThem) {
   EXPECT_THAT(types("{}"), ElementsAre(0, 0, 0, 1, 1));
   EXPECT_THAT(types(R"({"model_input_names": ["input_ids", "attention_mask"]})"), IsEmpty());
   EXPECT_THAT(types(R"({"tokenizer_class": "DistilBertTokenizerFast"})"), IsEmpty());
+
+  dir.write("mezzo.json", R"({"format_version": 1, "task": "classification"})");  // Of 0.1.
+  EXPECT_THAT(types(R"({"model_input_names": ["input_ids"]})"), ElementsAre(0, 0, 0, 1, 1));
 }
 
 TEST(Tokenizer, ReadsAndSavesTheModelsLength) {
