@@ -258,4 +258,4 @@ class Retrievers(RoundTrip):
 if __name__ == "__main__":
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    unittest.main()
+    unittest.main(warnings="ignore")
