@@ -87,6 +87,7 @@ def configure(runner: Runner) -> str | None:
         "CMAKE_EXE_LINKER_FLAGS": linking,
         "CMAKE_SHARED_LINKER_FLAGS": linking,
         "CMAKE_BUILD_RPATH": PREFIX / "lib",
+        "CMAKE_INSTALL_RPATH": PREFIX / "lib",  # The command is built with this one.
         "TORCH_CUDA_ARCH_LIST": card,
         "MEZZO_CUDA_ARCHITECTURES": card.replace(".", "") + "-real",
         "MEZZO_USE_CUDA": "ON",
