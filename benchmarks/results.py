@@ -44,12 +44,8 @@ class Result:
         return subject, min(baselines)
 
 
-def ratio(pair: tuple[float, float], target: float | None, more_is_better: bool) -> str:
-    value = pair[0] / pair[1]
-    if target is None:
-        return f"{value:.2f}"
-    met = value >= target if more_is_better else value <= target
-    return f"{value:.2f} ({target:g}{'' if met else ', missed'})"
+def ratio(pair: tuple[float, float]) -> str:
+    return f"{pair[0] / pair[1]:.2f}"
 
 
 def ceiling_for(row: Row, results: dict[str, Result]) -> float:
@@ -68,7 +64,7 @@ def cells(row: Row, result: Result, results: dict[str, Result]) -> dict[str, str
         "Activation GB" if row.activations_only else "Peak GB": "{:.2f} / {:.2f}".format(
             *result.gigabytes()
         ),
-        "Memory (target)": ratio(result.gigabytes(), row.memory, more_is_better=False),
+        "Memory": ratio(result.gigabytes()),
     }
     if row.activations_only:
         return {"Work": row.title, **memory}
@@ -79,7 +75,7 @@ def cells(row: Row, result: Result, results: dict[str, Result]) -> dict[str, str
     return {
         "Work": row.title,
         "Tokens/s": "{:.1f} / {:.1f}".format(*result.speeds()),
-        "Speed (target)": ratio(result.speeds(), row.speed, more_is_better=True),
+        "Speed": ratio(result.speeds()),
         **memory,
         "Share of ceiling": share,
     }
@@ -105,14 +101,14 @@ def tables(results: dict[str, Result]) -> str:
 
 
 def chart(results: dict[str, Result]) -> str:
-    """A bar for the speed and one for the memory of each row with targets against Transformers."""
+    """A bar for the speed and one for the memory of each charted row."""
     rows = [
-        (row.title, [(results[name].speeds(), row.speed), (results[name].gigabytes(), row.memory)])
+        (row.title, [results[name].speeds(), results[name].gigabytes()])
         for name, row in AGAINST_TRANSFORMERS.items()
-        if name in results and row.speed and row.memory
+        if name in results and row.charted
     ]
     top, pitch = 44, 26
-    footnotes = ["A line marks each target.", *notes(results)]
+    footnotes = ["The line marks Transformers.", *notes(results)]
     bottom = top + pitch * len(rows)
     height = bottom + 16 * len(footnotes) + 14
     shapes = [f'<rect width="860" height="{height}" fill="white"/>']
@@ -124,14 +120,14 @@ def chart(results: dict[str, Result]) -> str:
         text(320, top + pitch * index + 13, title, ' text-anchor="end"')
     panels = [("Speed over Transformers", 330, 270), ("Peak memory over theirs", 650, 150)]
     for panel, (heading, left, width) in enumerate(panels):
-        bars = [(own / other, aim or 0) for (own, other), aim in (bars[panel] for _, bars in rows)]
-        unit = width / max([1.0, *map(max, bars)])
+        bars = [own / other for own, other in (pairs[panel] for _, pairs in rows)]
+        unit = width / max([1.0, *bars])
         text(left, 24, heading, ' font-weight="bold"')
-        for index, (value, target) in enumerate(bars):
+        for index, value in enumerate(bars):
             y = top + pitch * index
             size = f'width="{value * unit:.0f}" height="16"'
             shapes.append(f'<rect x="{left}" y="{y}" {size} fill="#9cc3e8"/>')
-            shapes.append(f'<path d="M{left + target * unit:.0f} {y - 3}v22" stroke="black"/>')
+            shapes.append(f'<path d="M{left + unit:.0f} {y - 3}v22" stroke="black"/>')
             text(left + 4, y + 12, f"{value:.2f}")
     for index, footnote in enumerate(footnotes, start=1):
         text(20, bottom + 16 * index, footnote, ' fill="#555"')

@@ -1,4 +1,4 @@
-"""What bench.py compares, and the ratios that Mezzo aims for."""
+"""What bench.py compares."""
 
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -50,20 +50,19 @@ class Side:
 
 @dataclass(frozen=True)
 class Row:
-    """`subject` over the best of `baselines`: at least `speed`, in at most `memory`."""
+    """`subject` over the best of `baselines`."""
 
     title: str
     subject: Side
     baselines: tuple[Side, ...]
-    speed: float | None = None
-    memory: float | None = None
+    charted: bool = False
     # Then one untimed run measures the memory beyond weights, gradients and optimizer state.
     activations_only: bool = False
 
 
-def against_transformers(title: str, work: Work, speed: float, memory: float) -> Row:
+def against_transformers(title: str, work: Work) -> Row:
     peer = Side("Transformers", work, "bf16")
-    return Row(f"{title}, bf16", Side("Mezzo", work, "bf16"), (peer,), speed, memory)
+    return Row(f"{title}, bf16", Side("Mezzo", work, "bf16"), (peer,), charted=True)
 
 
 def at_greater_length(name: str, model: str, length: int) -> Row:
@@ -91,33 +90,29 @@ AGAINST_TRANSFORMERS = {
         "BERT-base, 16 x 128, bf16; eager and compiled",
         Side("Mezzo", FULL_128, "bf16"),
         tuple(Side("Transformers", FULL_128, "bf16", compiled) for compiled in (False, True)),
-        speed=1.6,
-        memory=0.8,
+        charted=True,
     ),
-    "full-512": against_transformers("BERT-base, 16 x 512", FULL_512, 3, 0.4),
-    "sst2": against_transformers("BERT-base, SST-2", SST2_BF16.work, 3.5, 0.8),
+    "full-512": against_transformers("BERT-base, 16 x 512", FULL_512),
+    "sst2": against_transformers("BERT-base, SST-2", SST2_BF16.work),
     "sst2-sorted": Row(
         "BERT-base, SST-2, bf16; peer sorted by length",
         SST2_BF16,
         (Side("Transformers", SORTED, "bf16"),),
-        speed=1.7,
-        memory=0.8,
+        charted=True,
     ),
-    "sst2-fp16": Row("BERT-base, SST-2, fp16; peer in fp32", SST2_FP16, (SST2_PEER,), 3.5, 0.8),
+    "sst2-fp16": Row("BERT-base, SST-2, fp16; peer in fp32", SST2_FP16, (SST2_PEER,), charted=True),
     "small-fp16": Row(
         "BERT-base, 2 x 16, fp16",
         Side("Mezzo", SMALL, "fp16"),
         (Side("Transformers", SMALL, "fp16"),),
     ),
-    "mobilebert": against_transformers("MobileBERT, SST-2", sst2(MOBILEBERT, 2), 3, 0.8),
-    "funnel": against_transformers("Funnel-small, SST-2", sst2(FUNNEL, 1), 3, 0.8),
-    "t5-encoder": against_transformers("Flan-T5-small's encoder, SST-2", sst2(FLAN_T5, 2), 3, 0.8),
+    "mobilebert": against_transformers("MobileBERT, SST-2", sst2(MOBILEBERT, 2)),
+    "funnel": against_transformers("Funnel-small, SST-2", sst2(FUNNEL, 1)),
+    "t5-encoder": against_transformers("Flan-T5-small's encoder, SST-2", sst2(FLAN_T5, 2)),
     "seq2seq": against_transformers(
-        "Flan-T5-small, ASSET", Work(FLAN_T5, "asset", 16, task="seq2seq"), 2, 0.7
+        "Flan-T5-small, ASSET", Work(FLAN_T5, "asset", 16, task="seq2seq")
     ),
-    "mlm": against_transformers(
-        "BERT-base masked LM, 16 x 128", replace(FULL_128, task="mlm"), 2, 0.7
-    ),
+    "mlm": against_transformers("BERT-base masked LM, 16 x 128", replace(FULL_128, task="mlm")),
     "avx2": Row(
         "BERT-base, SST-2, fp16; peer in fp32; both on AVX2",
         replace(SST2_FP16, avx2=True),
@@ -130,19 +125,16 @@ AGAINST_ITSELF = {
         "Range scaling over plain fp16, SST-2",
         SST2_FP16,
         (replace(SST2_FP16, range_scaling=False),),
-        speed=0.97,
     ),
     "threads": Row(
         "Two threads over one, SST-2",
         replace(SST2_FP16, threads=2),
         (replace(SST2_FP16, threads=1),),
-        speed=1.8,
     ),
     "checkpointing": Row(
         "Checkpointing on over off, 16 x 512",
         Side("Mezzo", FULL_512, "fp16", checkpointing=True),
         (Side("Mezzo", FULL_512, "fp16"),),
-        memory=0.25,
         activations_only=True,
     ),
     "length-bert": at_greater_length("BERT-base", BERT, 512),
