@@ -25,7 +25,9 @@ inline Tag parse_tag(std::string_view text) {
   if (text.empty() || text == "O" || text == "o" || text.starts_with("O-")) return {};
   const size_t last = text.size() - 1;
   // Not e or u: "e-mail" is a type.
-  const char first = text[0] == 'b' ? 'B' : text[0] == 'i' ? 'I' : text[0];
+  char first = text[0];
+  if (first == 'b') first = 'B';
+  if (first == 'i') first = 'I';
   if (is_prefix(first) && (last == 0 || text[1] == '-' || text[1] == '_')) {
     return {first, last > 1 ? text.substr(2) : Tag::kNoType, 0};
   }

@@ -294,7 +294,11 @@ LabelReading Classes::read(const FileLabels& labels) const {
       reading.ids[label] = entry->second;
     }
   }
-  if (declared_.empty() && !options_.resuming) refuse_other_classes(labels, reading);
+  if (declared_.empty() && !options_.resuming) {
+    const Overlap overlap = overlap_with(labels, reading);
+    refuse_mistakes(labels, overlap);
+    refuse_other_names(labels, overlap);
+  }
   if (!unseen.empty()) {
     log(LogLevel::warning,
         std::format(
@@ -306,56 +310,59 @@ LabelReading Classes::read(const FileLabels& labels) const {
   return reading;
 }
 
-// A label that is no class is a miss, unless it looks like a class under another name, or like
-// none.
-void Classes::refuse_other_classes(const FileLabels& labels, const LabelReading& reading) const {
-  NameList unseen;
-  std::set<int64_t> seen;
+Classes::Overlap Classes::overlap_with(const FileLabels& labels,
+                                       const LabelReading& reading) const {
+  const ClassFinder finder(names_);
+  Overlap overlap{.all = names_};
   for (const std::string& label : labels.sorted()) {
+    if (!finder.alike(label)) overlap.all.push_back(label);
     const auto found = reading.ids.find(label);
     if (found == reading.ids.end()) continue;
     if (found->second < std::ssize(names_)) {
-      seen.insert(found->second);
+      overlap.seen.insert(found->second);
     } else {
-      unseen.push_back(label);
+      overlap.unseen.push_back(label);
     }
   }
+  overlap.as_many = overlap.seen.size() + overlap.unseen.size() == names_.size();
+  return overlap;
+}
 
-  const Doubts all = doubts_about(labels);
-  const std::set<std::string> like_none(all.like_none.begin(), all.like_none.end());
+// Unseen labels that look like none, and two spellings that would count as one class.
+void Classes::refuse_mistakes(const FileLabels& labels, const Overlap& overlap) const {
+  const Doubts own = doubts_about(labels);
   Doubts doubts;
-  std::ranges::copy_if(unseen, std::back_inserter(doubts.like_none), [&](const auto& label) {
-    return like_none.contains(label) || (!seen.empty() && as_integer(label).value_or(0) < 0);
+  std::ranges::copy_if(overlap.unseen, std::back_inserter(doubts.like_none), [&](auto& label) {
+    return std::ranges::binary_search(own.like_none, label) ||
+           (!overlap.seen.empty() && as_integer(label).value_or(0) < 0);
   });
+  const bool is_numbered = labels.are_integers() && overlap.seen.empty() && !overlap.unseen.empty();
+  if (is_numbered && numbering_.empty() && std::ranges::none_of(names_, is_integer)) {
+    const std::string flag = Unlabelled(options_.unlabelled).flag_with(doubts.like_none);
+    refuse_numbers(options_, labels, names_,
+                   doubts.like_none.empty() ? "" : "Add " + flag + " if that means no label. ");
+  }
   const ClassFinder finder(names_);
-  for (const auto& [label, usual] : all.respelled) {
+  NameList all = overlap.all;
+  for (const auto& [label, usual] : own.respelled) {
     const std::optional<int64_t> id = finder.alike(label);
     if (!id || id != finder.alike(usual)) continue;
     for (const std::string& spelling : {label, usual}) {
-      if (finder.named(spelling) != id) doubts.respelled[spelling] = names_[*id];
+      const bool is_other = finder.named(spelling) != id;
+      if (is_other && doubts.respelled.emplace(spelling, names_[*id]).second)
+        all.push_back(spelling);
     }
   }
-  const bool is_numbered = labels.are_integers() && seen.empty() && !unseen.empty();
-  if (is_numbered && numbering_.empty() && std::ranges::none_of(names_, is_integer)) {
-    const std::string also =
-        doubts.like_none.empty()
-            ? ""
-            : std::format("For records without a label, add {} too. ",
-                          Unlabelled(options_.unlabelled).flag_with(doubts.like_none));
-    refuse_numbers(options_, labels, names_, also);
+  // Beside numbers, a further name would change what they mean.
+  if (!numbering_.empty()) {
+    all = overlap.as_many && are_placeholders(names_) ? labels.sorted() : NameList();
   }
-  NameList with_theirs = names_;
-  std::ranges::copy_if(labels.sorted(), std::back_inserter(with_theirs),
-                       [&](const std::string& label) { return !finder.alike(label); });
-  for (const std::string& spelling : doubts.respelled | std::views::keys) {
-    with_theirs.push_back(spelling);
-  }
-  const bool as_many = seen.size() + unseen.size() == names_.size();
-  if (!numbering_.empty()) {  // A further name would change what the numbers mean.
-    with_theirs = as_many && are_placeholders(names_) ? labels.sorted() : NameList();
-  }
-  refuse_doubts(doubts, labels, with_theirs, options_);
+  refuse_doubts(doubts, labels, all, options_);
+}
 
+// An unseen label is a miss, unless it may well be a class under another name.
+void Classes::refuse_other_names(const FileLabels& labels, const Overlap& overlap) const {
+  const auto& [seen, unseen, all, as_many] = overlap;
   const bool may_be_renamed = !named_here_ && (as_many || are_placeholders(names_));
   if (unseen.empty() || (!seen.empty() && !may_be_renamed)) return;
   const std::string problem =
@@ -370,7 +377,7 @@ void Classes::refuse_other_classes(const FileLabels& labels, const LabelReading&
   const std::string as_misses =
       seen.empty() || !numbering_.empty()
           ? ""
-          : std::format("Pass {} to count them as misses. ", class_names_flag(with_theirs));
+          : std::format("Pass {} to count them as misses. ", class_names_flag(all));
   NameList guess = labels.are_integers() ? labels.sorted() : names_;
   if (as_many && !labels.are_integers()) {  // Those that match keep their places.
     auto next = unseen.begin();

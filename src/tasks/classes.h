@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -50,13 +51,22 @@ class Classes {
   using Numbering = std::map<int64_t, std::string>;  // The name that each number stands for.
   using Names = std::map<std::string, std::string>;  // By label.
 
+  struct Overlap {
+    std::set<int64_t> seen;           // The classes that a file has.
+    std::vector<std::string> unseen;  // Its other labels.
+    std::vector<std::string> all;     // The classes, and then what would make those classes too.
+    bool as_many = false;             // One such label for each class that the file lacks.
+  };
+
   explicit Classes(const Options& options);
 
   void take_numbers(const std::vector<int64_t>& numbers);
   void rename_model(const FileLabels& labels);
   void number_declared(const FileLabels& labels);
   Names names_for(const FileLabels& labels) const;
-  void refuse_other_classes(const FileLabels& labels, const LabelReading& reading) const;
+  Overlap overlap_with(const FileLabels& labels, const LabelReading& reading) const;
+  void refuse_mistakes(const FileLabels& labels, const Overlap& overlap) const;
+  void refuse_other_names(const FileLabels& labels, const Overlap& overlap) const;
 
   Options options_;
   std::vector<std::string> declared_;  // By --class_names.

@@ -74,7 +74,9 @@ std::vector<std::string> odd_ones_out(const FileLabels& labels, Usual is_usual, 
 std::vector<std::string> words_among_numbers(const FileLabels& labels) {
   return odd_ones_out(
       labels, [](const std::string& label) { return is_digits(label); },
-      [](const std::string& label) { return label.find_first_of("0123456789") == label.npos; });
+      [](const std::string& label) {
+        return label.find_first_of("0123456789") == std::string::npos;
+      });
 }
 
 // The sign of a typing error, or of a word with a space that has lost its tag.
@@ -175,6 +177,7 @@ void refuse_doubts(const Doubts& doubts, const FileLabels& labels, std::vector<s
                    const Options& options) {
   constexpr size_t kDoubtsShown = 6;
   std::vector<std::string> findings;
+  findings.reserve(doubts.like_none.size() + doubts.respelled.size());
   for (const std::string& label : doubts.like_none) {
     findings.push_back(std::format("{}: {} may mean that there is no label", labels.place_of(label),
                                    excerpt(label)));

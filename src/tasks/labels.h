@@ -46,7 +46,7 @@ std::vector<std::string> declared_classes(const Options& options);
 std::string class_names_flag(std::span<const std::string> names);
 
 struct Doubts {
-  std::vector<std::string> like_none;            // Such as NaN, or -1 beside 0, 1 and 2.
+  std::vector<std::string> like_none;            // Sorted. NaN, or -1 beside 0, 1 and 2.
   std::map<std::string, std::string> respelled;  // From POS to the more common pos.
 };
 

@@ -36,6 +36,13 @@ bool is_unlabelled_set(const Table& table, const Record& record, size_t column,
   return count > 0;
 }
 
+// For a set, an empty cell is the empty set.
+bool is_blank_label(const Value& value, LabelKind kind) {
+  if (value.kind != Value::Kind::text) return value.kind == Value::Kind::null;
+  if (kind == LabelKind::score) return value.text.find_first_of("0123456789") == std::string::npos;
+  return kind == LabelKind::one_class && normalized_label(value.text).empty();
+}
+
 // Gives one flag for all the cells that hold no class, or no number.
 void refuse_blank_labels(Table& table, size_t column, LabelKind kind, const Unlabelled& none) {
   constexpr size_t kMostMarks = 5;  // More are the sign of a wrong column.
@@ -43,22 +50,19 @@ void refuse_blank_labels(Table& table, size_t column, LabelKind kind, const Unla
   Record* first = nullptr;
   for (Record& record : table.records) {
     const Value& value = record.values[column];
-    if (value.kind == Value::Kind::list || value.kind == Value::Kind::object) continue;
+    if (!is_blank_label(value, kind)) continue;
     const std::string label = normalized_label(value.text);
-    const bool is_blank = kind == LabelKind::score ? label.find_first_of("0123456789") == label.npos
-                          : kind == LabelKind::one_class ? label.empty()
-                                                         : value.kind == Value::Kind::null;
-    if (!is_blank || std::ranges::count(marks, label) > 0) continue;
+    if (std::ranges::count(marks, label) > 0) continue;
     if (marks.size() == kMostMarks) return;
     marks.push_back(label);
     if (!first) first = &record;
   }
   if (!first) return;
-  const std::string problem =
-      first->values[column].kind == Value::Kind::null ? "is missing or null"
-      : marks.front().empty()
-          ? "is empty"
-          : std::format("holds {}, which is not a finite number", excerpt(marks.front()));
+  std::string problem =
+      first->values[column].kind == Value::Kind::null ? "is missing or null" : "is empty";
+  if (!marks.front().empty()) {
+    problem = std::format("holds {}, which is not a finite number", excerpt(marks.front()));
+  }
   Cell(table, *first, column)
       .refuse(std::format("{}. To leave out the records that have no label, pass {}", problem,
                           none.flag_with(marks)));
