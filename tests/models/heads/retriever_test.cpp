@@ -194,7 +194,7 @@ TEST(Retriever, SavesItsPoolerAndHowItPools) {
 
 // The last case of sentences.jsonl, which has a Dense module.
 class PublishedRetriever : public testing::Test {
- protected:
+ public:
   PublishedRetriever() {
     std::filesystem::copy(fixture("bert_gelu"), folder.path());
     const std::string cases = read_file(fixture("published/sentences.jsonl"));
