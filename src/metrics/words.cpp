@@ -6,7 +6,7 @@
 #include <iterator>
 #include <utility>
 
-#include "io/text/string_utils.h"
+#include "io/strings/string_utils.h"
 #include "metrics/counts.h"
 
 namespace mezzo::metrics {

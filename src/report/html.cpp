@@ -1,6 +1,6 @@
 #include "report/html.h"
 
-#include "io/text/string_utils.h"
+#include "io/strings/string_utils.h"
 
 namespace mezzo::report {
 namespace {

@@ -14,7 +14,7 @@
 #include "core/fail.h"
 #include "io/files/file.h"
 #include "io/files/json_file.h"
-#include "io/text/string_utils.h"
+#include "io/strings/string_utils.h"
 #include "mezzo/core/errors.h"
 
 namespace mezzo::report {

@@ -15,8 +15,8 @@
 #include "core/fail.h"
 #include "core/join.h"
 #include "core/log.h"
-#include "io/text/label_spelling.h"
-#include "io/text/string_utils.h"
+#include "io/strings/label_spelling.h"
+#include "io/strings/string_utils.h"
 #include "io/text/unlabelled.h"
 #include "tasks/tags.h"
 

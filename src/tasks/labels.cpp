@@ -17,10 +17,10 @@
 #include "core/join.h"
 #include "core/letter_case.h"
 #include "core/shell_word.h"
-#include "io/text/label_spelling.h"
-#include "io/text/string_utils.h"
+#include "io/strings/label_spelling.h"
+#include "io/strings/string_utils.h"
+#include "io/strings/written_list.h"
 #include "io/text/unlabelled.h"
-#include "io/text/written_list.h"
 #include "metrics/tag.h"
 
 namespace mezzo::tasks {

@@ -10,7 +10,7 @@
 
 #include "core/fail.h"
 #include "core/log.h"
-#include "io/text/string_utils.h"
+#include "io/strings/string_utils.h"
 
 namespace mezzo::tasks {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "core/fail.h"
 #include "core/log.h"
-#include "io/text/string_utils.h"
+#include "io/strings/string_utils.h"
 #include "tasks/record_files.h"
 
 namespace mezzo::tasks {

@@ -12,7 +12,7 @@
 
 #include "core/fail.h"
 #include "core/log.h"
-#include "io/text/string_utils.h"
+#include "io/strings/string_utils.h"
 #include "mezzo/io/records.h"
 #include "mezzo/io/tokenizer.h"
 #include "mezzo/metrics/generation.h"

@@ -11,8 +11,8 @@
 
 #include "io/files/model_source.h"
 #include "io/files/weight_files.h"
+#include "io/strings/string_utils.h"
 #include "io/text/show_records.h"
-#include "io/text/string_utils.h"
 #include "mezzo/core/errors.h"
 #include "mezzo/io/tokenizer.h"
 #include "support/log_capture.h"

@@ -4,7 +4,7 @@
 
 #include <format>
 
-#include "io/text/label_spelling.h"
+#include "io/strings/label_spelling.h"
 #include "mezzo/core/errors.h"
 #include "support/log_capture.h"
 #include "tasks/classes.h"

@@ -8,7 +8,6 @@ mezzo_add_component(
           conll.cpp
           conll_layout.cpp
           json_table.cpp
-          label_spelling.cpp
           labelled_texts.cpp
           plain_texts.cpp
           retrieval.cpp
@@ -18,11 +17,9 @@ mezzo_add_component(
           tagged_sentences.cpp
           translations.cpp
           unlabelled.cpp
-          written_list.cpp
   # These loop over every byte.
   HOT_SOURCES column_profile.cpp
               row_splitter.cpp
-              string_utils.cpp
               text_file.cpp
-  USES files log
-  LIBRARIES Iconv::Iconv nlohmann_json::nlohmann_json mezzo_utf8proc)
+  USES files log strings
+  LIBRARIES Iconv::Iconv nlohmann_json::nlohmann_json)

@@ -5,8 +5,8 @@
 
 #include "core/fail.h"
 #include "io/limits.h"
-#include "io/text/string_utils.h"
-#include "io/text/written_list.h"
+#include "io/strings/string_utils.h"
+#include "io/strings/written_list.h"
 
 namespace mezzo {
 

@@ -6,9 +6,9 @@
 #include "core/fail.h"
 #include "core/letter_case.h"
 #include "core/log.h"
+#include "io/strings/string_utils.h"
 #include "io/text/cell.h"
 #include "io/text/label_column.h"
-#include "io/text/string_utils.h"
 
 namespace mezzo {
 namespace {

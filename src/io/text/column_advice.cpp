@@ -7,8 +7,8 @@
 
 #include "core/fail.h"
 #include "core/join.h"
+#include "io/strings/string_utils.h"
 #include "io/text/column_finder.h"
-#include "io/text/string_utils.h"
 
 namespace mezzo {
 namespace {

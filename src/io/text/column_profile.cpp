@@ -3,7 +3,7 @@
 #include <cmath>
 #include <unordered_set>
 
-#include "io/text/string_utils.h"
+#include "io/strings/string_utils.h"
 
 namespace mezzo {
 namespace {

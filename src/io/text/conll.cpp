@@ -7,9 +7,9 @@
 
 #include "core/fail.h"
 #include "io/limits.h"
+#include "io/strings/string_utils.h"
 #include "io/text/column_finder.h"
 #include "io/text/label_column.h"
-#include "io/text/string_utils.h"
 
 namespace mezzo {
 namespace {

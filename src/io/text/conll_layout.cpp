@@ -4,8 +4,8 @@
 
 #include "core/letter_case.h"
 #include "io/limits.h"
+#include "io/strings/string_utils.h"
 #include "io/text/conll.h"
-#include "io/text/string_utils.h"
 
 namespace mezzo {
 namespace {

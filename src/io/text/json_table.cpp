@@ -6,7 +6,7 @@
 
 #include "core/fail.h"
 #include "io/limits.h"
-#include "io/text/string_utils.h"
+#include "io/strings/string_utils.h"
 #include "io/text/table.h"
 
 namespace mezzo {

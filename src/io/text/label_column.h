@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "io/text/label_spelling.h"
+#include "io/strings/label_spelling.h"
 #include "io/text/table.h"
 
 namespace mezzo {

@@ -4,10 +4,10 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "io/strings/string_utils.h"
 #include "io/text/cell.h"
 #include "io/text/column_choice.h"
 #include "io/text/label_column.h"
-#include "io/text/string_utils.h"
 #include "io/text/text_file.h"
 #include "mezzo/io/records.h"
 

@@ -2,9 +2,9 @@
 
 #include "core/fail.h"
 #include "io/limits.h"
+#include "io/strings/string_utils.h"
 #include "io/text/cell.h"
 #include "io/text/column_choice.h"
-#include "io/text/string_utils.h"
 #include "io/text/table_layout.h"
 #include "io/text/text_file.h"
 #include "mezzo/io/records.h"

@@ -7,9 +7,9 @@
 
 #include "core/fail.h"
 #include "core/letter_case.h"
+#include "io/strings/string_utils.h"
 #include "io/text/cell.h"
 #include "io/text/column_finder.h"
-#include "io/text/string_utils.h"
 #include "io/text/text_file.h"
 #include "io/text/texts_to_embed.h"
 #include "mezzo/io/records.h"

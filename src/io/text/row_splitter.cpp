@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "io/limits.h"
-#include "io/text/string_utils.h"
+#include "io/strings/string_utils.h"
 
 namespace mezzo {
 namespace {

@@ -2,9 +2,9 @@
 #include <format>
 #include <optional>
 
+#include "io/strings/string_utils.h"
 #include "io/text/cell.h"
 #include "io/text/label_column.h"
-#include "io/text/string_utils.h"
 
 namespace mezzo {
 namespace {

@@ -9,7 +9,7 @@
 #include "core/fail.h"
 #include "core/letter_case.h"
 #include "core/log.h"
-#include "io/text/string_utils.h"
+#include "io/strings/string_utils.h"
 #include "io/text/table_layout.h"
 #include "io/text/text_file.h"
 

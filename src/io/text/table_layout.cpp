@@ -12,8 +12,8 @@
 #include "core/fail.h"
 #include "core/letter_case.h"
 #include "io/limits.h"
+#include "io/strings/string_utils.h"
 #include "io/text/column_profile.h"
-#include "io/text/string_utils.h"
 
 namespace mezzo {
 namespace {

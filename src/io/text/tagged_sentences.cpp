@@ -2,11 +2,11 @@
 #include <format>
 #include <utility>
 
+#include "io/strings/string_utils.h"
 #include "io/text/cell.h"
 #include "io/text/column_finder.h"
 #include "io/text/conll.h"
 #include "io/text/label_column.h"
-#include "io/text/string_utils.h"
 #include "io/text/text_file.h"
 #include "mezzo/io/records.h"
 

@@ -14,7 +14,7 @@
 #include "core/letter_case.h"
 #include "io/files/file.h"
 #include "io/files/json_outline.h"
-#include "io/text/string_utils.h"
+#include "io/strings/string_utils.h"
 
 namespace mezzo {
 namespace {

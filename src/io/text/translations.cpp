@@ -3,10 +3,10 @@
 #include <string_view>
 #include <utility>
 
+#include "io/strings/written_list.h"
 #include "io/text/cell.h"
 #include "io/text/column_finder.h"
 #include "io/text/text_file.h"
-#include "io/text/written_list.h"
 #include "mezzo/io/records.h"
 
 namespace mezzo {

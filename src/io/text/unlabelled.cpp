@@ -7,11 +7,11 @@
 
 #include "core/fail.h"
 #include "core/shell_word.h"
+#include "io/strings/string_utils.h"
+#include "io/strings/written_list.h"
 #include "io/text/cell.h"
 #include "io/text/column_choice.h"
 #include "io/text/label_column.h"
-#include "io/text/string_utils.h"
-#include "io/text/written_list.h"
 
 namespace mezzo {
 namespace {

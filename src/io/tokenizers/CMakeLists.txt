@@ -16,7 +16,7 @@ mezzo_add_component(
               document.cpp
               unigram.cpp
               wordpiece.cpp
-  USES files log text
+  USES files log strings
   LIBRARIES nlohmann_json::nlohmann_json mezzo_sentencepiece mezzo_utf8proc)
 # The assertions in SentencePiece's headers would need Protocol Buffers on the link line.
 set_source_files_properties(spiece_model.cpp PROPERTIES COMPILE_DEFINITIONS NDEBUG)

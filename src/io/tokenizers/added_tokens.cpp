@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "io/text/string_utils.h"
+#include "io/strings/string_utils.h"
 #include "io/tokenizers/characters.h"
 
 namespace mezzo::tokenizers {

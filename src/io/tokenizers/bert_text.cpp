@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "core/letter_case.h"
-#include "io/text/string_utils.h"
+#include "io/strings/string_utils.h"
 #include "io/tokenizers/character_ranges.h"
 #include "io/tokenizers/characters.h"
 

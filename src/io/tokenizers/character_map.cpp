@@ -4,7 +4,7 @@
 
 #include "core/fail.h"
 #include "io/limits.h"
-#include "io/text/string_utils.h"
+#include "io/strings/string_utils.h"
 
 namespace mezzo::tokenizers {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "io/text/string_utils.h"
+#include "io/strings/string_utils.h"
 #include "io/tokenizers/character_ranges.h"
 
 namespace mezzo::tokenizers {

@@ -7,7 +7,7 @@
 
 #include "core/fail.h"
 #include "io/limits.h"
-#include "io/text/string_utils.h"
+#include "io/strings/string_utils.h"
 #include "io/tokenizers/json_document.h"
 #include "io/tokenizers/tokenizer_files.h"
 

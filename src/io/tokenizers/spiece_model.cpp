@@ -5,7 +5,7 @@
 
 #include "core/fail.h"
 #include "io/files/file.h"
-#include "io/text/string_utils.h"
+#include "io/strings/string_utils.h"
 #include "io/tokenizers/token_meter.h"
 
 namespace mezzo::tokenizers {

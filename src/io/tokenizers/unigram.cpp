@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <utility>
 
-#include "io/text/string_utils.h"
+#include "io/strings/string_utils.h"
 #include "io/tokenizers/characters.h"
 #include "io/tokenizers/spacing.h"
 

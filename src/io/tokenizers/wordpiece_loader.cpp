@@ -7,7 +7,7 @@
 
 #include "core/fail.h"
 #include "core/log.h"
-#include "io/text/string_utils.h"
+#include "io/strings/string_utils.h"
 #include "io/tokenizers/characters.h"
 #include "io/tokenizers/token_meter.h"
 #include "io/tokenizers/wordpiece.h"

@@ -12,7 +12,7 @@
 
 #include "core/fail.h"
 #include "core/log.h"
-#include "io/text/label_spelling.h"
+#include "io/strings/label_spelling.h"
 #include "models/family.h"
 #include "models/modules.h"
 

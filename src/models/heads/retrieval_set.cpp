@@ -10,8 +10,8 @@
 #include <utility>
 
 #include "core/fail.h"
-#include "io/text/label_spelling.h"
-#include "io/text/string_utils.h"
+#include "io/strings/label_spelling.h"
+#include "io/strings/string_utils.h"
 
 namespace mezzo {
 namespace {

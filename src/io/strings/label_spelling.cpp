@@ -1,4 +1,4 @@
-#include "io/text/label_spelling.h"
+#include "io/strings/label_spelling.h"
 
 #include <utf8proc.h>
 
@@ -8,7 +8,7 @@
 #include <memory>
 #include <new>
 
-#include "io/text/string_utils.h"
+#include "io/strings/string_utils.h"
 
 namespace mezzo {
 namespace {

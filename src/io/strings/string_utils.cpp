@@ -1,4 +1,4 @@
-#include "io/text/string_utils.h"
+#include "io/strings/string_utils.h"
 
 #include <utf8proc.h>
 

@@ -1,4 +1,4 @@
-#include "io/text/written_list.h"
+#include "io/strings/written_list.h"
 
 #include <charconv>
 #include <cstdint>
@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "io/limits.h"
-#include "io/text/string_utils.h"
+#include "io/strings/string_utils.h"
 
 namespace mezzo {
 namespace {
