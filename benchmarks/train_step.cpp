@@ -24,10 +24,10 @@
 #include "core/log.h"
 #include "kernels/trace.h"
 #include "mezzo/amp/mixed_precision.h"
-#include "mezzo/models/gradient_checkpointing.h"
 #include "mezzo/models/masked_language_model.h"
 #include "mezzo/models/seq2seq.h"
 #include "mezzo/models/sequence_classifier.h"
+#include "mezzo/nn/layer_stack.h"
 #include "ops/accelerator.h"
 
 namespace {

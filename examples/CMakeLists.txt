@@ -1,4 +1,4 @@
-foreach(example classify demo long_documents ner own_module retrieval translate)
+foreach(example classify demo long_documents ner own_module retrieval rotary_encoder translate)
   add_executable(${example} ${example}.cpp)
   mezzo_configure(${example})
   mezzo_use_torch(${example})
@@ -17,7 +17,7 @@ target_link_libraries(catch_a_bug PRIVATE mezzo::testing GTest::gtest_main)
 add_test(NAME example_catch_a_bug COMMAND catch_a_bug)
 
 # Each exits with an error unless it learnt its task.
-foreach(example demo own_module)
+foreach(example demo own_module rotary_encoder)
   add_test(NAME example_${example} COMMAND ${example})
 endforeach()
 

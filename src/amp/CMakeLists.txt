@@ -3,6 +3,7 @@ mezzo_add_component(
   SOURCES adafactor.cpp
           adamw.cpp
           advice.cpp
+          buffer_state.cpp
           fault_finder.cpp
           foreign_leaves.cpp
           gradient_exchange.cpp
@@ -12,7 +13,6 @@ mezzo_add_component(
           loss_scaler.cpp
           master_weights.cpp
           mixed_precision.cpp
-          pass_state.cpp
           replay.cpp
           schedule.cpp
           sgd.cpp

@@ -97,7 +97,7 @@ class MixedPrecision::Impl {
   void backward(const std::function<Loss()>& forward, MicroBatch micro_batch) {
     if (window_.had_last) fail("backward() came after the last micro-batch; call step() first");
     masters_.refresh();
-    std::optional<amp::RandomState> start;
+    std::optional<RandomState> start;
     // Reading the loss here waits for the device, but after this call its batch is gone.
     if (streak_.may_need_replay(applied_steps_)) start.emplace(module_);
     const Loss loss = run_forward(forward);

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <exception>
 
+#include "amp/buffer_state.h"
 #include "mezzo/core/errors.h"
 
 namespace mezzo::amp {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "amp/layer_recorder.h"
-#include "amp/pass_state.h"
+#include "core/random_state.h"
 #include "mezzo/amp/master_weights.h"
 #include "mezzo/core/loss.h"
 

@@ -29,8 +29,9 @@ std::vector<double> weight_decays(double weight_decay, const MasterWeights& mast
   check_not_negative("weight_decay", weight_decay);
   std::unordered_set<const c10::TensorImpl*> in_layer_norms;
   for (const auto& layer : module.modules(/*include_self=*/false)) {
-    // Mezzo's own is known by name, since this folder cannot link to it.
-    if (layer->as<torch::nn::LayerNormImpl>() || layer->name() == "mezzo::LayerNormImpl") {
+    // Mezzo's own are known by name, since this folder cannot link to them.
+    if (layer->as<torch::nn::LayerNormImpl>() || layer->name() == "mezzo::LayerNormImpl" ||
+        layer->name() == "mezzo::RmsNormImpl") {
       for (const at::Tensor& parameter : layer->parameters()) {
         in_layer_norms.insert(parameter.unsafeGetTensorImpl());
       }

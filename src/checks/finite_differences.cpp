@@ -10,10 +10,11 @@
 #include <limits>
 #include <vector>
 
-#include "amp/pass_state.h"
+#include "amp/buffer_state.h"
 #include "checks/directions.h"
 #include "core/fail.h"
 #include "core/join.h"
+#include "core/random_state.h"
 #include "mezzo/testing/checks.h"
 
 namespace mezzo::test {
@@ -89,7 +90,7 @@ std::optional<std::string> find_wrong_gradient(const NamedTensors& tensors,
   }
   if (inputs.empty()) fail("there is no gradient to check: no tensor requires one");
 
-  const amp::RandomState random(inputs);
+  const RandomState random(inputs);
   const Forward loss = [&] {
     const auto restore = c10::make_scope_exit([&] { random.restore(); });
     const at::Tensor result = forward();

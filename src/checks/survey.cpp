@@ -11,8 +11,9 @@
 #include <unordered_set>
 #include <utility>
 
+#include "amp/buffer_state.h"
 #include "amp/layer_recorder.h"
-#include "amp/pass_state.h"
+#include "core/random_state.h"
 #include "ops/backend.h"
 
 namespace mezzo::checks {
@@ -118,7 +119,7 @@ Survey survey(torch::nn::Module& module, const SurveyOptions& options,
                               .loss_scaler = options.loss_scaler,
                               .range_scaling = options.range_scaling});
   const amp::LayerNames names(module);
-  const amp::RandomState random(module);
+  const RandomState random(module);
   const amp::BufferState buffers(module);
   const ops::SameDropout same_dropout;
 

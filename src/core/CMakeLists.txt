@@ -4,7 +4,7 @@ mezzo_add_component(log SOURCES fail.cpp log.cpp)
 mezzo_add_component(
   core TORCH
   SOURCES arena.cpp autocast.cpp batch.cpp buffer_pool.cpp layer_watch.cpp packing.cpp
-          precision.cpp processes.cpp wide_scores.cpp
+          precision.cpp processes.cpp random_state.cpp wide_scores.cpp
   USES kernels log)
 # In a unity build GCC takes autocast.cpp for a header, where its file-local types would be a fault.
 target_compile_options(mezzo_core PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)

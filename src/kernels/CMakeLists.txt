@@ -14,6 +14,7 @@ mezzo_add_component(
           cpu/optimizer.cpp
           cpu/packed_matmul.cpp
           cpu/relative_terms.cpp
+          cpu/rotate.cpp
           cpu/softmax.cpp
           cpu/thin_matmul.cpp
           cpu/threads.cpp

@@ -11,7 +11,6 @@ mezzo_add_component(
           funnel_config.cpp
           funnel_levels.cpp
           generation_config.cpp
-          layer_stack.cpp
           mobilebert.cpp
           mobilebert_config.cpp
           modules.cpp

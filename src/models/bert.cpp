@@ -2,6 +2,8 @@
 
 #include "mezzo/models/bert.h"
 
+#include "mezzo/nn/dropout.h"
+#include "mezzo/nn/embedding.h"
 #include "mezzo/nn/layer_norm.h"
 #include "models/bert_config.h"
 #include "models/bert_layer.h"
@@ -9,9 +11,7 @@
 #include "models/family.h"
 #include "models/modules.h"
 #include "models/sequences.h"
-#include "nn/embedding.h"
 #include "nn/uninitialized.h"
-#include "ops/dropout.h"
 
 namespace mezzo {
 namespace {
@@ -20,12 +20,17 @@ class BertEmbeddings : public torch::nn::Module {
  public:
   explicit BertEmbeddings(const BertConfig& c)
       : dropout_(c.hidden_dropout_prob),
-        words_(add(*this, "word_embeddings",
-                   Embedding("input_ids", c.vocab_size, c.hidden_size, c.pad_token_id))),
+        words_(add(
+            *this, "word_embeddings",
+            Embedding(EmbeddingOptions{c.vocab_size, c.hidden_size, c.pad_token_id, "input_ids"}))),
         positions_(add(*this, "position_embeddings",
-                       Embedding("position_ids", c.max_position_embeddings, c.hidden_size))),
-        types_(add(*this, "token_type_embeddings",
-                   Embedding("token_type_ids", c.type_vocab_size, c.hidden_size))),
+                       Embedding(EmbeddingOptions{.entries = c.max_position_embeddings,
+                                                  .width = c.hidden_size,
+                                                  .name = "position_ids"}))),
+        types_(add(
+            *this, "token_type_embeddings",
+            Embedding(EmbeddingOptions{
+                .entries = c.type_vocab_size, .width = c.hidden_size, .name = "token_type_ids"}))),
         norm_(add(*this, "LayerNorm", LayerNorm(c.hidden_size, c.layer_norm_eps))) {}
 
   at::Tensor forward(const Batch& batch) {
@@ -33,7 +38,7 @@ class BertEmbeddings : public torch::nn::Module {
     const at::Tensor types = types_(token_types_of(batch));
     const at::Tensor x =
         norm_->add_and_norm(words + types, positions_(positions_of(batch.packing)));
-    return ops::dropout(x, is_training() ? dropout_ : 0);
+    return dropout(x, is_training() ? dropout_ : 0);
   }
 
  private:

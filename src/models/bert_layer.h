@@ -4,10 +4,10 @@
 
 #include "mezzo/models/bert.h"
 #include "mezzo/nn/attention.h"
+#include "mezzo/nn/feed_forward.h"
 #include "mezzo/nn/layer_norm.h"
-#include "models/layer_stack.h"
 #include "models/modules.h"
-#include "nn/feed_forward.h"
+#include "models/run_layers.h"
 
 namespace mezzo {
 

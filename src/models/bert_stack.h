@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "models/family.h"
-#include "models/layer_stack.h"
 #include "models/modules.h"
+#include "models/run_layers.h"
 #include "models/sequences.h"
 
 namespace mezzo {

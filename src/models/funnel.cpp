@@ -9,18 +9,19 @@
 #include <vector>
 
 #include "core/fail.h"
+#include "mezzo/nn/dropout.h"
+#include "mezzo/nn/embedding.h"
+#include "mezzo/nn/feed_forward.h"
 #include "mezzo/nn/layer_norm.h"
 #include "models/family.h"
 #include "models/funnel_config.h"
 #include "models/funnel_levels.h"
-#include "models/layer_stack.h"
 #include "models/modules.h"
+#include "models/run_layers.h"
 #include "models/sequences.h"
 #include "nn/attention_steps.h"
-#include "nn/embedding.h"
-#include "nn/feed_forward.h"
 #include "nn/uninitialized.h"
-#include "ops/dropout.h"
+#include "ops/linear.h"
 
 namespace mezzo {
 namespace {
@@ -110,9 +111,9 @@ class Funnel final : public FamilyEncoder {
       : FamilyEncoder(config),
         config_(read_funnel_config(config)),
         has_decoder_(parts.decoder),
-        words_(
-            add(*this, "embeddings.word_embeddings",
-                Embedding("input_ids", config_.vocab_size, config_.d_model, config_.pad_token_id))),
+        words_(add(*this, "embeddings.word_embeddings",
+                   Embedding(EmbeddingOptions{config_.vocab_size, config_.d_model,
+                                              config_.pad_token_id, "input_ids"}))),
         embedding_norm_(add(*this, "embeddings.layer_norm",
                             LayerNorm(config_.d_model, config_.layer_norm_eps))) {
     const auto add_layer = [this](const std::string& path) {
@@ -165,7 +166,7 @@ class Funnel final : public FamilyEncoder {
   };
 
   at::Tensor drop(const at::Tensor& x) const {
-    return ops::dropout(x, is_training() ? config_.hidden_dropout : 0);
+    return dropout(x, is_training() ? config_.hidden_dropout : 0);
   }
 
   FunnelDistances distances_of(const FunnelLevel& queries, const FunnelLevel& keys) const {

@@ -8,17 +8,17 @@
 #include <vector>
 
 #include "mezzo/nn/attention.h"
+#include "mezzo/nn/dropout.h"
+#include "mezzo/nn/embedding.h"
+#include "mezzo/nn/feed_forward.h"
 #include "models/bert_stack.h"
 #include "models/family.h"
-#include "models/layer_stack.h"
 #include "models/mobilebert_config.h"
 #include "models/modules.h"
+#include "models/run_layers.h"
 #include "models/sequences.h"
-#include "nn/embedding.h"
-#include "nn/feed_forward.h"
 #include "nn/norm.h"
 #include "nn/uninitialized.h"
-#include "ops/dropout.h"
 
 namespace mezzo {
 namespace {
@@ -48,11 +48,16 @@ class MobileBertEmbeddings : public torch::nn::Module {
         transforms_(c.trigram_input || c.embedding_size != c.hidden_size),
         dropout_(c.hidden_dropout_prob),
         words_(add(*this, "word_embeddings",
-                   Embedding("input_ids", c.vocab_size, c.embedding_size, c.pad_token_id))),
+                   Embedding(EmbeddingOptions{c.vocab_size, c.embedding_size, c.pad_token_id,
+                                              "input_ids"}))),
         positions_(add(*this, "position_embeddings",
-                       Embedding("position_ids", c.max_position_embeddings, c.hidden_size))),
-        types_(add(*this, "token_type_embeddings",
-                   Embedding("token_type_ids", c.type_vocab_size, c.hidden_size))),
+                       Embedding(EmbeddingOptions{.entries = c.max_position_embeddings,
+                                                  .width = c.hidden_size,
+                                                  .name = "position_ids"}))),
+        types_(add(
+            *this, "token_type_embeddings",
+            Embedding(EmbeddingOptions{
+                .entries = c.type_vocab_size, .width = c.hidden_size, .name = "token_type_ids"}))),
         transform_(add(*this, "embedding_transformation",
                        Linear((trigrams_ ? 3 : 1) * c.embedding_size, c.hidden_size))),
         norm_(add(*this, "LayerNorm", Norm(c.norm, c.hidden_size, kDefaultNormEps))) {}
@@ -66,7 +71,7 @@ class MobileBertEmbeddings : public torch::nn::Module {
     if (transforms_) words = transform_(words);
     const at::Tensor x =
         norm_(words + positions_(positions_of(packing)), types_(token_types_of(batch)));
-    return ops::dropout(x, is_training() ? dropout_ : 0);
+    return dropout(x, is_training() ? dropout_ : 0);
   }
 
  private:

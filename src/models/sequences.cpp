@@ -61,15 +61,6 @@ at::Tensor token_types_of(const Batch& batch) {
   return batch.token_type_ids.defined() ? batch.token_type_ids : at::zeros_like(batch.input_ids);
 }
 
-at::Tensor positions_of(const Packing& packing) {
-  std::vector<int64_t> positions(packing.tokens());
-  for (int64_t i = 0; i < packing.sequences(); ++i) {
-    std::iota(positions.begin() + packing.offsets()[i],
-              positions.begin() + packing.offsets()[i + 1], 0);
-  }
-  return at::tensor(positions, at::kLong);
-}
-
 at::IntArrayRef first_rows(const Packing& packing) {
   return {packing.offsets().data(), static_cast<size_t>(packing.sequences())};
 }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "mezzo/core/batch.h"
+#include "mezzo/nn/positions.h"
 
 // What every encoder does with a packed batch.
 namespace mezzo {
@@ -23,9 +24,6 @@ std::vector<std::vector<int64_t>> ids_by_sequence(const Batch& batch);
 
 // [tokens]; zeros if the batch has none.
 at::Tensor token_types_of(const Batch& batch);
-
-// [tokens]: each token's place in its sequence.
-at::Tensor positions_of(const Packing& packing);
 
 // The row of each sequence's first token. It refers to `packing`.
 at::IntArrayRef first_rows(const Packing& packing);

@@ -17,7 +17,10 @@ class T5Encoder final : public FamilyEncoder {
   explicit T5Encoder(const Config& config)
       : FamilyEncoder(config),
         config_(read_t5_config(config)),
-        words_(add(*this, "shared", Embedding("input_ids", config_.vocab_size, config_.d_model))),
+        words_(add(
+            *this, "shared",
+            Embedding(EmbeddingOptions{
+                .entries = config_.vocab_size, .width = config_.d_model, .name = "input_ids"}))),
         stack_(add(*this, "encoder", std::make_shared<T5Stack>(config_, T5Stack::Side::encoder))) {}
 
   at::Tensor forward(const Batch& batch) override {

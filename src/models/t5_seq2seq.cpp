@@ -30,14 +30,17 @@ class T5Seq2Seq final : public Seq2Seq {
       : config_(read_t5_config(config)),
         config_json_(config.dump()),
         generation_(std::move(generation)),
-        words_(add(*this, "shared", Embedding("input_ids", config_.vocab_size, config_.d_model))),
+        words_(add(
+            *this, "shared",
+            Embedding(EmbeddingOptions{
+                .entries = config_.vocab_size, .width = config_.d_model, .name = "input_ids"}))),
         encoder_(add(*this, "encoder", std::make_shared<T5Stack>(config_, T5Stack::Side::encoder))),
         decoder_(add(*this, "decoder", std::make_shared<T5Stack>(config_, T5Stack::Side::decoder))),
         output_weight_(
             has_own_output_layer
                 ? container(*this, "lm_head")
-                      .register_parameter("weight", empty_parameter(words_->weight().sizes()))
-                : words_->weight()) {}
+                      .register_parameter("weight", empty_parameter(words_->weight.sizes()))
+                : words_->weight) {}
 
   void save_pretrained(const std::filesystem::path& folder) const override {
     Config config(config_json_, "the model's config");
@@ -49,7 +52,7 @@ class T5Seq2Seq final : public Seq2Seq {
     config.set("decoder_start_token_id", config_.decoder_start_token_id);
     torch::nn::Module saved;
     for (const auto& child : named_children()) saved.register_module(child.key(), child.value());
-    if (!is_scaled && output_weight_.is_same(words_->weight()))
+    if (!is_scaled && output_weight_.is_same(words_->weight))
       saved.register_module("lm_head", words_);
     io::save_files(folder, io::Part::model, [&](const std::filesystem::path& staging) {
       save_checkpoint(saved, std::move(config), "ForConditionalGeneration", staging);

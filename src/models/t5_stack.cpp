@@ -10,11 +10,11 @@
 #include <optional>
 #include <string>
 
-#include "models/layer_stack.h"
+#include "mezzo/nn/dropout.h"
+#include "mezzo/nn/feed_forward.h"
+#include "mezzo/nn/layer_stack.h"
 #include "models/modules.h"
 #include "nn/attention_steps.h"
-#include "nn/feed_forward.h"
-#include "ops/dropout.h"
 #include "ops/key_value_cache.h"
 
 namespace mezzo {
@@ -24,8 +24,8 @@ Linear unbiased(int64_t in, int64_t out) {
   return std::make_shared<LinearImpl>(torch::nn::LinearOptions(in, out).bias(false));
 }
 
-Norm t5_norm(const T5Config& c) {
-  return std::make_shared<NormImpl>(NormKind::rms, c.d_model, c.layer_norm_epsilon);
+RmsNorm t5_norm(const T5Config& c) {
+  return std::make_shared<RmsNormImpl>(c.d_model, c.layer_norm_epsilon);
 }
 
 // Half of the buckets hold one distance each, and the rest grow geometrically up to `max_distance`.
@@ -51,7 +51,7 @@ ops::AttentionSettings self_settings(const AttentionImpl& layer, const at::Tenso
 
 // The residual stream. Each norm first adds the previous sublayer's update to it.
 struct T5Stack::Stream {
-  at::Tensor read(const Norm& norm) {
+  at::Tensor read(RmsNorm& norm) {
     auto [new_sum, normalized] = norm->sum_and_norm(update, sum, dropout);
     sum = new_sum;
     return normalized;
@@ -79,7 +79,7 @@ struct T5Stack::Block : StackedLayer {
 
     Attention heads;
     Linear mix;
-    Norm norm;
+    RmsNorm norm;
   };
 
   Block(const T5Config& c, Side side)
@@ -109,7 +109,7 @@ struct T5Stack::Block : StackedLayer {
   Linear up{nullptr};
   Linear linear{nullptr};
   Linear down{nullptr};
-  Norm norm{nullptr};
+  RmsNorm norm{nullptr};
 };
 
 T5Stack::T5Stack(const T5Config& config, Side side) : config_(config), side_(side) {
@@ -119,7 +119,9 @@ T5Stack::T5Stack(const T5Config& config, Side side) : config_(config), side_(sid
         add(*this, std::format("block.{}", i), std::make_shared<Block>(config, side)));
   }
   bias_table_ = add(*this, "block.0.layer.0.SelfAttention.relative_attention_bias",
-                    Embedding("bucket", config.relative_attention_num_buckets, config.num_heads));
+                    Embedding(EmbeddingOptions{.entries = config.relative_attention_num_buckets,
+                                               .width = config.num_heads,
+                                               .name = "bucket"}));
   final_norm_ = add(*this, "final_layer_norm", t5_norm(config));
 }
 
@@ -129,7 +131,7 @@ at::Tensor T5Stack::run(const at::Tensor& embedded, const Attend& self, const At
   for (size_t depth = 0; depth < blocks_.size(); ++depth) {
     stream = run_layer(blocks_[depth], stream, self, cross, depth);
   }
-  return ops::dropout(final_norm_(stream.update, stream.sum, dropout), dropout);
+  return mezzo::dropout(final_norm_->add_and_norm(stream.update, stream.sum, dropout), dropout);
 }
 
 // [heads, 2 * length - 1], by key minus query. Every block adds the same one.

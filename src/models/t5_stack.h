@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "mezzo/nn/attention.h"
+#include "mezzo/nn/embedding.h"
+#include "mezzo/nn/rms_norm.h"
 #include "models/t5_config.h"
-#include "nn/embedding.h"
-#include "nn/norm.h"
 #include "ops/attention.h"
 
 namespace mezzo {
@@ -54,7 +54,7 @@ class T5Stack : public torch::nn::Module {
   Side side_;
   std::vector<std::shared_ptr<Block>> blocks_;
   Embedding bias_table_{nullptr};
-  Norm final_norm_{nullptr};
+  RmsNorm final_norm_{nullptr};
 };
 
 }  // namespace mezzo

@@ -1,4 +1,13 @@
 mezzo_add_component(
   nn TORCH
-  SOURCES attention.cpp attention_mask.cpp layer_norm.cpp linear.cpp
+  SOURCES attention.cpp
+          attention_mask.cpp
+          dropout.cpp
+          embedding.cpp
+          feed_forward.cpp
+          layer_norm.cpp
+          layer_stack.cpp
+          linear.cpp
+          positions.cpp
+          rms_norm.cpp
   USES ops)

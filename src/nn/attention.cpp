@@ -7,12 +7,61 @@
 #include <vector>
 
 #include "core/compute_scope.h"
+#include "core/device.h"
 #include "core/fail.h"
 #include "core/layer_watch.h"
+#include "mezzo/nn/positions.h"
 #include "nn/attention_steps.h"
 #include "ops/linear.h"
 
 namespace mezzo {
+namespace {
+
+// The queries' positions among the keys, under a causal mask or a window.
+at::Tensor last_positions(const Packing& queries, const Packing& keys) {
+  at::Tensor positions = positions_of(queries);
+  for (int64_t i = 0; i < std::min(queries.sequences(), keys.sequences()); ++i) {
+    positions.narrow(0, queries.offsets()[i], queries.length(i)) +=
+        keys.length(i) - queries.length(i);
+  }
+  return positions;
+}
+
+// Gives the projections rotary positions.
+void rotate(Projections& x, const AttentionOptions& options, const Packing& queries,
+            const Packing& keys) {
+  const auto rotary = [&](const at::Tensor& positions) {
+    return Rotary(to_device(positions, x.q.device()), x.q.size(-1) / options.heads,
+                  options.rotary_base.value_or(0));
+  };
+  const Rotary for_keys = rotary(positions_of(keys));
+  x.k = for_keys(x.k);
+  if (std::ranges::equal(queries.offsets(), keys.offsets())) {
+    x.q = for_keys(x.q);
+  } else {
+    const bool are_last = options.causal || options.window;
+    x.q = rotary(are_last ? last_positions(queries, keys) : positions_of(queries))(x.q);
+  }
+}
+
+}  // namespace
+
+at::Tensor attention(const at::Tensor& q, const at::Tensor& k, const at::Tensor& v,
+                     const Packing& queries, const Packing& keys, const ScoreOptions& options,
+                     const AttentionMask& mask) {
+  if (!q.defined() || !k.defined() || !v.defined() || q.dim() == 0) {
+    fail("attention: the queries, keys and values must each be [tokens, heads * head_dim]");
+  }
+  const double head_dim = static_cast<double>(q.size(-1)) / static_cast<double>(options.heads);
+  return ops::attention(q, k, v, queries, keys,
+                        {.heads = options.heads,
+                         .scale = options.scale.value_or(1 / std::sqrt(head_dim)),
+                         .dropout = options.dropout,
+                         .keep = mask.keep_,
+                         .bias = mask.bias_,
+                         .causal = options.causal,
+                         .window = options.window});
+}
 
 AttentionImpl::AttentionImpl(AttentionOptions options) : options_(std::move(options)) {
   AttentionImpl::reset();
@@ -51,11 +100,12 @@ at::Tensor AttentionImpl::attend(const at::Tensor& query_input, const Packing& q
   if (!query_input.defined() || !key_input.defined() || !value_input.defined()) {
     fail("Attention: the inputs of the queries, keys and values must all be defined");
   }
-  const auto [q, k, v] = project(*this, query_input, key_input, value_input);
-  ops::AttentionSettings settings = settings_of(*this);
-  settings.keep = mask.keep_;
-  settings.bias = mask.bias_;
-  return ops::attention(q, k, v, queries, keys, settings);
+  Projections x = project(*this, query_input, key_input, value_input);
+  if (options_.rotary_base) rotate(x, options_, queries, keys);
+  return attention(x.q, x.k, x.v, queries, keys,
+                   {options_.heads, options_.scale, is_training() ? options_.dropout : 0,
+                    options_.causal, options_.window},
+                   mask);
 }
 
 Projections project(const AttentionImpl& layer, const at::Tensor& query_input,

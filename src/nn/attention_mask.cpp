@@ -40,6 +40,12 @@ at::Tensor as_scores(const at::Tensor& scores) {
   return x.to(wide_type(x.scalar_type()));
 }
 
+[[noreturn]] void refuse_second_bias() {
+  fail(
+      "AttentionMask: a bias by distance cannot be joined with another bias, or with an additive "
+      "mask. Give the mask to AttentionMask::keep");
+}
+
 }  // namespace
 
 AttentionMask AttentionMask::keep(const at::Tensor& mask) {
@@ -57,6 +63,7 @@ AttentionMask AttentionMask::additive(const at::Tensor& mask) {
 }
 
 AttentionMask AttentionMask::with_bias(const at::Tensor& bias) const {
+  if (bias_.defined() && bias_.dim() == 2) refuse_second_bias();
   const at::Tensor scores = as_scores(bias);
   for (int64_t axis = 0; keep_.defined() && axis < scores.dim(); ++axis) {
     if (keep_.size(axis) == scores.size(axis) || keep_.size(axis) == 1 || scores.size(axis) == 1)
@@ -73,6 +80,17 @@ AttentionMask AttentionMask::with_bias(const at::Tensor& bias) const {
   AttentionMask result;
   result.keep_ = (keep_.defined() ? keep_ & ~masked : ~masked).contiguous();
   result.bias_ = (bias_.defined() ? bias_ + rest : rest).contiguous();
+  return result;
+}
+
+AttentionMask AttentionMask::with_distance_bias(const at::Tensor& bias) const {
+  if (bias_.defined()) refuse_second_bias();
+  if (!bias.defined() || bias.dim() != 2 || bias.size(1) % 2 == 0 || !bias.is_floating_point()) {
+    fail("AttentionMask: a bias by distance must be floating and [heads, 2 n - 1]; got {}",
+         describe(bias));
+  }
+  AttentionMask result = *this;
+  result.bias_ = bias.to(wide_type(bias.scalar_type())).clamp_min(kMaskedScore).contiguous();
   return result;
 }
 

@@ -26,4 +26,11 @@ at::Tensor LayerNormImpl::add_and_norm(const at::Tensor& input, const at::Tensor
   return ops::layer_norm(input, {weight, bias, eps_}, residual, is_training() ? dropout : 0);
 }
 
+SumAndNorm LayerNormImpl::sum_and_norm(const at::Tensor& input, const at::Tensor& residual,
+                                       double dropout) {
+  const auto [sum, normalized] =
+      ops::sum_and_norm(input, {weight, bias, eps_}, residual, is_training() ? dropout : 0);
+  return {sum, normalized};
+}
+
 }  // namespace mezzo

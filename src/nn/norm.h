@@ -12,13 +12,12 @@ namespace mezzo {
 
 using kernels::NormKind;
 
-// LayerNorm or one of its relatives, for the models that choose. An RMS norm has no bias.
+// LayerNorm or NoNorm, between which MobileBERT's config chooses.
 class NormImpl : public torch::nn::Module {
  public:
   NormImpl(NormKind kind, int64_t width, double eps)
       : weights_{.weight = register_parameter("weight", torch::ones({width})),
-                 .bias = kind == NormKind::rms ? at::Tensor()
-                                               : register_parameter("bias", torch::zeros({width})),
+                 .bias = register_parameter("bias", torch::zeros({width})),
                  .eps = eps,
                  .kind = kind} {}
 
@@ -26,12 +25,6 @@ class NormImpl : public torch::nn::Module {
   at::Tensor forward(const at::Tensor& x, const at::Tensor& residual = {},
                      double dropout = 0) const {
     return ops::layer_norm(x, weights_, residual, is_training() ? dropout : 0);
-  }
-
-  // The same, with the sum as well.
-  ops::SumAndNorm sum_and_norm(const at::Tensor& x, const at::Tensor& residual,
-                               double dropout) const {
-    return ops::sum_and_norm(x, weights_, residual, is_training() ? dropout : 0);
   }
 
  private:

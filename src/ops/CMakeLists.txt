@@ -17,6 +17,7 @@ mezzo_add_component(
           recomputation.cpp
           reference/attention.cpp
           reference/primitives.cpp
+          rotate.cpp
   USES core)
 
 target_compile_definitions(mezzo_ops PRIVATE MEZZO_WITH_CUDA=$<BOOL:${MEZZO_USE_CUDA}>)

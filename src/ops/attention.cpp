@@ -16,6 +16,18 @@
 namespace mezzo::ops {
 namespace {
 
+kernels::KeyBand checked_band(const AttentionSettings& settings) {
+  constexpr int64_t kUnbounded = kernels::KeyBand::kUnbounded;
+  if (settings.window.value_or(0) < 0) {
+    fail("attention: the window must be 0 or more, not {}", settings.window.value_or(0));
+  }
+  if (settings.window && settings.relative.positions.defined()) {
+    fail("attention: relative terms take no window");
+  }
+  const int64_t reach = settings.window ? std::min(*settings.window, kUnbounded - 1) : kUnbounded;
+  return {reach, settings.causal ? 0 : reach};
+}
+
 AttentionLayout checked_layout(int64_t width, const Packing& queries, const Packing& keys,
                                const AttentionSettings& settings) {
   if (queries.sequences() != keys.sequences() || queries.sequences() == 0) {
@@ -27,10 +39,13 @@ AttentionLayout checked_layout(int64_t width, const Packing& queries, const Pack
   if (settings.heads <= 0 || width == 0 || width % settings.heads != 0) {
     fail("attention: cannot split a width of {} into {} heads", width, settings.heads);
   }
-  for (int64_t i = 0; settings.causal && i < queries.sequences(); ++i) {
+  const kernels::KeyBand band = checked_band(settings);
+  for (int64_t i = 0; band.is_bounded() && i < queries.sequences(); ++i) {
     if (queries.length(i) > keys.length(i)) {
-      fail("attention: causal sequence {} has {} queries but only {} keys", i, queries.length(i),
-           keys.length(i));
+      fail(
+          "attention: sequence {} has {} queries but only {} keys, so it can have no causal mask "
+          "or window",
+          i, queries.length(i), keys.length(i));
     }
   }
   return {.queries = queries,
@@ -38,13 +53,13 @@ AttentionLayout checked_layout(int64_t width, const Packing& queries, const Pack
           .heads = settings.heads,
           .scale = settings.scale,
           .dropout = draw_dropout_mask(settings.dropout),
-          .causal = settings.causal,
+          .band = band,
           .relative = settings.relative.layout};
 }
 
 // One more than the largest position of a query.
 int64_t query_extent(const AttentionLayout& layout) {
-  return (layout.causal ? layout.keys : layout.queries).max_length();
+  return (layout.band.is_bounded() ? layout.keys : layout.queries).max_length();
 }
 
 void check_score_term(std::string_view what, const at::Tensor& term,

@@ -3,6 +3,7 @@
 #include <ATen/core/Tensor.h>
 
 #include <cstdint>
+#include <optional>
 
 #include "core/scaled.h"
 #include "mezzo/core/packing.h"
@@ -30,8 +31,10 @@ struct AttentionSettings {
   // to n, whose column is key - query + n - 1.
   at::Tensor keep;
   at::Tensor bias;
-  // The queries are then the last positions of their sequence, and see no key after their own.
+  // With either, the queries are the last positions of their sequence. A causal query sees no key
+  // after its own, and no query sees one that is more than `window` positions away.
   bool causal = false;
+  std::optional<int64_t> window;
   RelativeTerms relative;
 };
 

@@ -6,6 +6,7 @@
 
 #include "core/scaled.h"
 #include "kernels/dropout_mask.h"
+#include "kernels/key_band.h"
 #include "mezzo/core/packing.h"
 
 // What the attention op hands to a back end. ops/attention.h says what each part means.
@@ -25,7 +26,7 @@ struct AttentionLayout {
   int64_t heads;
   double scale;
   kernels::DropoutMask dropout;  // Its row is `query token * heads + head`, and its column the key.
-  bool causal;
+  kernels::KeyBand band;
   RelativeLayout relative;
 };
 

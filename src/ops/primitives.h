@@ -101,6 +101,10 @@ class Primitives {
   // x is [rows, cols].
   virtual at::Tensor dropout(const at::Tensor& x, const DropoutMask& mask) const = 0;
 
+  // Rotary positions, as kernels::Rotation defines them.
+  virtual at::Tensor rotate(const at::Tensor& x, const at::Tensor& turns,
+                            float direction) const = 0;
+
   // Norm(dropout(x) + residual) over [rows, cols].
   virtual Normalized layer_norm(const NormInputs& inputs, Format format, bool save) const = 0;
   virtual NormGradients layer_norm_backward(const NormBackwardInputs& inputs) const = 0;

@@ -53,7 +53,9 @@ class Segment : public std::enable_shared_from_this<Segment> {
   }
 
   kernels::DropoutMask mask(const std::function<kernels::DropoutMask()>& draw) {
-    return repeating_ ? masks_.at(next_mask_++) : masks_.emplace_back(draw());
+    // A repeat draws too, for any stock dropout after it. Another thread may have drawn in between.
+    const kernels::DropoutMask drawn = draw();
+    return repeating_ ? masks_.at(next_mask_++) : masks_.emplace_back(drawn);
   }
 
  private:

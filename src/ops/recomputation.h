@@ -17,7 +17,8 @@ namespace mezzo::ops {
 
 class Segment;
 
-// While it lives, the ops that this thread runs form a segment, which `again` repeats.
+// While it lives, the ops that this thread runs form a segment, which `again` repeats. That
+// is called during backward, so it must own all that it reads.
 class SegmentScope {
  public:
   explicit SegmentScope(std::function<void()> again);
@@ -30,14 +31,6 @@ class SegmentScope {
   Segment* outer_;
   Autocast own_copies_;  // Backward makes its own, so these can go with the segment.
 };
-
-// Returns `forward()`, as a segment. It is called again during backward, so it must own all that it
-// reads.
-template <class Forward>
-auto with_recomputation(const Forward& forward) {
-  const SegmentScope scope(forward);
-  return forward();
-}
 
 // For an op in a segment, empties `saved` and returns the way to get it back. Elsewhere, null.
 using SavedLater = std::function<std::vector<Scaled>()>;

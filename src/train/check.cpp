@@ -9,7 +9,7 @@
 
 #include "checks/drift.h"
 #include "core/log.h"
-#include "mezzo/models/gradient_checkpointing.h"
+#include "mezzo/nn/layer_stack.h"
 #include "train/data_order.h"
 #include "train/layer_ranges.h"
 #include "train/machine.h"

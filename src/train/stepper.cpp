@@ -5,7 +5,7 @@
 #include <chrono>
 #include <vector>
 
-#include "mezzo/models/gradient_checkpointing.h"
+#include "mezzo/nn/layer_stack.h"
 #include "train/interrupt.h"
 
 namespace mezzo::train {

@@ -120,10 +120,29 @@ TEST_P(Kernels, AttentionWithEveryShapeOfBiasAndMask) {
 TEST_P(Kernels, CausalAttentionWithABiasByDistance) {
   for (const int64_t lead : {0, 60}) {
     AttentionCase given = attention_case({130, 1}, {130 + lead, 1 + lead}, 64);
-    given.layout.causal = true;
+    given.layout.band.after = 0;
     given.operands.bias = operand({2, 381});
     expect_attention(given);
   }
+}
+
+TEST_P(Kernels, AttentionInAWindow) {
+  for (const kernels::KeyBand band : {kernels::KeyBand{3, 3}, {70, 0}}) {
+    AttentionCase given = attention_case({140, 5}, {140, 80}, 8, 1);
+    given.layout.band = band;
+    expect_attention(given);
+  }
+  EXPECT_THAT(trace.kernels(), Contains("attention_backward/cuda"));
+}
+
+TEST_P(Kernels, Rotation) {
+  const at::Tensor x = torch::randn({65, 3 * 22});
+  const at::Tensor turns = torch::randn({65, 22});
+  for (const float direction : {1.0F, -1.0F}) {
+    expect_near(tested().rotate(moved(x), moved(turns), direction),
+                exact().rotate(wide(x), wide(turns), direction), 0);
+  }
+  EXPECT_THAT(trace.kernels(), Contains("rotate/cuda"));
 }
 
 TEST_P(Kernels, AttentionWithRelativeTerms) {

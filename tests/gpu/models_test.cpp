@@ -7,7 +7,7 @@
 #include "gpu/on_gpu.h"
 #include "mezzo/amp/mixed_precision.h"
 #include "mezzo/models/bert.h"
-#include "mezzo/models/gradient_checkpointing.h"
+#include "mezzo/nn/layer_stack.h"
 #include "mezzo/testing/checks.h"
 #include "models/subject.h"
 #include "models/variants.h"

@@ -102,7 +102,7 @@ TEST_P(RealSizes, T5sAndFunnelsAttention) {
   const std::vector<int64_t> lengths = sizes.batches()[1];
   AttentionCase t5 = attention_case(lengths, lengths, sizes.head_dim, sizes.heads);
   AttentionCase funnel = t5;
-  t5.layout.causal = true;
+  t5.layout.band.after = 0;
   t5.operands.bias = operand({sizes.heads, 2 * sizes.length - 1});
   expect_attention(t5);
   add_relative_terms(funnel, {sizes.length, 1, 1});

@@ -213,9 +213,11 @@ void check_attention(const Fenced& q, const Fenced& k, const Fenced& v, const Fe
   const Dtype dtype = q.target().dtype;
   const std::array<int64_t, 2> query_offsets{0, queries};
   const std::array<int64_t, 2> key_offsets{0, keys};
-  const Attention args{q.operand(), k.operand(), v.operand(), query_offsets,
-                       key_offsets, 1,           1,           dtype == Dtype::fp16,
-                       {},          causal};
+  const Attention args{q.operand(), k.operand(),
+                       v.operand(), query_offsets,
+                       key_offsets, 1,
+                       1,           dtype == Dtype::fp16,
+                       {},          causal ? KeyBand{.after = 0} : KeyBand{}};
   const Fenced out(queries, dim);
   const Fenced grad_q(queries, dim);
   const Fenced grad_k(keys, dim);

@@ -4,7 +4,7 @@
 
 #include "core/buffer_pool.h"
 #include "mezzo/models/bert.h"
-#include "mezzo/models/gradient_checkpointing.h"
+#include "mezzo/nn/layer_stack.h"
 #include "models/subject.h"
 
 namespace mezzo::test {

@@ -14,6 +14,28 @@
 
 namespace mezzo {
 
+/// How `attention` turns queries and keys into weights.
+struct ScoreOptions {
+  int64_t heads = 1;
+  std::optional<double> scale{};  ///< Of the scores. Default: `1 / sqrt(head_dim)`.
+  double dropout = 0;             ///< On the probabilities. Pass 0 in evaluation.
+
+  /// With either of these two, a sequence's queries are its last positions, and it may have no more
+  /// queries than keys.
+  bool causal = false;              ///< A query sees no key after its own position.
+  std::optional<int64_t> window{};  ///< It sees none further away than this. The work is linear.
+};
+
+/// Attention on queries, keys and values that are projected already. `q` is
+/// `[query tokens, heads * head_dim]`, as is the result; `k` and `v` are
+/// `[key tokens, heads * head_dim]`. Sequence `i` of `queries` attends to sequence `i` of `keys`.
+/// It stores no matrix of scores or probabilities. Inputs may have any floating type, and the
+/// output is fp32, or fp64 for fp64. Throws InputError if an input, an option or the mask does not
+/// fit.
+at::Tensor attention(const at::Tensor& q, const at::Tensor& k, const at::Tensor& v,
+                     const Packing& queries, const Packing& keys, const ScoreOptions& options,
+                     const AttentionMask& mask = {});
+
 struct AttentionOptions {
   int64_t width = 0;  ///< Of the input that queries are projected from.
   int64_t heads = 1;
@@ -26,11 +48,14 @@ struct AttentionOptions {
   /// For each of the three projections: whether it has a bias, and its name as a submodule.
   std::array<bool, 3> bias{true, true, true};
   std::array<std::string, 3> names{"query", "key", "value"};
+
+  bool causal = false;                  ///< As in `ScoreOptions`.
+  std::optional<int64_t> window{};      ///< As in `ScoreOptions`.
+  std::optional<double> rotary_base{};  ///< If set, queries and keys get `Rotary` positions.
 };
 
-/// Multi-head attention over packed sequences. It stores no matrix of scores or probabilities. It
-/// returns the heads side by side; the output projection is the caller's. Inputs may have any
-/// floating type, and the output is fp32, or fp64 for fp64.
+/// Projects queries, keys and values, and calls `attention`. It returns the heads side by side; the
+/// output projection is the caller's.
 class AttentionImpl : public torch::nn::Cloneable<AttentionImpl> {
  public:
   /// Throws InputError unless the sizes are positive and, without `head_dim`, `heads` divides

@@ -7,6 +7,12 @@
 
 namespace mezzo {
 
+/// The residual stream, and its normalized form for the next sublayer.
+struct SumAndNorm {
+  at::Tensor sum;
+  at::Tensor normalized;
+};
+
 /// Layer normalization over the last axis, in fp32.
 class LayerNormImpl : public torch::nn::Cloneable<LayerNormImpl> {
  public:
@@ -22,6 +28,10 @@ class LayerNormImpl : public torch::nn::Cloneable<LayerNormImpl> {
   /// `forward(dropout(input) + residual)` in one pass. `residual` has the shape of `input`, or is
   /// undefined. `dropout` is at least 0 and below 1, and applies in training mode only.
   at::Tensor add_and_norm(const at::Tensor& input, const at::Tensor& residual, double dropout = 0);
+
+  /// The same, with `dropout(input) + residual` as well, for a model that normalizes before each
+  /// sublayer.
+  SumAndNorm sum_and_norm(const at::Tensor& input, const at::Tensor& residual, double dropout = 0);
 
   at::Tensor weight;  ///< `[width]`.
   at::Tensor bias;    ///< `[width]`.

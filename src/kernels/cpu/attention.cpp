@@ -29,9 +29,10 @@ class Head {
         queries_(args.query_offsets[sequence + 1] - first_query_),
         first_key_(args.key_offsets[sequence]),
         keys_(args.key_offsets[sequence + 1] - first_key_),
-        lead_(args.causal ? keys_ - queries_ : 0) {
+        lead_(args.band.lead(queries_, keys_)) {
     thread_local std::vector<float> scratch;
-    const int64_t tile_size = std::min(queries_, kTileQueries) * keys_;
+    const int64_t most_keys = std::min(keys_, args.band.before + kTileQueries + args.band.after);
+    const int64_t tile_size = std::min(queries_, kTileQueries) * most_keys;
     scratch.resize(std::max<size_t>(scratch.size(), 3 * tile_size));
     scores_ = scratch.data();
     grad_scores_ = scores_ + tile_size;
@@ -41,32 +42,34 @@ class Head {
   void forward(float* out) const {
     for (int64_t query = 0; query < queries_; query += kTileQueries) {
       const ScoreTile tile = tile_at(query);
-      packed_matmul({attend(tile, query), part(args_.v, first_key_, tile.keys),
-                     part(out, first_query_ + query), width_});
+      packed_matmul(
+          {attend(tile, query), keys_of(args_.v, tile), part(out, first_query_ + query), width_});
     }
   }
 
-  // Starts with the last tile, the only one that is sure to meet every key.
+  // Starts with the last tile, which meets every key unless a window hides the first ones.
   void backward(const Operand& grad_out, const AttentionGradients& grads) const {
     const int64_t last = (queries_ - 1) / kTileQueries * kTileQueries;
+    const bool last_meets_all = args_.band.first_key(lead_ + last) == 0;
+    if (!last_meets_all) clear_key_gradients(grads);
     for (int64_t query = last; query >= 0; query -= kTileQueries) {
       const ScoreTile tile = tile_at(query);
       const int64_t token = first_query_ + query;
-      const bool accumulate = query < last;
+      const bool accumulate = query < last || !last_meets_all;
+      const int64_t key = first_key_ + tile.first_key;
       const Operand grad = part(grad_out, token, tile.queries);
 
       const Operand weights = attend(tile, query);
-      packed_matmul({weights.transposed(), grad, part(grads.v, first_key_), width_, accumulate});
-      packed_matmul({grad, part(args_.v, first_key_, tile.keys).transposed(), grad_scores_});
+      packed_matmul({weights.transposed(), grad, part(grads.v, key), width_, accumulate});
+      packed_matmul({grad, keys_of(args_.v, tile).transposed(), grad_scores_});
       softmax_backward(tile, grad_scores_);
       if (grads.bias != nullptr) add_bias_gradient(grads, tile, query);
       if (has_relative_terms()) add_relative_gradients(grads, tile, query);
 
       const Operand grad_scores = round_score_gradient(tile);
-      packed_matmul(
-          {grad_scores, part(args_.k, first_key_, tile.keys), part(grads.q, token), width_});
+      packed_matmul({grad_scores, keys_of(args_.k, tile), part(grads.q, token), width_});
       packed_matmul({grad_scores.transposed(), part(args_.q, token, tile.queries),
-                     part(grads.k, first_key_), width_, accumulate});
+                     part(grads.k, key), width_, accumulate});
     }
   }
 
@@ -77,20 +80,35 @@ class Head {
   }
   float* part(float* x, int64_t row) const { return x + row * width_ + head_ * dim_; }
 
+  Operand keys_of(const Operand& x, const ScoreTile& tile) const {
+    return part(x, first_key_ + tile.first_key, tile.keys);
+  }
+
+  void clear_key_gradients(const AttentionGradients& grads) const {
+    for (int64_t key = first_key_; key < first_key_ + keys_; ++key) {
+      std::fill_n(part(grads.k, key), dim_, 0.0F);
+      std::fill_n(part(grads.v, key), dim_, 0.0F);
+    }
+  }
+
   bool has_relative_terms() const { return args_.relative.queries.data != nullptr; }
 
   ScoreTile tile_at(int64_t query) const {
     const int64_t queries = std::min(kTileQueries, queries_ - query);
+    const int64_t position = lead_ + query;
+    const int64_t key = args_.band.first_key(position);
     ScoreTile tile{.scores = scores_,
                    .queries = queries,
-                   .keys = args_.causal ? lead_ + query + queries : keys_,
+                   .keys = args_.band.end_key(position + queries - 1, keys_) - key,
                    .scale = args_.scale,
-                   .causal = args_.causal,
+                   .first_query = position,
+                   .first_key = key,
+                   .band = args_.band,
                    .dropout = args_.dropout,
                    .dropout_row = (first_query_ + query) * args_.heads + head_,
                    .dropout_stride = args_.heads};
     if (args_.keep != nullptr) {
-      tile.keep = args_.keep + args_.keep_strides.offset(sequence_, head_, lead_ + query);
+      tile.keep = args_.keep + args_.keep_strides.offset(sequence_, head_, position) + key;
       tile.keep_stride = args_.keep_strides.query;
     }
     if (args_.bias != nullptr) {
@@ -98,7 +116,7 @@ class Head {
                         .dtype = args_.k.dtype,
                         .row_stride = args_.bias_strides.query,
                         .scale = args_.bias_scale};
-      tile.bias = all.block(0, args_.bias_strides.offset(sequence_, head_, lead_ + query), queries,
+      tile.bias = all.block(0, args_.bias_strides.offset(sequence_, head_, position) + key, queries,
                             tile.keys);
     }
     return tile;
@@ -126,7 +144,7 @@ class Head {
   // Leaves the tile's probabilities in scores_, and returns them after dropout as an operand.
   Operand attend(const ScoreTile& tile, int64_t query) const {
     packed_matmul({part(args_.q, first_query_ + query, tile.queries),
-                   part(args_.k, first_key_, tile.keys).transposed(), scores_});
+                   keys_of(args_.k, tile).transposed(), scores_});
     if (has_relative_terms()) add_relative_terms(args_.relative, place_of(tile, query), scores_);
     const float scale =
         args_.range_scaled ? range_scale(static_cast<float>(args_.dropout.gain())) : 1;
@@ -145,7 +163,7 @@ class Head {
   void add_bias_gradient(const AttentionGradients& grads, const ScoreTile& tile,
                          int64_t query) const {
     for (int64_t row = 0; row < tile.queries; ++row) {
-      float* to = grads.bias +
+      float* to = grads.bias + tile.first_key +
                   grads.bias_strides.offset(sequence_ % grads.groups, head_, lead_ + query + row);
       std::transform(to, to + tile.keys, grad_scores_ + row * tile.keys, to, std::plus());
     }
@@ -183,9 +201,8 @@ int64_t sequence_count(const Attention& args) {
 int64_t score_work(const Attention& args) {
   int64_t scores = 0;
   for (int64_t i = 0; i < sequence_count(args); ++i) {
-    const int64_t queries = args.query_offsets[i + 1] - args.query_offsets[i];
-    const int64_t hidden = args.causal ? queries * (queries - 1) / 2 : 0;
-    scores += queries * (args.key_offsets[i + 1] - args.key_offsets[i]) - hidden;
+    scores += args.band.pairs(args.query_offsets[i + 1] - args.query_offsets[i],
+                              args.key_offsets[i + 1] - args.key_offsets[i]);
   }
   return scores * args.q.cols;
 }

@@ -5,6 +5,7 @@
 
 #include "kernels/cpu/relative_terms.h"
 #include "kernels/dropout_mask.h"
+#include "kernels/key_band.h"
 #include "kernels/operand.h"
 #include "kernels/score_strides.h"
 
@@ -22,8 +23,7 @@ struct Attention {
   float scale;
   bool range_scaled;    // For the operands that the kernel makes itself.
   DropoutMask dropout;  // Its row is `query token * heads + head`.
-  // The queries are then the last positions of their sequence, and see no key after their own.
-  bool causal = false;
+  KeyBand band;         // With relative terms, it has no bound before.
 
   const bool* keep = nullptr;
   ScoreStrides keep_strides;

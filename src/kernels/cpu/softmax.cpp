@@ -35,13 +35,16 @@ bool prepare_row(const ScoreTile& tile, int64_t query, float* row) {
       store(hn::MulAdd(load(row + i, n), scale, load(bias + i, n) * bias_scale), row + i, n);
     });
   }
-  const int64_t visible = tile.causal ? tile.keys - (tile.queries - 1 - query) : tile.keys;
-  std::fill(row + visible, row + tile.keys, kMasked);
+  const int64_t position = tile.first_query + query - tile.first_key;  // Among the tile's keys.
+  const int64_t begin = tile.band.first_key(position);
+  const int64_t end = tile.band.end_key(position, tile.keys);
+  std::fill(row, row + begin, kMasked);
+  std::fill(row + end, row + tile.keys, kMasked);
   if (tile.keep == nullptr) return true;
   const bool* keep = tile.keep + query * tile.keep_stride;
   std::transform(row, row + tile.keys, keep, row,
                  [](float score, bool kept) { return kept ? score : kMasked; });
-  return std::find(keep, keep + visible, true) != keep + visible;
+  return std::find(keep + begin, keep + end, true) != keep + end;
 }
 
 struct Exponentials {
@@ -82,7 +85,7 @@ void softmax(const ScoreTile& tile, const Narrowed& weights) {
       for_each_vector(tile.keys, [&](int64_t i, auto n) {
         const Vec probability = load(row + i, n) * normalizer;
         store(probability, row + i, n);
-        store(probability * drop.factor(i) * weight_factor, out + i, n);
+        store(probability * drop.factor(tile.first_key + i) * weight_factor, out + i, n);
       });
     }
   });
@@ -96,7 +99,7 @@ void softmax_backward(const ScoreTile& tile, float* grad) {
     const RowDropout drop(tile.dropout, tile.dropout_row + query * tile.dropout_stride);
     Vec total = splat(0);
     for_each_vector(tile.keys, [&](int64_t i, auto n) {
-      const Vec g = load(row + i, n) * drop.factor(i);
+      const Vec g = load(row + i, n) * drop.factor(tile.first_key + i);
       store(g, row + i, n);
       total = hn::MulAdd(g, load(probability + i, n), total);
     });

@@ -3,11 +3,12 @@
 #include <cstdint>
 
 #include "kernels/dropout_mask.h"
+#include "kernels/key_band.h"
 #include "kernels/operand.h"
 
 namespace mezzo::kernels {
 
-// The attention scores of some queries against all the keys of their sequence, for one head.
+// The attention scores of some queries against all the keys that any of them sees, for one head.
 struct ScoreTile {
   float* scores;  // [queries, keys]
   int64_t queries;
@@ -17,7 +18,11 @@ struct ScoreTile {
   Operand bias;      // [queries, keys], of the weights' dtype, or null. row_stride may be 0 or -1.
   const bool* keep;  // [queries, keys], or null.
   int64_t keep_stride;
-  bool causal;  // The last query sees every key, and each one before it a key fewer.
+
+  // The positions of the first query and of the first key in their sequence.
+  int64_t first_query;
+  int64_t first_key;
+  KeyBand band;
 
   // Query i is row `dropout_row + i * dropout_stride` of the mask.
   DropoutMask dropout;

@@ -20,7 +20,7 @@ __global__ void __launch_bounds__(kThreads) attend(Attending given) {
 
   RunningSoftmax softmax;
   Tile sum{};
-  for (int64_t key = 0; key < head.keys_for(query); key += kTile) {
+  for (int64_t key = head.first_key_for(query); key < head.end_key_for(query); key += kTile) {
     Tile weights = head.scores(query, key);
     const RowValues shrink = softmax.advance(head.queries - query, weights);
     each_element([&](int r, int c) { sum[r][c] *= shrink[r]; });

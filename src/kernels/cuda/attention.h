@@ -4,6 +4,7 @@
 
 #include "kernels/cuda/queue.h"
 #include "kernels/dropout_mask.h"
+#include "kernels/key_band.h"
 #include "kernels/score_strides.h"
 
 namespace mezzo::kernels::cuda {
@@ -35,7 +36,7 @@ struct Attention {
   float scale;
   bool range_scaled;    // For the operands that the kernel makes itself.
   DropoutMask dropout;  // Its row is `query token * heads + head`.
-  bool causal;          // The queries are then the last positions of their sequence.
+  KeyBand band;
 
   const bool* keep = nullptr;
   ScoreStrides keep_strides;

@@ -39,7 +39,7 @@ __global__ void __launch_bounds__(kThreads) summarize_rows(Differentiating given
 
   RunningSoftmax softmax;
   RowValues weighted{};
-  for (int64_t key = 0; key < head.keys_for(query); key += kTile) {
+  for (int64_t key = head.first_key_for(query); key < head.end_key_for(query); key += kTile) {
     Tile weights = head.scores(query, key);
     const RowValues shrink = softmax.advance(head.queries - query, weights);
     const Tile g = probability_gradient(head, given.grad_out, query, key);
@@ -147,7 +147,7 @@ __global__ void __launch_bounds__(kThreads) differentiate(Differentiating given)
   Tile grad_k{};
   Tile grad_v{};
   for (int64_t query = 0; query < head.queries; query += kTile) {
-    if (key >= head.keys_for(query)) continue;
+    if (key < head.first_key_for(query) || key >= head.end_key_for(query)) continue;
     Tile weights = head.scores(query, key);
     Tile grad_scores = probability_gradient(head, given.grad_out, query, key);
     each_element([&](int r, int c) {

@@ -44,8 +44,8 @@ struct AttentionGrid {
   int64_t multiply_adds() const {
     int64_t pairs = 0;
     for (int64_t i = 0; i < sequences; ++i) {
-      pairs += (args.query_offsets[i + 1] - args.query_offsets[i]) *
-               (args.key_offsets[i + 1] - args.key_offsets[i]);
+      pairs += args.band.pairs(args.query_offsets[i + 1] - args.query_offsets[i],
+                               args.key_offsets[i + 1] - args.key_offsets[i]);
     }
     return pairs * args.heads * args.head_dim;
   }
@@ -77,7 +77,7 @@ struct Head {
         queries(grid.query_offsets[sequence + 1] - first_query),
         first_key(grid.key_offsets[sequence]),
         keys(grid.key_offsets[sequence + 1] - first_key),
-        lead(args.causal ? keys - queries : 0) {}
+        lead(args.band.lead(queries, keys)) {}
 
   // This head's columns of a matrix with a row for each query, each key or each distance.
   template <class U>
@@ -101,13 +101,19 @@ struct Head {
     return (first_query + query) * args.heads + head;
   }
 
-  // The end of the keys that a tile of queries meets.
-  __device__ int64_t keys_for(int64_t query) const {
-    return args.causal ? least(keys, lead + query + kTile) : keys;
+  // The keys that a tile of queries meets, from the start of a tile.
+  __device__ int64_t first_key_for(int64_t query) const {
+    return args.band.first_key(lead + query) / kTile * kTile;
+  }
+  __device__ int64_t end_key_for(int64_t query) const {
+    return args.band.end_key(lead + query + kTile - 1, keys);
   }
 
   __device__ bool sees(int64_t query, int64_t key) const {
-    if (query >= queries || key >= keys || (args.causal && key > lead + query)) return false;
+    if (query >= queries || key < args.band.first_key(lead + query) ||
+        key >= args.band.end_key(lead + query, keys)) {
+      return false;
+    }
     return args.keep == nullptr ||
            args.keep[args.keep_strides.offset(sequence, head, lead + query) + key];
   }

@@ -16,6 +16,18 @@ struct Dropped : AsFetched {
   Dropout dropout;
 };
 
+struct Rotated : AsFetched {
+  __device__ std::array<float, 1> fetch(int64_t row, int64_t column) const {
+    const int64_t half = args.head_dim / 2;
+    const float* turn = args.turns + row * args.head_dim + column % half;
+    const float* x = args.x + row * args.cols + column;
+    const float across = column % args.head_dim < half ? -x[half] : x[-half];
+    return {x[0] * turn[0] + across * turn[half] * args.direction};
+  }
+
+  Rotation args;
+};
+
 struct RoundedRows {
   Shape shape;
   const float* x;
@@ -106,6 +118,10 @@ void narrow(Queue& queue, Shape shape, const float* x, const DropoutMask& dropou
 void mark_lost_rows(Queue& queue, Shape shape, const float* x, Target rounded) {
   launch(queue, "mark_lost_rows", mark_rows, blocks_for(shape.rows, kThreads),
          {shape, x, static_cast<uint16_t*>(rounded.data)});
+}
+
+void rotate(Queue& queue, const Rotation& args, Target out) {
+  map_rows(queue, "rotate", {args.rows, args.cols}, Rotated{{}, args}, std::array{MapOutput{out}});
 }
 
 void activate(Queue& queue, const Activating& args, Target out, Target saved_z,

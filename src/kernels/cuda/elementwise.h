@@ -2,6 +2,7 @@
 
 #include "kernels/cuda/queue.h"
 #include "kernels/dropout_mask.h"
+#include "kernels/rotation.h"
 #include "mezzo/core/activation.h"
 
 // Outputs that are null are left out. One with a scale needs at least one element.
@@ -13,6 +14,8 @@ void narrow(Queue& queue, Shape shape, const float* x, const DropoutMask& dropou
 
 // Calls mark_if_lost for each row. `rounded` is x in range-scaled fp16.
 void mark_lost_rows(Queue& queue, Shape shape, const float* x, Target rounded);
+
+void rotate(Queue& queue, const Rotation& args, Target out);
 
 // dropout(f(z) * linear), where only a gated activation has `linear`.
 struct Activating {

@@ -62,7 +62,10 @@ at::Tensor paragraph_sinusoids(int64_t positions, int64_t width) {
 HierarchicalClassifier::DocumentEncoder::DocumentEncoder(const Config& config, int64_t width,
                                                          int64_t max_segments)
     : positions_(add(*this, "position_embeddings",
-                     Embedding("the paragraph position", max_segments, width))) {
+                     Embedding(EmbeddingOptions{.entries = max_segments,
+                                                .width = width,
+                                                .name = "the paragraph position",
+                                                .deviation = 0}))) {
   const BertLayerOptions options = paragraph_layer(config, width);
   for (int64_t i = 0; i < kParagraphLayers; ++i) {
     layers_.push_back(add(*this, std::format("layer.{}", i), std::make_shared<BertLayer>(options)));
@@ -85,7 +88,7 @@ at::Tensor HierarchicalClassifier::DocumentEncoder::forward(const at::Tensor& pa
 }
 
 void HierarchicalClassifier::DocumentEncoder::start_positions(int64_t kept, int64_t total) {
-  const at::Tensor& table = positions_->weight();
+  const at::Tensor& table = positions_->weight;
   table.set_data(at::cat({table.detach().slice(0, 0, kept),
                           paragraph_sinusoids(total, table.size(1)).slice(0, kept)}));
 }

@@ -8,9 +8,9 @@
 
 #include "mezzo/core/packing.h"
 #include "mezzo/models/hierarchical_classifier.h"
+#include "mezzo/nn/embedding.h"
 #include "mezzo/nn/layer_norm.h"
 #include "models/config.h"
-#include "nn/embedding.h"
 
 namespace mezzo {
 
@@ -24,7 +24,7 @@ class HierarchicalClassifier::DocumentEncoder : public torch::nn::Module {
   // [paragraphs, width] to [documents, width]
   at::Tensor forward(const at::Tensor& paragraphs, const Packing& documents);
 
-  int64_t max_segments() const { return positions_->weight().size(0); }
+  int64_t max_segments() const { return positions_->weight.size(0); }
 
   // Keeps the first `kept` positions, and follows them with sinusoids up to `total`.
   void start_positions(int64_t kept, int64_t total);

@@ -4,13 +4,13 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "mezzo/nn/dropout.h"
 #include "models/checkpoint.h"
 #include "models/family.h"
 #include "models/heads/classifier_head.h"
 #include "models/heads/document_encoder.h"
 #include "models/heads/problem_loss.h"
 #include "models/modules.h"
-#include "ops/dropout.h"
 
 namespace mezzo {
 namespace {
@@ -108,7 +108,7 @@ at::Tensor HierarchicalClassifier::forward(const DocumentBatch& batch) {
   }
   const at::Tensor pooled =
       document_encoder_->forward(encoder_->first_states(batch.paragraphs), documents);
-  return classifier_(ops::dropout(pooled, is_training() ? dropout_ : 0));
+  return classifier_(dropout(pooled, is_training() ? dropout_ : 0));
 }
 
 Loss HierarchicalClassifier::loss(const DocumentBatch& batch) {

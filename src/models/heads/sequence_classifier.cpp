@@ -3,12 +3,12 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "mezzo/nn/dropout.h"
 #include "models/checkpoint.h"
 #include "models/family.h"
 #include "models/heads/classifier_head.h"
 #include "models/heads/problem_loss.h"
 #include "models/modules.h"
-#include "ops/dropout.h"
 
 namespace mezzo {
 
@@ -61,7 +61,7 @@ void SequenceClassifier::save_pretrained(const std::filesystem::path& folder) co
 at::Tensor SequenceClassifier::forward(const Batch& batch) {
   const at::Tensor pooled = encoder_->pooled(batch);
   return classifier_(
-      ops::dropout(hidden_ ? hidden_(pooled).tanh() : pooled, is_training() ? dropout_ : 0));
+      dropout(hidden_ ? hidden_(pooled).tanh() : pooled, is_training() ? dropout_ : 0));
 }
 
 Loss SequenceClassifier::loss(const Batch& batch) {

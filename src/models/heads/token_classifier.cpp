@@ -6,12 +6,12 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "mezzo/nn/dropout.h"
 #include "models/checkpoint.h"
 #include "models/family.h"
 #include "models/heads/classifier_head.h"
 #include "models/modules.h"
 #include "ops/cross_entropy.h"
-#include "ops/dropout.h"
 
 namespace mezzo {
 namespace {
@@ -84,7 +84,7 @@ Batch TokenClassifier::pack(std::span<const WordWindow> windows, bool label_all_
 }
 
 at::Tensor TokenClassifier::forward(const Batch& batch) {
-  return classifier_(ops::dropout(encoder_->forward(batch), is_training() ? dropout_ : 0));
+  return classifier_(dropout(encoder_->forward(batch), is_training() ? dropout_ : 0));
 }
 
 Loss TokenClassifier::loss(const Batch& batch) {

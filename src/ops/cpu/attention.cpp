@@ -21,7 +21,7 @@ kernels::Attention attention_arguments(const AttentionOperands& operands,
                           .scale = static_cast<float>(layout.scale),
                           .range_scaled = format.range_scaled,
                           .dropout = layout.dropout,
-                          .causal = layout.causal};
+                          .band = layout.band};
   if (operands.keep.defined()) {
     args.keep = operands.keep.const_data_ptr<bool>();
     args.keep_strides = score_strides(operands.keep);

@@ -11,6 +11,7 @@
 #include "kernels/cpu/dropout.h"
 #include "kernels/cpu/layer_norm.h"
 #include "kernels/cpu/matmul.h"
+#include "kernels/cpu/rotate.h"
 #include "kernels/cpu/softmax.h"
 #include "kernels/lost_rows.h"
 #include "ops/cpu/attention.h"
@@ -114,6 +115,13 @@ class Backend final : public Primitives {
   at::Tensor dropout(const at::Tensor& x, const DropoutMask& mask) const override {
     at::Tensor out = floats(x.sizes());
     kernels::dropout(read(x), x.size(0), x.size(1), mask, write(out));
+    return out;
+  }
+
+  at::Tensor rotate(const at::Tensor& x, const at::Tensor& turns, float direction) const override {
+    at::Tensor out = floats(x.sizes());
+    kernels::rotate({read(x), read(turns), x.size(0), x.size(1), turns.size(1), direction},
+                    write(out));
     return out;
   }
 

@@ -53,8 +53,8 @@ class FlashPass {
     if (layout.dropout.active()) seeded.emplace(q_.device(), layout.dropout.seed);
     std::tie(out_, log_sums_, random_state_, spare_, std::ignore) = at::_flash_attention_forward(
         q_, k_, v_, query_offsets_, key_offsets_, layout.queries.max_length(),
-        layout.keys.max_length(), layout.dropout.rate, layout.causal, /*return_debug_mask=*/false,
-        layout.scale);
+        layout.keys.max_length(), layout.dropout.rate, /*is_causal=*/false,
+        /*return_debug_mask=*/false, layout.scale);
   }
 
   at::Tensor output() const { return as_floats(out_); }
@@ -63,7 +63,7 @@ class FlashPass {
     const auto [q, k, v] = at::_flash_attention_backward(
         by_head(grad), q_, k_, v_, out_, log_sums_, query_offsets_, key_offsets_,
         layout_.queries.max_length(), layout_.keys.max_length(), layout_.dropout.rate,
-        layout_.causal, random_state_, spare_, layout_.scale);
+        /*is_causal=*/false, random_state_, spare_, layout_.scale);
     return {as_floats(q), as_floats(k), as_floats(v)};
   }
 
@@ -111,7 +111,7 @@ bool flash_takes(const AttentionOperands& operands, const AttentionLayout& layou
   const int64_t width = operands.q.data.size(1);
   const int64_t head_dim = width / layout.heads;
   const bool is_plain = !operands.bias.data.defined() && !operands.keep.defined() &&
-                        !operands.relative.positions.data.defined() && !layout.causal;
+                        !operands.relative.positions.data.defined() && !layout.band.is_bounded();
   return operands.q.data.scalar_type() == at::kBFloat16 && is_plain &&
          layout.queries.max_length() > 1 && head_dim % 8 == 0 && head_dim <= 128 &&
          has_room_for(layout, width);

@@ -25,6 +25,7 @@ class KernelBackend final : public Accelerator {
                                    const Preactivations& inputs, Format format,
                                    const at::Tensor& column_sums) const override;
   at::Tensor dropout(const at::Tensor& x, const DropoutMask& mask) const override;
+  at::Tensor rotate(const at::Tensor& x, const at::Tensor& turns, float direction) const override;
   Normalized layer_norm(const NormInputs& inputs, Format format, bool save) const override;
   NormGradients layer_norm_backward(const NormBackwardInputs& inputs) const override;
   at::Tensor attention(const AttentionOperands& operands, const AttentionLayout& layout,

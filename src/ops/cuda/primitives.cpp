@@ -93,6 +93,15 @@ at::Tensor KernelBackend::dropout(const at::Tensor& x, const DropoutMask& mask) 
   return out;
 }
 
+at::Tensor KernelBackend::rotate(const at::Tensor& x, const at::Tensor& turns,
+                                 float direction) const {
+  at::Tensor out = floats_like(x);
+  TorchQueue queue(platform_, x.device());
+  gpu::rotate(queue, {read(x), read(turns), x.size(0), x.size(1), turns.size(1), direction},
+              target({out}));
+  return out;
+}
+
 Normalized KernelBackend::layer_norm(const NormInputs& inputs, Format format, bool save) const {
   const at::Tensor& x = inputs.x;
   Normalized result{floats_like(x),

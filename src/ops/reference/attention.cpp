@@ -31,7 +31,7 @@ class Sequence {
         q_(heads_of(operands.q, layout.queries)),
         k_(heads_of(operands.k, layout.keys)),
         v_(heads_of(operands.v, layout.keys)),
-        lead_(layout.causal ? k_.size(1) - q_.size(1) : 0),
+        lead_(layout.band.lead(q_.size(1), k_.size(1))),
         i_(at::arange(lead_, lead_ + q_.size(1), q_.options().dtype(at::kLong)).unsqueeze(1)),
         j_(at::arange(k_.size(1), i_.options())),
         probabilities_(softmax(scores())) {}
@@ -137,8 +137,8 @@ class Sequence {
   }
 
   at::Tensor softmax(const at::Tensor& scores) const {
-    if (!layout_.causal && !operands_.keep.defined()) return scores.softmax(-1);
-    at::Tensor masked = j_.gt(i_) & layout_.causal;
+    if (!layout_.band.is_bounded() && !operands_.keep.defined()) return scores.softmax(-1);
+    at::Tensor masked = j_.gt(i_ + layout_.band.after) | j_.lt(i_ - layout_.band.before);
     if (operands_.keep.defined()) masked = masked | part(operands_.keep).logical_not();
     return scores.masked_fill(masked, -std::numeric_limits<double>::infinity())
         .softmax(-1)

@@ -3,6 +3,7 @@
 #include <ATen/ATen.h>
 
 #include <limits>
+#include <vector>
 
 #include "kernels/lost_rows.h"
 #include "ops/reference/attention.h"
@@ -85,6 +86,14 @@ class Backend final : public Primitives {
 
   at::Tensor dropout(const at::Tensor& x, const DropoutMask& mask) const override {
     return drop(x, mask, at::arange(x.size(0), x.options().dtype(at::kLong)).unsqueeze(1));
+  }
+
+  at::Tensor rotate(const at::Tensor& x, const at::Tensor& turns, float direction) const override {
+    const std::vector<at::Tensor> point = x.unflatten(1, {-1, turns.size(1)}).chunk(2, 2);
+    const std::vector<at::Tensor> turn = turns.unsqueeze(1).chunk(2, 2);
+    const at::Tensor sine = turn[1] * direction;
+    return at::cat({point[0] * turn[0] - point[1] * sine, point[1] * turn[0] + point[0] * sine}, 2)
+        .flatten(1);
   }
 
   Normalized layer_norm(const NormInputs& inputs, Format format, bool save) const override {

@@ -22,7 +22,7 @@ struct FlashCall {
                .heads = like.size(1),
                .scale = scale,
                .dropout = {rest[4].toDouble()},
-               .causal = rest[5].toBool()} {}
+               .band = rest[5].toBool() ? kernels::KeyBand{.after = 0} : kernels::KeyBand{}} {}
 
   // Straight from memory: a GPU would not wait for this.
   static at::Tensor peek(const c10::IValue& argument) {

@@ -1,12 +1,11 @@
-#include "amp/pass_state.h"
+#include "core/random_state.h"
 
 #include <ATen/Context.h>
-#include <c10/core/GradMode.h>
 
 #include <algorithm>
 #include <mutex>
 
-namespace mezzo::amp {
+namespace mezzo {
 
 RandomState::RandomState(const std::vector<at::Tensor>& tensors) {
   std::vector<at::Device> devices{at::kCPU};
@@ -29,23 +28,4 @@ void RandomState::restore() const {
   }
 }
 
-BufferState::BufferState(const torch::nn::Module& module) {
-  for (const at::Tensor& buffer : module.buffers()) {
-    if (buffer.defined() && buffer.layout() == at::kStrided) {
-      copies_.emplace_back(buffer, buffer.detach().clone());
-    }
-  }
-}
-
-void BufferState::restore() const {
-  const c10::NoGradGuard no_grad;
-  for (const auto& [buffer, copy] : copies_) {
-    if (buffer.sizes() != copy.sizes()) {
-      buffer.set_data(copy.clone());
-    } else if (!buffer.equal(copy)) {
-      buffer.copy_(copy);
-    }
-  }
-}
-
-}  // namespace mezzo::amp
+}  // namespace mezzo

@@ -7,8 +7,7 @@
 #include <utility>
 #include <vector>
 
-// What a forward pass changes, and what must be put back to run it again.
-namespace mezzo::amp {
+namespace mezzo {
 
 // The state of LibTorch's generators for the CPU and for the devices that hold `tensors`.
 class RandomState {
@@ -22,15 +21,4 @@ class RandomState {
   std::vector<std::pair<at::Generator, at::Tensor>> states_;
 };
 
-// A module's buffers, such as a batch norm's running statistics.
-class BufferState {
- public:
-  explicit BufferState(const torch::nn::Module& module);
-
-  void restore() const;
-
- private:
-  std::vector<std::pair<at::Tensor, at::Tensor>> copies_;
-};
-
-}  // namespace mezzo::amp
+}  // namespace mezzo

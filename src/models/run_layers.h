@@ -1,26 +1,12 @@
 #pragma once
 
-#include <torch/nn/module.h>
-
 #include <memory>
 #include <vector>
 
+#include "mezzo/nn/layer_stack.h"
 #include "models/output_rows.h"
-#include "ops/recomputation.h"
 
 namespace mezzo {
-
-// One layer of an encoder or decoder: the unit of activation checkpointing.
-struct StackedLayer : torch::nn::Module {
-  bool recomputed = false;
-};
-
-// layer->forward(inputs...), which a recomputed layer repeats on copies of the inputs.
-template <class Layer, class... Inputs>
-auto run_layer(const std::shared_ptr<Layer>& layer, const Inputs&... inputs) {
-  if (!layer->recomputed) return layer->forward(inputs...);
-  return ops::with_recomputation([=] { return layer->forward(inputs...); });
-}
 
 // Passes x, [tokens, width], through the layers, and returns the `wanted` rows of the last.
 template <class Layer>
