@@ -2,7 +2,6 @@
 
 import math
 
-from loss_curves import gaps
 from results import Measurement
 from rows import Side
 
@@ -14,7 +13,9 @@ MAX_TIMED_GAP = 0.05
 def loss_faults(subject: Side, own: Measurement, peer: Measurement) -> list[str]:
     faults = []
     limit = MAX_STEP_GAP[subject.precision]
-    if not all(gap <= limit for gap in gaps(peer.losses, own.losses)):
+    # Not relative to a loss that has fallen to almost nothing.
+    pairs = zip(own.losses, peer.losses, strict=True)
+    if not all(abs(a - b) <= limit * max(b, peer.losses[0]) for a, b in pairs):
         faults.append(f"without dropout, its losses are {own.losses}, and the peer's {peer.losses}")
     # Each side has its own dropout there, which moves a sequence's loss by up to about half.
     sequences = subject.work.sequences * subject.work.steps * len(own.seconds)
