@@ -216,7 +216,7 @@ TEST_P(Rows, SoftmaxMatchesFp64AndKeepsNan) {
   expected.array().colwise() /= expected.rowwise().sum().array().eval();
 
   Stored weights(Floats::Zero(5, 37), dtype(), scale());
-  softmax({scores.data(), 5, 37, 0.5F, bias.operand(), nullptr, 0, false, kDropout, 0, 1},
+  softmax({scores.data(), 5, 37, 0.5F, bias.operand(), nullptr, 0, 0, 0, {}, kDropout, 0, 1},
           weights.target());
   EXPECT_LT(relative_error(Floats(scores.topRows(4)), expected), kFp32Error);
   EXPECT_LT(relative_error(Exact(weights.exact().topRows(4)),
