@@ -54,7 +54,7 @@ const json& refused_keys() {
     "do_sample": false, "num_return_sequences": 1, "num_beam_groups": 1, "penalty_alpha": 0,
     "guidance_scale": 1, "token_healing": false, "force_bos_token_to_be_generated": false,
     "dola_layers": null, "constraints": null, "force_words_ids": null, "stop_strings": null,
-    "max_time": null, "watermarking_config": null})");
+    "forced_decoder_ids": null, "max_time": null, "watermarking_config": null})");
   return keys;
 }
 

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <format>
 #include <string>
 #include <vector>
@@ -91,6 +92,16 @@ TEST_F(SentenceModel, GivesTheVectorsAndScoresOfSentenceTransformersWithNoFlag) 
     const bool scores_dots = expected["files"].dump().find("\"dot\"") != std::string::npos;
     EXPECT_EQ(read_json("out/mezzo.json")["temperature"], scores_dots ? 1 : 0.05);
   }
+}
+
+TEST_F(SentenceModel, MayNameItsSettingsAfterItsEncoder) {
+  publish(cases().front());
+  write("model/sentence_bert_config.json", R"({"max_seq_length": 3})");
+  const auto cut = predict("model", "passages.jsonl");
+  ASSERT_NE(predict("model", "passages.jsonl --max_seq_length 80"), cut);
+  std::filesystem::rename(path() / "model/sentence_bert_config.json",
+                          path() / "model/sentence_distilbert_config.json");
+  EXPECT_EQ(predict("model", "passages.jsonl"), cut);
 }
 
 TEST_F(SentenceModel, TheFirstReleasesSettingsAndFlagsComeBeforeItsFiles) {

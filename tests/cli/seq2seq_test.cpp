@@ -101,6 +101,9 @@ TEST_F(Seq2SeqTask, GenerationFollowsAFlagThenTheFirstReleaseThenTheModel) {
                                 "max_target_length": 9, "val_max_target_length": 2})");
   EXPECT_EQ(written("model"), "dog");
 
+  write("out/generation_config.json", R"({"forced_decoder_ids": [[1, 5]]})");
+  EXPECT_THAT(run("predict --test_file dog.txt --model_name_or_path out").err,
+              HasSubstr("forced_decoder_ids is"));
   write("out/generation_config.json", R"({"do_sample": true})");
   const Outcome sampling = run("predict --test_file dog.txt --model_name_or_path out");
   EXPECT_EQ(sampling.status, 2);

@@ -29,6 +29,10 @@ constexpr std::string_view kModelSettingsFile = "config_sentence_transformers.js
 constexpr std::string_view kTanh = "torch.nn.modules.activation.Tanh";
 constexpr std::string_view kIdentity = "torch.nn.modules.linear.Identity";
 
+// Early releases named that file after the encoder. These are read, in this order, in its stead.
+constexpr std::array kOlderEncoderNames{"roberta", "distilbert",  "camembert",
+                                        "albert",  "xlm-roberta", "xlnet"};
+
 // The names that a passage's prompt goes by, in the order of preference.
 constexpr std::array kPassagePrompts{"document", "passage", "corpus"};
 
@@ -163,8 +167,18 @@ std::optional<int64_t> tokenizer_max_length(const io::ModelSource& source) {
   return tokenizers::read_model_max_length(io::read_json_object(*path), path->string());
 }
 
+Config read_encoder_file(const io::ModelSource& source) {
+  if (const auto path = source.find(kEncoderSettingsFile)) return Config::read(*path);
+  for (const char* name : kOlderEncoderNames) {
+    if (const auto path = source.find(std::format("sentence_{}_config.json", name))) {
+      return Config::read(*path);
+    }
+  }
+  return {"{}", std::string(kEncoderSettingsFile)};
+}
+
 void read_encoder_settings(const io::ModelSource& source, RetrievalSetOptions& texts) {
-  const Config config = read_if_present(source, kEncoderSettingsFile);
+  const Config config = read_encoder_file(source);
   config.require_others_off({"max_seq_length", "query_length", "document_length", "do_lower_case",
                              "transformer_task", "module_output_name", "modality_config",
                              "unpad_inputs"});
