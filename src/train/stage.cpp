@@ -5,12 +5,17 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdlib>
+#include <filesystem>
 #include <format>
+#include <string>
+#include <string_view>
+#include <system_error>
 #include <utility>
 #include <vector>
 
 #include "core/fail.h"
 #include "core/log.h"
+#include "io/files/model_source.h"
 #include "mezzo/core/nccl_communicator.h"
 #include "tasks/registry.h"
 #include "train/device_choice.h"
@@ -61,6 +66,25 @@ void require_own_gpu(const Processes& processes, const ops::Gpu& gpu) {
   }
 }
 
+// The cache keeps a Hub model's files in a folder that is named after their commit.
+std::string origin_of(const std::string& model, std::string_view file) {
+  if (std::error_code ignored; std::filesystem::is_directory(model, ignored)) return "a folder";
+  const auto path = io::ModelSource(model).find(file);
+  return path ? "commit " + path->parent_path().filename().string() : "the Hub";
+}
+
+// Each process asks the Hub itself. A branch may move between them, or one may be left with an
+// older commit from its cache. `file` is one that they have loaded.
+void require_one_commit(const Processes& processes, const std::string& model,
+                        std::string_view file) {
+  if (model.empty() || processes.alone()) return;
+  const std::vector<std::string> all = processes.gather(std::vector{origin_of(model, file)});
+  const auto other = std::ranges::find_if(all, [&](const auto& own) { return own != all[0]; });
+  if (other == all.end()) return;
+  fail("rank 0 took {} from {}, but rank {} from {}. Pass one commit as --model_revision", model,
+       all[0], other - all.begin(), *other);
+}
+
 }  // namespace
 
 Stage set_stage(const RunOptions& options, const std::shared_ptr<Communicator>& job_processes) {
@@ -86,6 +110,9 @@ Stage set_stage(const RunOptions& options, const std::shared_ptr<Communicator>& 
 
 std::unique_ptr<tasks::Task> load_task(const tasks::Options& job, const Stage& stage) {
   std::unique_ptr<tasks::Task> task = tasks::make_task(job);
+  require_one_commit(stage.processes, job.model, "config.json");
+  require_one_commit(stage.processes, job.config_name, "config.json");
+  require_one_commit(stage.processes, job.tokenizer_name, "tokenizer_config.json");
   if (stage.gpu) task->model().to(stage.gpu->device);
   std::string line = "running in " + stage.description;
   if (!stage.processes.alone())

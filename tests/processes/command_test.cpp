@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cmath>
 #include <csignal>
+#include <filesystem>
 #include <format>
 #include <string>
 #include <thread>
@@ -147,6 +148,30 @@ TEST_F(Launched, AFailureEndsTheJobWithItsStatus) {
   EXPECT_EQ(overflow.status, 3) << overflow.err;
   EXPECT_THAT(overflow.err, HasSubstr(layer));
   EXPECT_THAT(read("out/report.html"), HasSubstr(layer));
+}
+
+TEST_F(Launched, ProcessesTakeAHubModelFromOneCommit) {
+  const auto cache_at = [&](int rank, const std::string& commit) {
+    const std::string model = std::format("cache-{}/models--a--b/", rank);
+    write(model + "refs/main", commit);
+    std::filesystem::create_directories(path() / model / "snapshots");
+    std::filesystem::copy(path() / "model", path() / model / "snapshots" / commit);
+  };
+  const auto predict = [&] {
+    return run("predict --model_name_or_path a/b --test_file dev.csv",
+               std::format(R"('{}' -n 2 sh -c 'exec "$0" "$@" --cache_dir cache-{}')",
+                           MEZZO_MPIEXEC, "${OMPI_COMM_WORLD_RANK:-$PMI_RANK}"));
+  };
+  const std::string old_commit(40, '1');
+  const std::string new_commit(40, '2');
+  cache_at(0, new_commit);
+  cache_at(1, old_commit);
+  const Outcome apart = predict();
+  EXPECT_EQ(apart.status, 2);
+  EXPECT_THAT(apart.err, HasSubstr("but rank 1 from commit " + old_commit));
+
+  cache_at(1, new_commit);
+  EXPECT_EQ(json_lines(predict().out).size(), kDevRows);
 }
 
 TEST_F(Launched, AProcessThatDiesEndsTheJob) {
