@@ -18,9 +18,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Where a checkpoint lies while it is being removed. A killed run may leave it behind.
-constexpr std::string_view kOutgoing = "tmp-checkpoint-old";
-
 // What someone has added to a checkpoint of Mezzo's.
 std::set<std::string> added_files(const fs::path& checkpoint) {
   if (!fs::exists(checkpoint / "mezzo.json")) return {};
@@ -69,7 +66,7 @@ void Checkpoints::save(int64_t step, std::optional<int64_t> best) {
       continue;
     }
     set_aside(old);
-    fs::remove_all(output_dir_ / kOutgoing);
+    fs::remove_all(output_dir_ / kOutgoingCheckpoint);
   }
 }
 
@@ -85,7 +82,7 @@ void Checkpoints::copy_weights(int64_t step, const fs::path& model) const {
 void Checkpoints::add(int64_t step, const Writer& write) {
   const fs::path incoming = output_dir_ / io::kStagingFolder;
   fs::remove_all(incoming);
-  fs::remove_all(output_dir_ / kOutgoing);
+  fs::remove_all(output_dir_ / kOutgoingCheckpoint);
   try {
     io::create_folder(incoming);
     write(incoming);
@@ -101,12 +98,12 @@ void Checkpoints::add(int64_t step, const Writer& write) {
   set_aside(step);
   fs::rename(incoming, folder(step));
   io::sync_folder(output_dir_);
-  fs::remove_all(output_dir_ / kOutgoing);
+  fs::remove_all(output_dir_ / kOutgoingCheckpoint);
   steps_.insert(step);
 }
 
 void Checkpoints::set_aside(int64_t step) const {
-  if (fs::exists(folder(step))) fs::rename(folder(step), output_dir_ / kOutgoing);
+  if (fs::exists(folder(step))) fs::rename(folder(step), output_dir_ / kOutgoingCheckpoint);
 }
 
 }  // namespace mezzo::train

@@ -150,6 +150,9 @@ std::vector<std::string> OutputFolder::files_in_the_way() const {
 
   const std::string last = last_run();
   if (last != run_ && is_there(path_ / io::kStagedFolder)) files.emplace_back(io::kStagedFolder);
+  for (const std::string_view name : {io::kStagingFolder, kOutgoingCheckpoint}) {
+    if (last.empty() && is_there(path_ / name)) files.emplace_back(name);
+  }
   for (const auto& [step, checkpoint] : list_checkpoints(path_)) {
     // Beside its own, a run can have only those that it was allowed to overwrite.
     if (last == run_ && is_there(checkpoint / "mezzo.json")) continue;

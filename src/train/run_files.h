@@ -19,6 +19,8 @@ constexpr std::string_view kEvalMetricsFile = "eval_metrics.jsonl";
 constexpr std::string_view kTrainResultsFile = "train_results.json";
 constexpr std::string_view kEvalResultsFile = "eval_results.json";
 constexpr std::string_view kCheckpointPrefix = "checkpoint-";
+// Where a checkpoint lies while it is being removed. A killed run may leave it behind.
+constexpr std::string_view kOutgoingCheckpoint = "tmp-checkpoint-old";
 
 // A run's record. The first says whose the others are.
 constexpr std::array kRecordFiles{kRunFile,         kStepsFile,  kMetricsFile,

@@ -118,6 +118,16 @@ TEST(OutputFolder, GuardsEveryFileThatARunWritesOrRemoves) {
   }
 }
 
+TEST(OutputFolder, GuardsItsWorkingFoldersWhereNoRunHasBeen) {
+  for (const std::string name :
+       {"tmp-checkpoint-new", "tmp-checkpoint-old", "tmp-checkpoint-whole"}) {
+    const test::TempDir folder;
+    folder.write(name + "/notes.md", "mine");
+    EXPECT_THAT([&] { OutputFolder(folder.path(), false).claim("first"); },
+                ThrowsMessage<InputError>(HasSubstr(name)));
+  }
+}
+
 TEST(OutputFolder, GoesToWhicheverOfTwoRunsOpensItFirst) {
   const test::TempDir folder;
   OutputFolder first(folder.path() / "new", false);
