@@ -6,14 +6,15 @@
 
 #include <format>
 #include <istream>
+#include <memory>
 #include <optional>
 #include <ostream>
 #include <string>
-#include <vector>
 
 #include <nlohmann/json.hpp>
 
 #include "core/fail.h"
+#include "io/files/json_line.h"
 #include "mezzo/core/errors.h"
 #include "mezzo/io/tokenizer.h"
 #include "report/report.h"
@@ -27,15 +28,6 @@
 #include "train/trainer.h"
 
 namespace mezzo::train {
-namespace {
-
-std::vector<int64_t> lengths_of(const tasks::Task& task) {
-  std::vector<int64_t> lengths(task.size(tasks::Split::train));
-  for (int64_t row = 0; row < std::ssize(lengths); ++row) lengths[row] = task.length(row);
-  return lengths;
-}
-
-}  // namespace
 
 void run_train(tasks::Options job, const RunOptions& run, const TrainOptions& options,
                const std::shared_ptr<Communicator>& job_processes, std::ostream& out) {
@@ -54,20 +46,20 @@ void run_train(tasks::Options job, const RunOptions& run, const TrainOptions& op
   const std::string id = resume ? resume->run : new_run_id();
   if (folder) folder->claim(id, checkpoint);
   at::manual_seed(options.seed);
-  const auto task = load_task(resume ? resumed_job(job, checkpoint) : job, stage);
-  if (!std::filesystem::is_regular_file(job.train_file)) {
-    add_piped_records(recipe, lengths_of(*task), resume ? &resume->recipe : nullptr);
-  }
+  std::unique_ptr<tasks::Task> task;
+  const Recipe pipes = add_pipes(
+      recipe, [&] { task = load_task(resume ? resumed_job(job, checkpoint) : job, stage); });
+  if (resume) check_pipes_continue(resume->recipe, pipes, !resume->evaluations.empty(), checkpoint);
   const nlohmann::json results = fit({*task, !job.validation_file.empty(), stage, options, recipe,
                                       resume, id, folder ? &*folder : nullptr});
-  if (folder && !results.is_null()) out << results.dump() << '\n';
+  if (folder && !results.is_null()) out << io::without_control_codes(results.dump()) << '\n';
 }
 
 void run_evaluate(const tasks::Options& job, const RunOptions& run,
                   const std::shared_ptr<Communicator>& job_processes, std::ostream& out) {
   const Stage stage = set_stage(run, job_processes);
   const nlohmann::json results = evaluate(*load_task(job, stage), stage);
-  if (stage.processes.rank() == 0) out << results.dump() << '\n';
+  if (stage.processes.rank() == 0) out << io::without_control_codes(results.dump()) << '\n';
 }
 
 void run_predict(const tasks::Options& job, const RunOptions& run,

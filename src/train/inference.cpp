@@ -19,6 +19,7 @@
 #include <nlohmann/json.hpp>
 
 #include "amp/fault_finder.h"
+#include "io/files/json_line.h"
 #include "io/files/status_line.h"
 #include "mezzo/core/autocast.h"
 #include "mezzo/core/errors.h"
@@ -140,7 +141,7 @@ void predict(tasks::Task& task, const Stage& stage, std::ostream& out) {
   task.begin_prediction(pass);
   const auto write = [&](const std::vector<std::string>& lines) {
     pass.clear_status();
-    for (const std::string& line : lines) out << line << '\n';
+    for (const std::string& line : lines) out << io::without_control_codes(line) << '\n';
     if (!out.flush()) throw std::runtime_error("cannot write the predictions");
   };
   // Rank 0 has the first records, and writes them as they come. The others' follow at the end.

@@ -6,6 +6,7 @@
 #include <set>
 #include <string_view>
 #include <system_error>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -31,6 +32,13 @@ constexpr auto kOfEvaluation = std::to_array<std::string_view>(
     {"--validation_file", "--corpus_file", "--max_eval_samples", "--num_beams",
      "--val_max_target_length", "--per_device_eval_batch_size", "--generation_max_length",
      "--generation_config", "the evaluations' precision"});
+
+constexpr std::array kInputFlags{"--train_file", "--validation_file", "--corpus_file"};
+
+// Version 1 took the flags for these, and did nothing.
+constexpr auto kOnceIdle = std::to_array<std::pair<std::string_view, std::string_view>>(
+    {{"--group_by_length", "--group_by_length"},
+     {"the evaluations' precision", "--fp16_full_eval or --bf16_full_eval"}});
 
 // Those that a model trained by Mezzo passes on to its next run.
 json inheritable_settings(const tasks::Settings& settings) {
@@ -108,9 +116,7 @@ void add_input(const char* flag, const std::filesystem::path& file, Recipe& reci
   recipe.settings[flag] = file.string();
   // The task's reader explains a file that is not there.
   std::error_code ignored;
-  if (!std::filesystem::exists(file, ignored)) return;
-  recipe.checksums[flag] =
-      std::filesystem::is_regular_file(file, ignored) ? json(checksum_of(file)) : json();
+  if (std::filesystem::is_regular_file(file, ignored)) recipe.checksums[flag] = checksum_of(file);
 }
 
 std::string show_setting(const json& settings, const std::string& flag) {
@@ -124,6 +130,11 @@ std::string show_setting(const json& settings, const std::string& flag) {
 std::string difference_in(const std::string& flag, const Recipe& saved, const Recipe& present) {
   const std::string was = show_setting(saved.settings, flag);
   const std::string is = show_setting(present.settings, flag);
+  for (const auto& [setting, idle_flag] : kOnceIdle) {
+    if (saved.version == 1 && flag == setting) {
+      return std::format("{} had no effect on that run, so leave it out", idle_flag);
+    }
+  }
   // A run can do without further evaluations, but a search without its corpus is another metric.
   const bool gained_or_lost =
       flag == "--corpus_file" && saved.settings.contains(flag) != present.settings.contains(flag);
@@ -131,9 +142,9 @@ std::string difference_in(const std::string& flag, const Recipe& saved, const Re
     return was == is ? "" : std::format("{} was {} and is now {}", flag, was, is);
   }
   if (!saved.checksums.contains(flag) || !present.checksums.contains(flag)) return "";
-  if (saved.checksums[flag].is_null() || present.checksums[flag].is_null()) {
+  if (saved.checksums[flag].is_null()) {
     log(LogLevel::warning,
-        std::format("{} is or was a pipe, so its bytes cannot be compared with the run's", flag));
+        std::format("{} was a pipe, of which Mezzo 0.1 kept no checksum to compare", flag));
     return "";
   }
   if (saved.checksums[flag] == present.checksums[flag]) return "";
@@ -188,13 +199,20 @@ Recipe make_recipe(const tasks::Options& job, const RunOptions& run, const Train
   return recipe;
 }
 
-void add_piped_records(Recipe& recipe, std::span<const int64_t> lengths, const Recipe* saved) {
-  const std::string checksum = checksum_of_bytes(json(lengths).dump());
-  recipe.checksums["lengths"] = checksum;
-  if (saved == nullptr || saved->checksums.value("lengths", checksum) == checksum) return;
-  fail(
-      "--train_file does not hold the records that the run had. Pass those, or start a new run "
-      "from its weights with --model_name_or_path");
+Recipe add_pipes(Recipe& recipe, const std::function<void()>& read_inputs) {
+  Recipe pipes{json::object(), json::object(), recipe.running_in, recipe.version};
+  std::vector<std::filesystem::path> files;
+  for (const char* flag : kInputFlags) {
+    if (!recipe.settings.contains(flag) || recipe.checksums.contains(flag)) continue;
+    pipes.settings[flag] = recipe.settings[flag];
+    files.emplace_back(recipe.settings[flag].get<std::string>());
+  }
+  const FileChecksums checksums = checksums_as_read(files, read_inputs);
+  for (const auto& [flag, file] : pipes.settings.items()) {
+    pipes.checksums[flag] = checksums.at(file.get<std::string>());
+  }
+  recipe.checksums.update(pipes.checksums);
+  return pipes;
 }
 
 Recipe with_inherited(Recipe saved, const tasks::Settings& trained, const Recipe& present) {
@@ -236,6 +254,16 @@ void check_continues(const Recipe& saved, const Recipe& present, bool evaluated,
     log(LogLevel::warning,
         std::format("the run was in {}, so it may now round differently", saved.running_in));
   }
+}
+
+void check_pipes_continue(const Recipe& saved, const Recipe& pipes, bool evaluated,
+                          const std::filesystem::path& checkpoint) {
+  Recipe before = pipes;
+  before.checksums = saved.checksums;
+  for (const auto& [flag, file] : pipes.settings.items()) {
+    before.settings[flag] = saved.settings.value(flag, file);
+  }
+  check_continues(before, pipes, evaluated, checkpoint);
 }
 
 }  // namespace mezzo::train

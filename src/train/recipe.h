@@ -1,8 +1,7 @@
 #pragma once
 
-#include <cstdint>
 #include <filesystem>
-#include <span>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -17,7 +16,7 @@ namespace mezzo::train {
 struct Recipe {
   // By flag, with "precision" and "processes". Of the task's flags, those that were passed.
   nlohmann::json settings;
-  // Of the input files, by flag. Null for a pipe, for which add_piped_records has a stand-in.
+  // Of the input files, by flag. Version 1 has null for a pipe.
   nlohmann::json checksums;
   // The device, threads and kernels. These change only the rounding.
   std::string running_in;
@@ -34,13 +33,13 @@ struct Platform {
   std::string description;
 };
 
-// Reads each input file.
+// Reads each input file that is not a pipe.
 Recipe make_recipe(const tasks::Options& job, const RunOptions& run, const TrainOptions& options,
                    const Platform& platform);
 
-// A pipe is read only once, by the task. So if the training file is one, the `lengths` of its
-// records stand in for it. Throws InputError if `saved`, which may be null, had others.
-void add_piped_records(Recipe& recipe, std::span<const int64_t> lengths, const Recipe* saved);
+// A pipe can be read only once, by the task. So this gives `recipe` the checksums of its pipes as
+// `read_inputs` reads them, and returns the part of it that they are.
+Recipe add_pipes(Recipe& recipe, const std::function<void()>& read_inputs);
 
 // A resume takes the task's flags that it leaves out from the checkpoint, whose settings are
 // `trained`. This gives `saved` a value for just those that `present` has.
@@ -51,5 +50,9 @@ Recipe with_inherited(Recipe saved, const tasks::Settings& trained, const Recipe
 // it has been evaluated.
 void check_continues(const Recipe& saved, const Recipe& present, bool evaluated,
                      const std::filesystem::path& checkpoint);
+
+// The same for the `pipes` that add_pipes returned.
+void check_pipes_continue(const Recipe& saved, const Recipe& pipes, bool evaluated,
+                          const std::filesystem::path& checkpoint);
 
 }  // namespace mezzo::train

@@ -138,6 +138,20 @@ TEST_F(Folder, MessagesHoldNoControlCodeOrPassword) {
               AllOf(HasSubstr("***@nowhere"), Not(HasSubstr("hunter2"))));
 }
 
+TEST_F(Folder, ResultsHoldNoControlCode) {
+  const std::string type = "\u009b2J\x7f\u00a9";
+  write("odd.conll", "a B-" + type + "\nb O\n");
+  const std::string escaped = "\\u009b2J\\u007f\u00a9";
+  const Outcome trained =
+      train("--task ner --train_file odd.conll --validation_file odd.conll --max_steps 1");
+  EXPECT_THAT(trained.out, HasSubstr("eval_" + escaped + "_f1"));
+
+  set_config("id2label", {{"0", type + "a"}, {"1", type + "b"}, {"2", type + "c"}});
+  const std::string lines = succeed("predict --model_name_or_path model --test_file dev.csv").out;
+  EXPECT_THAT(lines, HasSubstr(escaped));
+  EXPECT_TRUE(json_lines(lines).at(0)["label"].get<std::string>().starts_with(type));
+}
+
 TEST_F(Folder, TheLastLineAndTheReportSayWhatHappened) {
   const Outcome diverged = train("--learning_rate 3 --max_steps 20 --fp32");
   EXPECT_THAT(last_line(diverged.err), HasSubstr("lower --learning_rate"));

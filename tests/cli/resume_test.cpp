@@ -223,15 +223,22 @@ TEST_F(Resume, NamesOtherDataOrSettings) {
       HasSubstr("may now round differently"));
 }
 
-TEST_F(Resume, ComparesTheRecordsOfAPipe) {
-  const auto from_pipe = [&](const std::string& flags) {
-    return run(kTrain + flags + " --train_file /dev/stdin --max_steps 1",
-               R"(sh -c 'cat train.csv | "$0" "$@"')");
+TEST_F(Resume, ComparesTheBytesOfAPipe) {
+  const std::string flags = "--max_steps 1 --validation_file dev.csv --eval_strategy epoch";
+  const auto piping = [&](const std::string& flag, const std::string& file, const char* resume) {
+    return run(std::format("{}{} {} /dev/stdin{}", kTrain, flags, flag, resume),
+               std::format(R"(sh -c 'cat {} | "$0" "$@"')", file));
   };
-  EXPECT_EQ(from_pipe("").status, 0);
-  EXPECT_EQ(from_pipe(kLatest).status, 0);
-  write("train.csv", read("train.csv") + "a,early\n");
-  EXPECT_THAT(from_pipe(kLatest).err, HasSubstr("does not hold the records that the run had"));
+  write("train.csv", "text,label\na,early\nz,late\n");
+  write("swapped.csv", "text,label\na,late\nz,early\n");
+  EXPECT_EQ(piping("--train_file", "train.csv", "").status, 0);
+  EXPECT_EQ(piping("--train_file", "train.csv", kLatest).status, 0);
+  EXPECT_EQ(piping("--validation_file", "dev.csv", kLatest).status, 0);
+  for (const std::string flag : {"--train_file", "--validation_file"}) {
+    const Outcome changed = piping(flag, "swapped.csv", kLatest);
+    EXPECT_EQ(changed.status, 2);
+    EXPECT_THAT(changed.err, HasSubstr(flag + " '/dev/stdin' does not hold what"));
+  }
 }
 
 TEST_F(Resume, NamesADamagedOrMissingCheckpoint) {

@@ -49,6 +49,8 @@ TEST(Recipe, ARunThatGuessedTakesTheFlagsThatSayTheSame) {
   EXPECT_NE(on_resuming(stored, recipe_of({.encoding = "windows-1251"})), "");
   EXPECT_NE(on_resuming(stored, recipe_of({.settings = {.columns = {"title"}}})), "");
   EXPECT_NE(on_resuming(stored, recipe_of({.settings = {.columns = {"review", "title"}}})), "");
+  EXPECT_THAT(on_resuming(stored, recipe_of({}, {.group_by_length = true})),
+              testing::HasSubstr("--group_by_length had no effect on that run, so leave it out"));
 }
 
 }  // namespace

@@ -6,6 +6,7 @@ mezzo_add_component(
           json_file.cpp
           model_folder.cpp
           model_source.cpp
+          read_tap.cpp
           safetensors.cpp
           status_line.cpp
           weight_files.cpp

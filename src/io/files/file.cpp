@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "io/files/read_tap.h"
 
 namespace mezzo::io {
 namespace {
@@ -57,6 +58,11 @@ void read_chunks(const fs::path& path, const std::function<void(std::string_view
   const Descriptor file = open_to_read(path);
   std::array<char, 65536> buffer;
   std::size_t filled = 0;
+  const auto hand_on = [&] {
+    const std::string_view chunk(buffer.data(), std::exchange(filled, 0));
+    ReadTap::notify(path, chunk);
+    take(chunk);
+  };
   while (true) {
     const std::span space = std::span(buffer).subspan(filled);
     const ssize_t count =
@@ -64,9 +70,9 @@ void read_chunks(const fs::path& path, const std::function<void(std::string_view
     if (count < 0) fail_to("read", path);
     if (count == 0) break;
     filled += count;
-    if (filled == buffer.size()) take({buffer.data(), std::exchange(filled, 0)});
+    if (filled == buffer.size()) hand_on();
   }
-  if (filled > 0) take({buffer.data(), filled});
+  if (filled > 0) hand_on();
 }
 
 std::string read_file(const fs::path& path) {
