@@ -89,6 +89,18 @@ std::string class_in(const Value& value, std::string_view label, bool decimal_co
   return value.is_string ? normalized_label(label) : canonical_label(label, decimal_commas);
 }
 
+// No program writes one number as both 250.0 and 250.00, so beside 250.1 they are codes.
+bool are_codes(const Table& table, size_t column) {
+  std::unordered_set<std::string_view> spellings;
+  std::unordered_set<std::string> numbers;
+  for (const Record& record : table.records) {
+    const std::string& label = record.values[column].text;
+    if (label.find('.') == std::string::npos || parse_number(label).value_or(0) <= 0) continue;
+    if (spellings.insert(label).second) numbers.insert(canonical_label(label));
+  }
+  return numbers.size() < spellings.size() && !std::ranges::all_of(numbers, is_digits);
+}
+
 bool is_one(std::string_view entry) {
   return entry == "1" || ascii_lower(entry) == "true";
 }
@@ -137,9 +149,11 @@ ClassSet without_repeats(const ClassSet& set) {
 
 std::vector<std::string> take_classes(Table& table, size_t column) {
   const bool decimal_commas = has_decimal_commas(table, column);
+  const bool codes = are_codes(table, column);
   std::vector<std::string> classes;
   classes.reserve(table.records.size());
   for (Record& record : table.records) {
+    record.values[column].is_string |= codes;
     const std::string label =
         Cell(table, record, column).take_text("; several labels need --task multi_label");
     classes.push_back(class_in(record.values[column], label, decimal_commas));

@@ -107,8 +107,10 @@ std::string ColumnFinder::propose_texts() {
   const auto is_single = [&](size_t column) {
     return table_.records.front().values[column].kind == Value::Kind::text;
   };
-  const bool offers_pair = pair != roles_.end() && !(*pair)->column && !(*pair)->given &&
-                           columns.size() > open.size() && std::ranges::all_of(columns, is_single);
+  const bool trained_on_one = roles_.front()->given && !roles_.front()->like.empty();
+  const bool offers_pair = !trained_on_one && pair != roles_.end() && !(*pair)->column &&
+                           !(*pair)->given && columns.size() > open.size() &&
+                           std::ranges::all_of(columns, is_single);
   if (offers_pair) open.push_back(*pair);
   if (columns.size() < open.size()) {
     columns = texts_left();

@@ -137,10 +137,9 @@ bool ColumnFinder::could_answer(const Role& role, size_t column) const {
 
 // Sentences, or phrases about as long as the texts that are read. A named constant is metadata.
 bool ColumnFinder::is_prose(size_t column) const {
-  if (table_.records.front().values[column].kind == Value::Kind::object ||
-      ascii_lower(table_.names[column]).starts_with("label")) {
-    return false;
-  }
+  const std::string name = ascii_lower(table_.names[column]);
+  if (name.starts_with("label") || name.ends_with("_parse")) return false;
+  if (table_.records.front().values[column].kind == Value::Kind::object) return false;
   const ColumnProfile& own = profile(column);
   const Column text = roles_.front()->column;
   const bool is_constant = text && has_names() && own.distinct() == 1 && own.filled() > 1;

@@ -158,8 +158,7 @@ std::vector<size_t> tag_columns(const ColumnFinder& finder, WordRows rows) {
     }
   }
   if (tiers[2].size() > 1) {
-    std::erase_if(tiers[2],
-                  [&](size_t column) { return !finder.profile(column).could_be_labels(); });
+    std::erase_if(tiers[2], [&](size_t one) { return !finder.profile(one).could_be_labels(); });
   }
   const auto* best = std::ranges::find_if(tiers, [](const auto& tier) { return !tier.empty(); });
   return best == tiers.end() ? std::vector<size_t>() : *best;

@@ -109,9 +109,7 @@ bool is_sentence(std::string_view cell) {
 bool shows_tags(Lines lines, const std::vector<Cells>& rows, size_t width) {
   if (mostly(rows, [](const Cells& row) { return std::ranges::any_of(row, is_entity_tag); }))
     return true;
-  if (!std::ranges::all_of(rows, [&](const Cells& row) { return row.size() == width; })) {
-    return false;
-  }
+  if (std::ranges::any_of(rows, [&](auto& row) { return row.size() != width; })) return false;
   const auto ends_in_code = [](const Cells& row) {
     const std::string& last = row.back();
     return !holds(last, "abcdefghijklmnopqrstuvwxyz") &&
@@ -183,7 +181,8 @@ bool is_entity_tag(std::string_view tag) {
 }
 
 bool is_conll_comment(std::string_view line) {
-  return line.starts_with("# ") && holds(line, "=");
+  return (line.starts_with("# ") && holds(line, "=")) || line.starts_with("#sent_id=") ||
+         line.starts_with("#text=");
 }
 
 }  // namespace mezzo

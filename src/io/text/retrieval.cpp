@@ -125,7 +125,7 @@ void refuse_passage_ids(const ColumnFinder& finder, const Table& table, Column c
   const ColumnProfile& profile = finder.profile(*column);
   const bool is_named_so =
       name.ends_with("_id") || name.ends_with("_ids") || name.ends_with("docids");
-  if (profile.mostly_codes() || (is_named_so && !profile.empty() && !profile.mostly_phrases())) {
+  if (profile.mostly_codes() || (is_named_so && !profile.empty())) {
     finder.refuse(std::format("column {} holds ids and not passages",
                               excerpt(column_reference(table, column))),
                   R"(Put each passage itself in its record, as {"docid": "7", "text": "..."})");
@@ -272,11 +272,15 @@ std::vector<Passage> read_corpus(const DataFile& file) {
   Table table = read_retrieval_table(file, {&text});
   ColumnFinder finder(table, {&text});
   const PassageColumns columns = find_passage_columns(finder, text);
-  if (!text.column || !finder.prose_left().empty()) {
+  // With these three names, BEIR and Tevatron say what a passage is.
+  text.given = columns.id && columns.title && text.column == finder.named("text");
+  const bool has_more = !finder.prose_left().empty();
+  if (!text.column || (has_more && !text.given)) {
     finder.refuse("cannot tell which columns make up a passage",
-                  R"(Name them "docid", "title" and "text", and remove any other prose)");
+                  R"(Name them "docid", "title" and "text", or remove any other prose)");
   }
   finder.settle();
+  if (has_more) note_at(table.file, table.records[0].line, "a passage is its title and text alone");
   std::vector<Passage> passages = take_rows(table, columns, text);
   if (columns.id) check_ids(table.file, passages);
   return passages;

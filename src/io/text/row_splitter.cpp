@@ -28,9 +28,8 @@ std::optional<std::string> pop_quoted_cell(std::string_view& text, char separato
   cell.pop_back();  // Each piece ended in a quote; only the last of them is not text.
 
   position = skip_spaces(text, position);
-  if (position < text.size() && text[position] != separator && text[position] != '\n') {
-    return std::nullopt;
-  }
+  const char next = position < text.size() ? text[position] : '\n';
+  if (next != separator && next != '\n') return std::nullopt;
   text.remove_prefix(position);
   return cell;
 }

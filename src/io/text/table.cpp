@@ -18,6 +18,12 @@ namespace {
 
 constexpr auto kRecordIdNames =
     std::to_array<std::string_view>({"id", "_id", "uid", "guid", "uuid", "idx", "index"});
+// "Text" and "label" in other languages. They show a header, and the content gives the roles.
+constexpr auto kTranslatedNames = std::to_array<std::string_view>(
+    {"texto", "texte",  "testo",     "tekst",     "satz",      "frase",     "текст",
+     "Текст", "文本",   "テキスト",  "etiqueta",  "étiquette", "etichetta", "klasse",
+     "clase", "classe", "kategorie", "categoria", "метка",     "Метка",     "класс",
+     "Класс", "标签",   "类别",      "ラベル"});
 
 bool holds_name(const std::vector<std::string>& names, std::string_view name) {
   return !trim(name).empty() && !is_digits(name) &&
@@ -96,7 +102,8 @@ bool TableHints::is_chosen(std::string_view name) const {
 }
 
 bool TableHints::is_column_name(std::string_view name) const {
-  return is_id_name(name) || is_chosen(name) || holds_name(usual_names, name);
+  return is_id_name(name) || is_chosen(name) || holds_name(usual_names, name) ||
+         is_one_of(name, kTranslatedNames);
 }
 
 Table parse_table(const DataFile& file, std::string content, const TableHints& hints) {
@@ -132,8 +139,7 @@ bool same_column_name(std::string_view a, std::string_view b) {
 }
 
 bool is_one_of(std::string_view name, Names names) {
-  return std::ranges::any_of(names,
-                             [&](std::string_view one) { return same_column_name(one, name); });
+  return std::ranges::any_of(names, [&](auto one) { return same_column_name(one, name); });
 }
 
 bool is_id_name(std::string_view name) {

@@ -84,9 +84,8 @@ Verdict judge_top_row(const Row& row, Rows below, const TableHints& hints) {
   bool names = true;
   bool single_words = true;
   bool above_numbers = false;
-  bool above_classes = false;
   bool above_phrases = false;
-  bool word_above_phrases = false;
+  bool odd = false;  // A word above phrases, or a label that no other row has.
   for (size_t i = 0; i < row.filled_width(); ++i) {
     const std::string& cell = row.cells[i];
     const ColumnProfile column = profile_of(below, i);
@@ -95,10 +94,9 @@ Verdict judge_top_row(const Row& row, Rows below, const TableHints& hints) {
     const bool is_word =
         names && !is_phrase(cell) && cell.find_first_of(".!?") == std::string::npos;
     single_words = single_words && is_word;
-    word_above_phrases =
-        word_above_phrases || (is_word && !cell.empty() && column.mostly_phrases());
+    const bool is_label = row.cells.size() > 1 && column.could_be_labels() && column.repeats(4);
+    odd = odd || (!cell.empty() && (is_label || (is_word && column.mostly_phrases())));
     above_numbers = above_numbers || (column.numeric() && !cell.empty());
-    above_classes = above_classes || column.holds_classes();
     above_phrases = above_phrases || column.mostly_phrases();
   }
   if (above_phrases && has_numbered_names(row)) return Verdict::unlike_the_rest;
@@ -111,8 +109,7 @@ Verdict judge_top_row(const Row& row, Rows below, const TableHints& hints) {
     return names && std::ranges::all_of(row.cells, fits) ? Verdict::known_names : Verdict::doubt;
   }
   if (single_words && above_numbers) return Verdict::unlike_the_rest;
-  const bool odd = above_numbers || word_above_phrases || (above_phrases && above_classes);
-  return names && odd ? Verdict::doubt : Verdict::record;
+  return names && (odd || above_numbers) ? Verdict::doubt : Verdict::record;
 }
 
 // The first rows of a file, as one separator would split them.
@@ -180,8 +177,11 @@ struct Candidate {
       const bool labelled = last.numeric() || (last.repeats(2) && !last.mostly_phrases());
       return named_as_table && agreement == 1 && labelled;
     }
-    const bool has_key = !profile_of(body(), 0).mostly_phrases() ||
-                         (!last.empty() && (!last.mostly_phrases() || last.holds_classes()));
+    // Ids or labels. A word before or after a comma is not enough: "Oslo,Norway is cold".
+    const auto is_key = [&](const ColumnProfile& own) {
+      return !own.mostly_phrases() && (own.mostly_codes() || own.repeats(separator == ',' ? 2 : 1));
+    };
+    const bool has_key = is_key(profile_of(body(), 0)) || is_key(last) || last.holds_classes();
     return named_as_table || (regular && has_key);
   }
 

@@ -14,6 +14,7 @@
 #include "core/letter_case.h"
 #include "io/files/file.h"
 #include "io/files/json_outline.h"
+#include "io/strings/encoding_name.h"
 #include "io/strings/string_utils.h"
 
 namespace mezzo {
@@ -56,14 +57,13 @@ class Decoder {
   Decoder(const DataFile& file, std::string_view first_chunk)
       : file_(file.path.string()), encoding_(file.encoding.empty() ? "UTF-8" : file.encoding) {
     const auto starts = [&](const Start& start) { return first_chunk.starts_with(start.first); };
-    if (const auto* other = std::ranges::find_if(kOtherFormats, starts);
-        other != kOtherFormats.end()) {
-      fail("{} is {}; Mezzo needs the data as UTF-8 text", file_, other->second);
+    for (const Start& other : kOtherFormats) {
+      if (starts(other)) fail("{} is {}; Mezzo needs the data as UTF-8 text", file_, other.second);
     }
     const auto* mark = std::ranges::find_if(kByteOrderMarks, starts);
     marked_ = mark != kByteOrderMarks.end();
     if (marked_) encoding_ = mark->second;
-    iconv_t converter = iconv_open("UTF-8", encoding_.c_str());
+    iconv_t converter = iconv_open("UTF-8", iconv_name(encoding_).c_str());
     if (reinterpret_cast<intptr_t>(converter) == -1) {
       fail("{}: --encoding {} is not a name that `iconv -l` lists", file_, excerpt(encoding_));
     }

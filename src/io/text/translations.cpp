@@ -69,10 +69,9 @@ Records<Translation> read_translations(const DataFile& file, const TextColumns& 
   for (Record& record : table.records) {
     Translation row{.source = Cell(table, record, source).take_text(), .line = record.line};
     if (answers) {
-      Cell references(table, record, *answers);
-      row.targets = references.take_texts();
-      if (row.targets.empty())
-        references.refuse("holds no reference; add one or remove the record");
+      Cell cell(table, record, *answers);
+      row.targets = cell.take_texts();
+      if (row.targets.empty()) cell.refuse("holds no reference; add one or remove the record");
     }
     records.rows.push_back(std::move(row));
   }

@@ -16,10 +16,6 @@
 namespace mezzo {
 namespace {
 
-std::string plain_label(const Value& value) {
-  return canonical_label(value.text, value.text.ends_with(",0") || value.text.ends_with(",00"));
-}
-
 // A set is unlabelled only as a whole: no loss leaves out single classes.
 bool is_unlabelled_set(const Table& table, const Record& record, size_t column,
                        const Unlabelled& none) {
@@ -124,7 +120,9 @@ int64_t drop_unlabelled(Table& table, size_t column, LabelKind kind,
     if (value.kind == Value::Kind::null) return none.is_given("") || none.is_given("null");
     if (kind == LabelKind::class_set) return is_unlabelled_set(table, record, column, none);
     if (value.kind != Value::Kind::text) return false;
-    return keeps_minus_100 ? none.is_given(plain_label(value)) : none.contains(plain_label(value));
+    const bool decimal_comma = value.text.ends_with(",0") || value.text.ends_with(",00");
+    const std::string label = canonical_label(value.text, decimal_comma);
+    return keeps_minus_100 ? none.is_given(label) : none.contains(label);
   });
   if (table.records.empty()) {
     fail("{}: none of its {} records has a label; it can be a --test_file for predict", table.file,

@@ -125,6 +125,8 @@ TEST_F(Reader, ReadsAnotherEncodingOnlyByName) {
   for (const auto& [encoding, content, records, line] : std::vector<Encoded>{
            {"windows-1251", "text,label\nok,\xF1\xEE\xED\n", "[ok=сон]", "2"},
            {"windows-1252", "text,label\ra,1\r\x93\x80 5\x94,0\r", "[a=1][“€ 5”=0]", "3"},
+           {"latin-1", "text,label\n\xA3 5,1\n", "[£ 5=1]", "2"},
+           {"utf_16_le", "\x34\x04 \0a\0,\0001\0\n\0"s, "[д a=1]", "1"},
            {"shift_jis", "text,label\n\x93\x8C\x95\x5C,1\n", "[東表=1]", "2"},
            {"windows-1258", "label,text\n1,\xE0 a", "[à a=1]", "2"},
            // All of these bytes are UTF-8 too.
@@ -298,6 +300,8 @@ TEST_F(Reader, LeavesProseOutOnlyWhenToldTo) {
   }
   EXPECT_THAT(read("text1,text2,label\na,b,1\n", {.text = "text1"}),
               HasSubstr("--text_pair_column_name text2"));
+  EXPECT_THAT(read(titled, {}, Labels::ignored, {"text", "", "label"}),
+              EndsWith("Pass --text_column_name text --text_pair_column_name none"));
   EXPECT_EQ(read(titled, {.text_pair = "none"}), texts);
   EXPECT_EQ(read(titled, {}, Labels::required, load(titled, {.text_pair = "none"}).columns), texts);
   EXPECT_EQ(read("text1,text2,label\na,b,1\n", {.text_pair = "none"}), "[a=1]");
@@ -361,7 +365,11 @@ TEST_F(Reader, KeepsPlainLinesWhole) {
           {"\"opens it\nends it\"\n", "[\"opens it][ends it\"]"},
           {"met in May, 2019\nleft in June, 2020\n", "[met in May, 2019][left in June, 2020]"},
           {"a b\nquestion, comment\nc d\n", "[a b][question, comment][c d]"},
+          {"good film,really\nbad film,sadly\n", "[good film,really][bad film,sadly]"},
+          {"Oslo,Norway is cold\nRome,Italy is old\n", "[Oslo,Norway is cold][Rome,Italy is old]"},
           // These are tables all the same.
+          {"good film,1\nbad film,0\n", "[good film][bad film]"},
+          {"a b,pos\nc d,neg\ne f,pos\ng h,neg\n", "[a b][c d][e f][g h]"},
           {"i feel low;sad\ni feel fine;glad\n", "[i feel low][i feel fine]"},
           {"id,text\n1,a b\n", "[a b]"},
       },
@@ -387,6 +395,40 @@ TEST_F(Reader, TellsAHeaderFromARecordByTheLabels) {
     header_ = false;
     EXPECT_EQ(load(first + rows).rows.size(), 21);
   }
+}
+
+TEST_F(Reader, DoubtsAnUnknownHeaderAboveSingleWordsOrFewRows) {
+  std::string words;
+  std::string phrases;
+  for (char c = 'a'; c < 'i'; ++c) {
+    const std::string label = c % 2 == 0 ? ",north\n" : ",south\n";
+    words += std::string(3, c) + label;
+    phrases += std::string(3, c) + " is here" + label;
+  }
+  for (const std::string& content :
+       {"town,region\n" + words, "What they said,Which team\n" + phrases}) {
+    EXPECT_THAT(read(content), HasSubstr("data:1: cannot tell whether this line is a header"));
+  }
+  EXPECT_EQ(load(words).rows.size(), 8);
+}
+
+TEST_F(Reader, KnowsAHeaderInOtherLanguages) {
+  for (const std::string header : {"Satz;Klasse", "Texto;Tipo", "Текст;Оценка", "评论;标签"}) {
+    EXPECT_EQ(read(header + "\na good film;up\na bad film;down\n"),
+              "[a good film=up][a bad film=down]");
+  }
+}
+
+TEST_F(Reader, TakesAParseForNoProse) {
+  EXPECT_EQ(read("gold_label\tsentence1_parse\tsentence1\tsentence2\n"
+                 "neutral\t( ( a dog ) runs )\ta dog runs\tit is late\n"),
+            "[a dog runs+it is late=neutral]");
+}
+
+TEST_F(Reader, KeepsTheSpellingOfDecimalCodes) {
+  EXPECT_EQ(read("text,label\na,250.0\nb,250.00\nc,250.1\n"), "[a=250.0][b=250.00][c=250.1]");
+  EXPECT_EQ(read("text,label\na,4.0\nb,4\nc,3.5\n"), "[a=4][b=4][c=3.5]");
+  EXPECT_EQ(read("text,label\na,1.0\nb,1.00\nc,-1.0\n"), "[a=1][b=1][c=-1]");
 }
 
 TEST_F(Reader, ListsTheColumnsThatItDoesNotRead) {

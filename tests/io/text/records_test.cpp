@@ -265,6 +265,7 @@ TEST(Records, ConllFindsItsTagsInAnyColumn) {
   const std::string sentence = "[<a><b>=<B-x><O>]";
   check(kTags, {
                    {"# sent_id = 4\n1\ta\tB-x\t-\tann\n2\tb\tO\t-\t-\n", sentence},
+                   {"#sent_id=4\n#text=a b\n1\ta\tB-x\n2\tb\tO\n", sentence},
                    {"B-x\ta\nO\tb\n", sentence},
                    {"doc_a a B-x\ndoc_a b O\n", "Pass --text_column_name 2 --label_column_name 3"},
                    {"0 a B-x\n1 b O\n", sentence},
@@ -349,6 +350,8 @@ TEST(Records, Retrieval) {
           {R"({"query": "q", "positive_passages": [{"docid": 7}]})", "neither a text nor"},
           {"query\tpositives\nq\t[{'text': 'p'}]\n", "save the file as JSON Lines"},
       });
+  check(kQueries, {{R"({"query": "q q", "gold_ids": ["Giant panda"]})", "holds ids and not"}},
+        {.chosen = {"query", "gold_ids"}});
   check(kCorpus, {
                      {"0\ta b\n1.0\tc d\n", "[0:a b][1:c d]"},
                      {"a, b\nc d\n", "[a, b][c d]"},
@@ -356,6 +359,8 @@ TEST(Records, Retrieval) {
                      {"id,text\n7,a\n,b\n", "data:3: this passage has no id"},
                      {"7\ta b\tc d\n", "cannot tell which columns make up a passage"},
                      {"id,heading,text\n7,what it is for,a b\n", "remove any other prose"},
+                     {"_id,title,text,authors\n7,T,a b,Ann Lee and Bo Wu\n", "[7:T/a b]",
+                      "a passage is its title and text alone"},
                  });
   check(kToEmbed, {
                       {tevatron, "queries[1:q]"},
