@@ -8,7 +8,6 @@
 #include "core/fail.h"
 #include "core/log.h"
 #include "tasks/record_files.h"
-#include "tasks/settings_file.h"
 
 namespace mezzo::tasks {
 namespace {
@@ -94,11 +93,6 @@ LabelledFiles<Label> read_labelled_files(const Options& options,
   const TextColumns& chosen = options.settings.columns;
   LabelledFiles<Label> input;
   TextColumns like = trained ? trained->columns : TextColumns{};
-  // A run goes on with the columns that it began with, whatever else its file holds.
-  if (const auto begun = options.resuming ? load_own_settings(options) : std::nullopt) {
-    like = begun->columns;
-    if (!like.has_pair()) like.text_pair = TextColumns::kNone;
-  }
   for (const InputFile& file : input_files(options)) {
     const Labels labels = labels_for(file.split);
     if (options.settings.hierarchical) {

@@ -159,7 +159,7 @@ TEST_P(Fault, AViewOfAParameterThatIsNotCalledWeightIsNamed) {
 
 TEST_P(Fault, ATiedProjectionIsToldFromItsTable) {
   torch::nn::Module model;
-  const Embedding table = model.register_module("shared", Embedding("ids", 3, 2));
+  const Embedding table = model.register_module("shared", Embedding(3, 2));
   const at::Tensor weight = table->parameters()[0];
   weight.data().fill_(200);
   const auto forward = [&] {

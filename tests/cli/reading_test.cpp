@@ -74,15 +74,6 @@ TEST_F(Reading, AFolderRemembersThatProseIsLeftOut) {
               HasSubstr("holds pairs of texts, but training used single ones"));
 }
 
-TEST_F(Reading, AResumedRunKeepsItsColumns) {
-  write("titled.csv", "title,text,label\na b c,d e,x\nf g h,i j,y\n");
-  const std::string line =
-      one_step("classification", "titled.csv") + "--max_steps 2 --save_steps 1 ";
-  succeed(line + "--text_pair_column_name none");
-  EXPECT_THAT(succeed(line + "--resume_from_checkpoint out/checkpoint-1").err,
-              HasSubstr("not read: title"));
-}
-
 TEST_F(Reading, EachPredictionHasItsLineAndId) {
   write("tags.conll", "a B-x\nb O\n");
   write("queries.csv", "query,passage\na,b\nc,d\n");

@@ -95,7 +95,8 @@ bool are_codes(const Table& table, size_t column) {
   std::unordered_set<std::string> numbers;
   for (const Record& record : table.records) {
     const std::string& label = record.values[column].text;
-    if (label.find('.') == std::string::npos || parse_number(label).value_or(0) <= 0) continue;
+    if (record.values[column].is_string || label.find('.') == std::string::npos) continue;
+    if (parse_number(label).value_or(0) <= 0) continue;
     if (spellings.insert(label).second) numbers.insert(canonical_label(label));
   }
   return numbers.size() < spellings.size() && !std::ranges::all_of(numbers, is_digits);
@@ -153,7 +154,7 @@ std::vector<std::string> take_classes(Table& table, size_t column) {
   std::vector<std::string> classes;
   classes.reserve(table.records.size());
   for (Record& record : table.records) {
-    record.values[column].is_string |= codes;
+    if (codes) record.values[column].is_string = true;
     const std::string label =
         Cell(table, record, column).take_text("; several labels need --task multi_label");
     classes.push_back(class_in(record.values[column], label, decimal_commas));

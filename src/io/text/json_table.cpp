@@ -56,7 +56,8 @@ class DocumentReader final : public nlohmann::json::json_sax_t {
                    const nlohmann::json::exception& error) override {
     std::string_view cause = error.what();
     cause = cause.substr(0, cause.find("; last read"));
-    if (const size_t dash = cause.find(" - "); dash != cause.npos) cause.remove_prefix(dash + 3);
+    const size_t dash = cause.find(" - ");
+    if (dash != std::string_view::npos) cause.remove_prefix(dash + 3);
     fail("{}:{}: not valid JSON near {}: {:.250}", file_, line_, excerpt(token), cause);
   }
 
