@@ -19,8 +19,8 @@
 #include "core/layer_watch.h"
 #include "mezzo/amp/mixed_precision.h"
 #include "mezzo/io/records.h"
+#include "tasks/file_task.h"
 #include "tasks/registry.h"
-#include "tasks/task.h"
 
 namespace mezzo {
 namespace {
@@ -29,14 +29,13 @@ using Json = nlohmann::json;
 using Gradients = std::map<std::string, at::Tensor>;
 
 // Those of the first step that the loss scaler lets through; empty if there is none.
-Gradients first_gradients(tasks::Task& task, tasks::Rows rows, Precision precision,
-                          bool range_scaling) {
+Gradients first_gradients(Task& task, Rows rows, Precision precision, bool range_scaling) {
   MixedPrecision amp(
       task.model(),
       {.precision = precision, .optimizer = SGD{.lr = 0}, .range_scaling = range_scaling});
   try {
     for (;;) {
-      task.backward(rows, {amp, precision, range_scaling, /*seed=*/0, /*epoch=*/0, Processes()});
+      task.backward(rows, {amp, /*seed=*/0, /*epoch=*/0, Processes()});
       Gradients gradients;
       for (const auto& parameter : task.model().named_parameters()) {
         if (parameter->grad().defined()) {
@@ -100,8 +99,8 @@ Json first_records(const tasks::Options& job) {
   Json records = Json::array();
   if (settings.task == "seq2seq") {
     const TextColumns fields{
-        .text = job.given.contains("--source_lang") ? settings.source_lang : "",
-        .label = job.given.contains("--target_lang") ? settings.target_lang : ""};
+        .text = job.given.contains("source_lang") ? settings.source_lang : "",
+        .label = job.given.contains("target_lang") ? settings.target_lang : ""};
     for (const Translation& row : read_translations(job.train_file, fields).rows) {
       records.push_back({{"source", row.source}, {"target", row.targets.front()}});
     }
@@ -119,7 +118,7 @@ Json first_records(const tasks::Options& job) {
   return records;
 }
 
-Json measure_batch(tasks::Task& task, tasks::Rows rows) {
+Json measure_batch(Task& task, Rows rows) {
   Json result;
   Gradients exact;
   {
@@ -137,14 +136,15 @@ Json measure_batch(tasks::Task& task, tasks::Rows rows) {
 Json measure(const cli::Command& command) {
   // One batch says little about a model with ReLUs: a single flipped gate can be most of its error.
   constexpr int64_t kBatches = 5;
-  at::set_num_threads(command.run.threads.value_or(at::get_num_threads()));
-  at::manual_seed(command.training.seed);
-  const auto task = tasks::make_task(command.job);
+  at::set_num_threads(command.trainer.threads.value_or(at::get_num_threads()));
+  at::manual_seed(command.trainer.seed);
+  const tasks::Options options = tasks::resolve(command.task);
+  const auto task = tasks::load_task(options);
   task->model().eval();
 
-  Json result{{"records", first_records(command.job)}};
-  const int64_t size = command.training.batch_size;
-  const int64_t end = std::min(kBatches * size, task->size(tasks::Split::train));
+  Json result{{"records", first_records(options)}};
+  const int64_t size = command.trainer.per_device_train_batch_size;
+  const int64_t end = std::min(kBatches * size, task->size(Split::train));
   for (int64_t first = 0; first < end; first += size) {
     std::vector<int64_t> rows(std::min(size, end - first));
     std::iota(rows.begin(), rows.end(), first);

@@ -21,9 +21,9 @@
 #include <utility>
 #include <vector>
 
-#include "core/log.h"
 #include "kernels/trace.h"
 #include "mezzo/amp/mixed_precision.h"
+#include "mezzo/core/log.h"
 #include "mezzo/models/masked_language_model.h"
 #include "mezzo/models/seq2seq.h"
 #include "mezzo/models/sequence_classifier.h"

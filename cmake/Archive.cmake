@@ -3,7 +3,7 @@
 set(archive_only COMPONENT archive EXCLUDE_FROM_ALL)
 install(PROGRAMS cmake/archive/launcher.sh DESTINATION bin RENAME mezzo ${archive_only})
 install(TARGETS mezzo_cli RUNTIME DESTINATION libexec ${archive_only})
-install(TARGETS mezzo LIBRARY DESTINATION lib NAMELINK_SKIP ${archive_only})
+install(TARGETS ${MEZZO_LIBRARIES} LIBRARY DESTINATION lib NAMELINK_SKIP ${archive_only})
 install(FILES LICENSE DESTINATION share/licenses/mezzo ${archive_only})
 install(CODE "set(environment [[${TORCH_INSTALL_PREFIX}]])" ${archive_only})
 install(SCRIPT cmake/archive/libraries.cmake ${archive_only})

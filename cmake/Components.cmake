@@ -1,4 +1,4 @@
-# Each folder of src/ is a static component, and libmezzo is their union.
+# Each folder of src/ is a static component, which tests link. Each library is a union of them.
 
 # Warnings and private include paths for any target of this project.
 function(mezzo_configure target)
@@ -60,26 +60,42 @@ function(mezzo_add_component name)
                                                               $<$<NOT:$<CONFIG:Debug>>:-O3>)
   endif()
   set_property(GLOBAL APPEND PROPERTY MEZZO_COMPONENTS mezzo_${name})
+  set_property(GLOBAL APPEND PROPERTY MEZZO_DEPENDENCIES ${arg_LIBRARIES})
 endfunction()
 
-function(mezzo_add_library)
+# Makes mezzo::<name>, in lib<file>.so, from the components that were added since the last call.
+# It links none of the others, so a use of what they do not export fails here.
+function(mezzo_add_library target file name)
   get_property(components GLOBAL PROPERTY MEZZO_COMPONENTS)
-  add_library(mezzo SHARED ${PROJECT_BINARY_DIR}/empty.cpp)
-  add_library(mezzo::mezzo ALIAS mezzo)
+  get_property(dependencies GLOBAL PROPERTY MEZZO_DEPENDENCIES)
+  set_property(GLOBAL PROPERTY MEZZO_COMPONENTS mezzo_base)
+  set_property(GLOBAL PROPERTY MEZZO_DEPENDENCIES)
+  add_library(${target} SHARED ${PROJECT_BINARY_DIR}/empty.cpp)
+  add_library(mezzo::${name} ALIAS ${target})
   foreach(component IN LISTS components)
-    target_sources(mezzo PRIVATE $<TARGET_OBJECTS:${component}>)
+    target_sources(${target} PRIVATE $<TARGET_OBJECTS:${component}>)
   endforeach()
-  target_link_libraries(mezzo PUBLIC torch PRIVATE ${components})
-  target_compile_features(mezzo PUBLIC cxx_std_20)
-  target_include_directories(mezzo PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
-                                          $<INSTALL_INTERFACE:include>)
-  set_target_properties(mezzo PROPERTIES VERSION ${PROJECT_VERSION}
-                                         SOVERSION ${PROJECT_VERSION_MAJOR})
+  list(REMOVE_DUPLICATES dependencies)
+  target_link_libraries(${target} PUBLIC torch PRIVATE ${dependencies})
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                              $<INSTALL_INTERFACE:include>)
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${file} EXPORT_NAME ${name}
+                                             VERSION ${PROJECT_VERSION}
+                                             SOVERSION ${PROJECT_VERSION_MAJOR})
+  if(LINUX)
+    target_link_options(${target} PRIVATE LINKER:--no-undefined
+                        LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
+  endif()
+  set(MEZZO_LIBRARIES ${MEZZO_LIBRARIES} ${target} PARENT_SCOPE)
+endfunction()
 
-  # A project may find GoogleTest in its tests' folder alone, out of this target's sight. Its tests
-  # then get GoogleTest through the GTest::gtest_main that they link.
+# A project may find GoogleTest in its tests' folder alone, out of this target's sight. Its tests
+# then get GoogleTest through the GTest::gtest_main that they link.
+function(mezzo_add_testing_target)
   add_library(mezzo_testing INTERFACE)
   add_library(mezzo::testing ALIAS mezzo_testing)
-  target_link_libraries(mezzo_testing INTERFACE mezzo::mezzo $<TARGET_NAME_IF_EXISTS:GTest::gtest>)
+  target_link_libraries(mezzo_testing INTERFACE ${MEZZO_LIBRARIES}
+                                                $<TARGET_NAME_IF_EXISTS:GTest::gtest>)
   set_target_properties(mezzo_testing PROPERTIES EXPORT_NAME testing)
 endfunction()

@@ -5,8 +5,7 @@ if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   string(PREPEND CMAKE_CXX_FLAGS "${CMAKE_CXX_FLAGS_RELEASE} ")
 endif()
 
-# libmezzo marks no symbol for export, and Highway compiles a kernel by including its file again.
-set(CMAKE_CXX_VISIBILITY_PRESET default)
+# Highway compiles a kernel by including its file again.
 set(CMAKE_UNITY_BUILD OFF)
 
 # The parent builds only what it links, unless it has asked for more.

@@ -1,5 +1,6 @@
-// Trains a text classifier in fp16 from a table of texts, or pairs, and labels. The model may be a
-// Funnel, a BERT, a MobileBERT or a T5.
+// Trains a text classifier in fp16 from a table of texts, or pairs, and labels. It gives the
+// Trainer batches and a score of its own. The model and the report replace those of the last run in
+// out/classify.
 
 #include <mezzo/mezzo.h>
 
@@ -14,15 +15,14 @@
 
 namespace {
 
-constexpr int64_t kBatchSize = 16;
 constexpr int64_t kMaxLength = 512;
 
-mezzo::Batch make_batch(std::span<const mezzo::LabelledText> records, const at::Tensor& rows,
+mezzo::Batch make_batch(std::span<const mezzo::LabelledText> records, mezzo::Rows rows,
                         const mezzo::Tokenizer& tokenizer, const mezzo::SequenceClassifier& model) {
   const int64_t limit = std::min(kMaxLength, model.encoder().max_length());
   std::vector<mezzo::Encoding> texts;
   std::vector<int64_t> labels;
-  for (const int64_t row : std::span(rows.const_data_ptr<int64_t>(), rows.numel())) {
+  for (const int64_t row : rows) {
     const mezzo::LabelledText& record = records[row];
     texts.push_back(record.text_pair ? tokenizer.encode(record.text, *record.text_pair, limit)
                                      : tokenizer.encode(record.text, limit));
@@ -40,7 +40,7 @@ int main(int argc, char** argv) try {
     std::cerr << "usage: classify MODEL TRAIN_FILE VALIDATION_FILE [EPOCHS [LEARNING_RATE]]\n";
     return 2;
   }
-  const int64_t epochs = args.size() > 3 ? std::stoll(args[3]) : 3;
+  const double epochs = args.size() > 3 ? std::stod(args[3]) : 3;
   const double learning_rate = args.size() > 4 ? std::stod(args[4]) : 5e-5;
 
   torch::manual_seed(42);
@@ -52,30 +52,36 @@ int main(int argc, char** argv) try {
   const auto model =
       mezzo::SequenceClassifier::from_pretrained(args[0], {.labels = {names.begin(), names.end()}});
 
-  const int64_t steps = epochs * ((std::ssize(train.rows) + kBatchSize - 1) / kBatchSize);
-  mezzo::MixedPrecision amp(*model,
-                            {.precision = mezzo::Precision::fp16,
-                             .optimizer = mezzo::AdamW{.lr = learning_rate},
-                             .max_grad_norm = 1.0,
-                             .schedule = {.decay = mezzo::Decay::linear, .total_steps = steps}});
-  for (int64_t epoch = 0; epoch < epochs; ++epoch) {
-    for (const at::Tensor& rows : torch::randperm(std::ssize(train.rows)).split(kBatchSize)) {
-      const mezzo::Batch batch = make_batch(train.rows, rows, tokenizer, *model);
-      amp.backward([&] { return model->loss(batch); });
-      if (const auto loss = amp.step().loss; loss && amp.applied_steps() % 10 == 0) {
-        std::cerr << std::format("step {}/{}  loss {:.4f}\n", amp.applied_steps(), steps, *loss);
-      }
-    }
-  }
-  amp.finish();
+  const auto batches_of = [&](const std::vector<mezzo::LabelledText>& records) {
+    return mezzo::Dataset<>{std::ssize(records), [&](mezzo::Rows rows) {
+                              return make_batch(records, rows, tokenizer, *model);
+                            }};
+  };
+  const auto score = [&](const mezzo::Batch& batch) {
+    const at::Tensor logits = model->forward(batch).cpu();
+    const at::Tensor seen = batch.labels.clamp_max(logits.size(1) - 1);  // For the loss alone.
+    const at::Tensor hits = logits.argmax(1).eq(batch.labels).to(at::kDouble);
+    return mezzo::Scores{mezzo::cross_entropy(logits, seen),
+                         {{"accuracy", hits.mean().item<double>()}}};
+  };
+  const auto task = mezzo::make_task(
+      model, {.train = batches_of(train.rows),
+              .validation = batches_of(dev.rows),
+              .loss = [&](const mezzo::Batch& batch) { return model->loss(batch); },
+              .score = score});
 
-  double correct = 0;
-  for (const at::Tensor& rows : torch::arange(std::ssize(dev.rows)).split(kBatchSize)) {
-    const mezzo::Batch batch = make_batch(dev.rows, rows, tokenizer, *model);
-    const at::Tensor logits = amp.evaluate([&] { return model->forward(batch); });
-    correct += logits.argmax(1).eq(batch.labels).sum().item<double>();
-  }
-  std::cout << std::format("accuracy: {:.4f}\n", correct / static_cast<double>(dev.rows.size()));
+  const std::string output_dir = "out/classify";
+  mezzo::Trainer trainer(task, {.output_dir = output_dir,
+                                .overwrite_output_dir = true,
+                                .precision = mezzo::Precision::fp16,
+                                .optimizer = mezzo::AdamW{.lr = learning_rate},
+                                .num_train_epochs = epochs,
+                                .per_device_train_batch_size = 16,
+                                .logging_steps = 10});
+  const auto evaluation = trainer.fit().evaluation.value_or(mezzo::Evaluation());
+  model->save_pretrained(output_dir + "/pretrained");
+  tokenizer.save_pretrained(output_dir + "/pretrained");
+  std::cout << std::format("accuracy: {:.4f}\n", evaluation.metrics.at("accuracy"));
   return 0;
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

@@ -1,10 +1,9 @@
 // Builds a pre-norm encoder with rotary positions and a sliding window from Mezzo's parts, and
 // trains it in fp16 to name the token two places back, which it can find only by position.
+// Kill it and start it again, and it goes on to the same bits.
 
 #include <mezzo/mezzo.h>
 
-#include <exception>
-#include <format>
 #include <iostream>
 
 namespace {
@@ -41,41 +40,47 @@ struct Encoder : torch::nn::Module {
   mezzo::Linear head = register_module("head", mezzo::Linear(kWidth, kVocabulary));
 };
 
-mezzo::Batch draw_batch(int64_t sequences, int64_t length) {
-  const at::Tensor ids = torch::randint(kVocabulary, {sequences, length});
-  mezzo::Batch batch = mezzo::Batch::from_padded(ids, torch::ones_like(ids));
-  batch.labels = batch.input_ids.roll(2).masked_fill(positions_of(batch.packing).lt(2), -100);
-  return batch;
-}
-
-double train_and_score() {
-  constexpr int64_t kSteps = 150;
-  Encoder model;
-  mezzo::set_gradient_checkpointing(model);
-  mezzo::MixedPrecision amp(model, {.precision = mezzo::Precision::fp16,
-                                    .optimizer = mezzo::AdamW{.lr = 5e-3},
-                                    .max_grad_norm = 1.0,
-                                    .schedule = {mezzo::Decay::cosine, 10, kSteps}});
-  while (amp.applied_steps() < kSteps) {
-    const mezzo::Batch batch = draw_batch(8, 32);
-    amp.backward([&] { return torch::cross_entropy_loss(model.forward(batch), batch.labels); });
-    amp.step();
-  }
-  amp.finish();
-
-  // Far longer than any that it was trained on.
-  const mezzo::Batch held_out = draw_batch(1, 2000);
-  const at::Tensor guesses = amp.evaluate([&] { return model.forward(held_out); }).argmax(1);
-  return guesses.eq(held_out.labels).slice(0, 2).to(torch::kFloat).mean().item<double>();
+// No record is stored: each follows from its number.
+mezzo::Dataset<> sequences(int64_t count, size_t length, uint64_t seed) {
+  return {count, [=](mezzo::Rows rows) {
+            std::vector<mezzo::Encoding> texts;
+            for (const int64_t row : rows) {
+              auto random = mezzo::random_for_row(seed, 0, row);
+              std::vector<int32_t>& ids = texts.emplace_back().ids;
+              while (ids.size() < length)
+                ids.push_back(static_cast<int32_t>(random() % kVocabulary));
+            }
+            mezzo::Batch batch = mezzo::Batch::pack(texts);
+            batch.labels =
+                batch.input_ids.roll(2).masked_fill(positions_of(batch.packing).lt(2), -100);
+            return batch;
+          }};
 }
 
 }  // namespace
 
-int main() try {
+int main(int argc, char** argv) try {
+  const std::string output_dir = argc > 1 ? argv[1] : "out/rotary_encoder";
   at::manual_seed(0);
-  const double accuracy = train_and_score();
-  std::cout << std::format("held-out accuracy {:.3f}\n", accuracy);
-  return accuracy > 0.95 ? 0 : 1;
+  const auto model = std::make_shared<Encoder>();
+  const auto task = mezzo::make_task(
+      model, {.train = sequences(2400, 32, 1),
+              .validation = sequences(1, 2000, 2),  // Far longer than any that it is trained on.
+              .loss = [&](const mezzo::Batch& batch) {
+                return mezzo::cross_entropy(model->forward(batch), batch.labels);
+              }});
+  mezzo::Trainer trainer(task, {.output_dir = output_dir,
+                                .resume_from_checkpoint = mezzo::latest_checkpoint(output_dir),
+                                .precision = mezzo::Precision::fp16,
+                                .optimizer = mezzo::AdamW{.lr = 5e-3},
+                                .warmup_steps = 10,
+                                .num_train_epochs = 1,
+                                .gradient_checkpointing = true,
+                                .save_steps = 50});
+  trainer.fit();
+  const double loss = trainer.evaluate().metrics.at("loss");
+  std::cout << "held-out loss " << loss << "; see " << output_dir << "/report.html\n";
+  return loss < 0.15 ? 0 : 1;  // Guessing gives 3.
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;

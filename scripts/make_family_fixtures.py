@@ -1,9 +1,10 @@
-"""Writes tests/fixtures/{mobilebert,funnel,t5,mt5}*: tiny models, and what Transformers computes.
+"""Writes tiny models of each family but BERT into tests/fixtures, and what Transformers computes.
 
 Run it with the Python of scripts/env/python.yml, after the scripts that make the tokenizer
-fixtures. Each sequence goes through Transformers alone, since its MobileBERT and Funnel change with
-padding. Beside each model, expected.safetensors holds one batch and the results for it, computed in
-fp64 and stored in fp32. Which of these it has depends on the model's class:
+fixtures, and with the names of the fixtures to write, or none for all. Each sequence goes through
+Transformers alone, since its MobileBERT and Funnel change with padding. Beside each model,
+expected.safetensors holds one batch and the results for it, computed in fp64 and stored in fp32.
+Which of these it has depends on the model's class:
 
     input_ids, attention_mask, token_type_ids   [sequences, length], int64
     labels                                      [sequences], int64
@@ -17,6 +18,7 @@ fp64 and stored in fp32. Which of these it has depends on the model's class:
 
 import json
 import shutil
+import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -71,6 +73,24 @@ T5 = {
     "relative_attention_max_distance": 20,
     "dropout_rate": 0.0,
     "decoder_start_token_id": 0,
+}
+DISTILBERT = {
+    "vocab_size": len(VOCABULARY),
+    "dim": 14,
+    "n_heads": 2,
+    "n_layers": 2,
+    "hidden_dim": 17,
+    "max_position_embeddings": 64,
+    "dropout": 0.0,
+    "attention_dropout": 0.0,
+    "seq_classif_dropout": 0.0,
+    "num_labels": CLASSES,
+}
+
+TOKENIZER_CLASSES = {
+    "mobilebert": "MobileBertTokenizer",
+    "funnel": "FunnelTokenizer",
+    "distilbert": "DistilBertTokenizer",
 }
 
 MIXED = (7, 1, 35, 16, 2, 12)
@@ -155,6 +175,7 @@ RECIPES = [
     ),
     Recipe("mt5", "MT5ForConditionalGeneration", config={"tie_word_embeddings": False}),
     Recipe("t5_encoder", "T5EncoderModel", config={"feed_forward_proj": "gated-silu"}),
+    Recipe("distilbert", "DistilBertForSequenceClassification"),
 ]
 
 
@@ -188,6 +209,7 @@ def write_model(recipe: Recipe, folder: Path) -> None:
         "funnel": FUNNEL,
         "t5": T5,
         "mt5": T5,
+        "distilbert": DISTILBERT,
     }
     settings = defaults[model_class.config_class.model_type] | recipe.config
     model = model_class(model_class.config_class(**settings))
@@ -214,7 +236,7 @@ def write_tokenizer(model_type: str, folder: Path) -> None:
         shutil.copytree(FIXTURES / "unigram" / "t5", folder, dirs_exist_ok=True)
         return
     funnel = model_type == "funnel"
-    settings = {"tokenizer_class": "FunnelTokenizer" if funnel else "MobileBertTokenizer"}
+    settings = {"tokenizer_class": TOKENIZER_CLASSES[model_type]}
     (folder / "tokenizer_config.json").write_text(json.dumps(settings, indent=2) + "\n")
     (folder / "vocab.txt").write_text("\n".join(FUNNEL_VOCABULARY if funnel else VOCABULARY) + "\n")
 
@@ -300,5 +322,6 @@ def write_fixture(recipe: Recipe, folder: Path) -> None:
 
 if __name__ == "__main__":
     for seed, each in enumerate(RECIPES):
-        torch.manual_seed(seed)
-        write_fixture(each, FIXTURES / each.name)
+        if len(sys.argv) == 1 or each.name in sys.argv:
+            torch.manual_seed(seed)
+            write_fixture(each, FIXTURES / each.name)

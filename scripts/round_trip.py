@@ -101,7 +101,7 @@ class Classifiers(RoundTrip):
                 self.assertEqual(here["labels"], [names[i] for i in names if logits[i] > 0])
 
     def test_classification(self) -> None:
-        for fixture in ("bert_gelu", "mobilebert", "funnel", "funnel_base"):
+        for fixture in ("bert_gelu", "distilbert", "mobilebert", "funnel", "funnel_base"):
             with self.subTest(fixture):
                 self.use(fixture)
                 self.check_logits("classification", "nyyn", "--max_seq_length", "40")
@@ -136,7 +136,7 @@ class Tokens(RoundTrip):
         sentences = [text.split() for text in TEXTS[:3]]
         tags = {"dog": "B-PET", "the": "B-ART"}
         records = [{"tokens": s, "ner_tags": [tags.get(w, "O") for w in s]} for s in sentences]
-        for fixture in ("bert_gelu", "mobilebert", "funnel", "t5"):
+        for fixture in ("bert_gelu", "distilbert", "mobilebert", "funnel", "t5"):
             with self.subTest(fixture):
                 self.use(fixture)
                 self.train("ner", records)
@@ -150,7 +150,7 @@ class Tokens(RoundTrip):
                     self.assertEqual(here["tags"], there)
 
     def test_mlm(self) -> None:
-        for fixture in ("bert_gelu", "mobilebert", "funnel"):
+        for fixture in ("bert_gelu", "distilbert", "mobilebert", "funnel"):
             with self.subTest(fixture):
                 self.use(fixture)
                 self.train("mlm", [{"text": text} for text in TEXTS], "--max_seq_length", "40")
@@ -215,7 +215,7 @@ class Retrievers(RoundTrip):
             self.assert_close([hit["score"] for hit in here["hits"]], scores[rows])
 
     def test_dot_products_with_tevatrons_lengths(self) -> None:
-        for fixture in ("bert_gelu", "mobilebert", "funnel", "funnel_base"):
+        for fixture in ("bert_gelu", "distilbert", "mobilebert", "funnel", "funnel_base"):
             with self.subTest(fixture):
                 self.use(fixture)
                 self.check_search()

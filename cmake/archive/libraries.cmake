@@ -9,7 +9,7 @@ if(NOT EXISTS ${environment}/conda-meta)
 endif()
 
 set(root $ENV{DESTDIR}${CMAKE_INSTALL_PREFIX})
-file(GLOB libmezzo ${root}/lib/libmezzo.so.*.*)
+file(GLOB own_libraries ${root}/lib/libmezzo*.so.*.*)
 
 # MKL loads the kernels for the processor that it finds itself on.
 file(GLOB mkl_kernels ${environment}/lib/libmkl_*.so.*)
@@ -17,7 +17,7 @@ list(FILTER mkl_kernels INCLUDE REGEX "/libmkl_(vml_.*|avx.*|mc3|def)\\.so")
 
 file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${root}/libexec/mezzo RESOLVED_DEPENDENCIES_VAR linked
      PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|dl|m|mvec|pthread|resolv|rt|util)\\.so")
-list(FILTER linked EXCLUDE REGEX "/libmezzo\\.so")
+list(FILTER linked EXCLUDE REGEX "/libmezzo(_core)?\\.so")
 set(libraries ${linked} ${mkl_kernels})
 
 # Links stay links. libgomp is one to libomp, and two copies would be two pools of threads.
@@ -27,4 +27,6 @@ copy_licenses(${environment} ${root}/share/licenses ${libraries} ${environment}/
 
 # conda's libraries already look only beside themselves.
 file(RPATH_SET FILE ${root}/libexec/mezzo NEW_RPATH $ORIGIN/../lib)
-file(RPATH_SET FILE ${libmezzo} NEW_RPATH $ORIGIN)
+foreach(library IN LISTS own_libraries)
+  file(RPATH_SET FILE ${library} NEW_RPATH $ORIGIN)
+endforeach()

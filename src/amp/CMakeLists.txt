@@ -1,23 +1,24 @@
 mezzo_add_component(
   amp TORCH
-  SOURCES adafactor.cpp
-          adamw.cpp
-          advice.cpp
-          buffer_state.cpp
-          fault_finder.cpp
-          foreign_leaves.cpp
-          gradient_exchange.cpp
-          gradients.cpp
-          layer_names.cpp
-          layer_recorder.cpp
-          loss_scaler.cpp
+  SOURCES loss_scaler.cpp
           master_weights.cpp
           mixed_precision.cpp
-          replay.cpp
           schedule.cpp
-          sgd.cpp
-          skip_streak.cpp
           state_reader.cpp
-          stock_optimizer.cpp
-          updater.cpp
+          faults/advice.cpp
+          faults/buffer_state.cpp
+          faults/fault_finder.cpp
+          faults/layer_names.cpp
+          faults/layer_recorder.cpp
+          faults/replay.cpp
+          faults/skip_streak.cpp
+          gradients/foreign_leaves.cpp
+          gradients/gradient_exchange.cpp
+          gradients/gradients.cpp
+          optimizers/adafactor.cpp
+          optimizers/adamw.cpp
+          optimizers/bound_optimizer.cpp
+          optimizers/lamb.cpp
+          optimizers/sgd.cpp
+          optimizers/stock_optimizer.cpp
   USES ops)

@@ -8,8 +8,8 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "core/fail.h"
-#include "core/log.h"
+#include "base/fail.h"
+#include "mezzo/core/log.h"
 
 namespace mezzo {
 namespace {

@@ -11,24 +11,24 @@
 #include <optional>
 #include <vector>
 
-#include "amp/advice.h"
-#include "amp/fault_finder.h"
-#include "amp/foreign_leaves.h"
-#include "amp/gradient_exchange.h"
-#include "amp/gradients.h"
+#include "amp/faults/advice.h"
+#include "amp/faults/fault_finder.h"
+#include "amp/faults/replay.h"
+#include "amp/faults/skip_streak.h"
+#include "amp/gradients/foreign_leaves.h"
+#include "amp/gradients/gradient_exchange.h"
+#include "amp/gradients/gradients.h"
+#include "amp/optimizers/bound_optimizer.h"
 #include "amp/option_checks.h"
-#include "amp/replay.h"
-#include "amp/skip_streak.h"
 #include "amp/state_reader.h"
-#include "amp/updater.h"
+#include "base/describe.h"
+#include "base/fail.h"
 #include "core/buffer_pool.h"
-#include "core/describe.h"
-#include "core/device.h"
-#include "core/evaluation_mode.h"
-#include "core/fail.h"
-#include "core/processes.h"
 #include "mezzo/amp/master_weights.h"
 #include "mezzo/core/autocast.h"
+#include "mezzo/core/device.h"
+#include "mezzo/core/modules.h"
+#include "mezzo/core/processes.h"
 
 namespace mezzo {
 namespace {
@@ -80,7 +80,7 @@ class MixedPrecision::Impl {
         processes_(options.communicator),
         scaler_(options.precision == Precision::fp16 ? options.loss_scaler : kUnitScale),
         masters_(module),
-        updater_(amp::make_updater(options.optimizer, masters_, module)) {
+        optimizer_(amp::bind_optimizer(options.optimizer, masters_)) {
     if (masters_.parameters().empty()) {
       fail("the module has no parameters. Register its layers with register_module");
     }
@@ -163,7 +163,7 @@ class MixedPrecision::Impl {
                        {"loss_scaler/clean_steps", amp::count_tensor(scaler.clean_steps)},
                        {"loss_scaler/overflows", amp::count_tensor(scaler.overflows)}};
     streak_.save(state);
-    updater_->save(masters_, state);
+    optimizer_->save(state);
     return state;
   }
 
@@ -182,9 +182,9 @@ class MixedPrecision::Impl {
     scaler.load_state({state.take("loss_scaler/scale", {}, at::kDouble).item<double>(),
                        state.take_count("loss_scaler/clean_steps"),
                        state.take_count("loss_scaler/overflows")});
-    std::unique_ptr<amp::Updater> updater =
-        amp::make_updater(options_.optimizer, masters_, module_);
-    updater->load(masters_, state);
+    std::unique_ptr<amp::BoundOptimizer> optimizer =
+        amp::bind_optimizer(options_.optimizer, masters_);
+    optimizer->load(state);
     state.finish();
 
     close_window();
@@ -192,7 +192,7 @@ class MixedPrecision::Impl {
     skipped_steps_ = skipped;
     streak_ = std::move(streak);
     scaler_ = scaler;
-    updater_ = std::move(updater);
+    optimizer_ = std::move(optimizer);
   }
 
  private:
@@ -252,7 +252,7 @@ class MixedPrecision::Impl {
 
   StepResult try_update() {
     const double rate_factor = learning_rate_factor(options_.schedule, applied_steps_);
-    StepResult result{.learning_rate = updater_->learning_rate() * rate_factor,
+    StepResult result{.learning_rate = optimizer_->learning_rate() * rate_factor,
                       .loss_scale = scaler_.scale()};
     if (window_.count == 0) {
       result.skip_reason = SkipReason::no_labels;
@@ -283,7 +283,7 @@ class MixedPrecision::Impl {
     }
 
     const double clip = amp::clip_factor(*check.norm, options_.max_grad_norm);
-    updater_->update(gradients, unscale * clip, rate_factor);
+    optimizer_->update(gradients, unscale * clip, rate_factor);
     result.applied = true;
     result.grad_norm = check.norm;
     return result;
@@ -317,7 +317,7 @@ class MixedPrecision::Impl {
   Processes processes_;
   LossScaler scaler_;
   MasterWeights masters_;
-  std::unique_ptr<amp::Updater> updater_;
+  std::unique_ptr<amp::BoundOptimizer> optimizer_;
   Window window_;
   amp::SkipStreak streak_;
   int64_t applied_steps_ = 0;

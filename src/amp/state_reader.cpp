@@ -2,8 +2,8 @@
 
 #include <ATen/ops/scalar_tensor.h>
 
-#include "core/describe.h"
-#include "core/fail.h"
+#include "base/describe.h"
+#include "base/fail.h"
 
 namespace mezzo::amp {
 

@@ -1,5 +1,12 @@
 mezzo_add_component(
   checks TORCH
-  SOURCES agreement.cpp closeness.cpp drift.cpp finite_differences.cpp overflow_injection.cpp
-          survey.cpp values.cpp
+  SOURCES agreement.cpp
+          check_table.cpp
+          closeness.cpp
+          diagnosis.cpp
+          drift.cpp
+          finite_differences.cpp
+          overflow_injection.cpp
+          survey.cpp
+          values.cpp
   USES amp)

@@ -2,10 +2,10 @@
 #include <cmath>
 #include <format>
 
+#include "base/fail.h"
 #include "checks/directions.h"
 #include "checks/drift.h"
 #include "checks/survey.h"
-#include "core/fail.h"
 #include "mezzo/testing/checks.h"
 
 namespace mezzo::test {

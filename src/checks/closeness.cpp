@@ -3,8 +3,8 @@
 #include <limits>
 #include <vector>
 
-#include "core/describe.h"
-#include "core/fail.h"
+#include "base/describe.h"
+#include "base/fail.h"
 #include "mezzo/testing/checks.h"
 
 namespace mezzo::test {

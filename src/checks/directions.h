@@ -6,8 +6,8 @@
 
 #include <cstdint>
 
-#include "core/describe.h"
-#include "core/fail.h"
+#include "base/describe.h"
+#include "base/fail.h"
 
 namespace mezzo::checks {
 

@@ -10,10 +10,10 @@
 #include <limits>
 #include <vector>
 
-#include "amp/buffer_state.h"
+#include "amp/faults/buffer_state.h"
+#include "base/fail.h"
+#include "base/join.h"
 #include "checks/directions.h"
-#include "core/fail.h"
-#include "core/join.h"
 #include "core/random_state.h"
 #include "mezzo/testing/checks.h"
 

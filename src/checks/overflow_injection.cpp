@@ -3,8 +3,8 @@
 #include <atomic>
 #include <limits>
 
-#include "core/fail.h"
-#include "core/join.h"
+#include "base/fail.h"
+#include "base/join.h"
 #include "mezzo/testing/checks.h"
 
 namespace mezzo::test {

@@ -11,8 +11,8 @@
 #include <unordered_set>
 #include <utility>
 
-#include "amp/buffer_state.h"
-#include "amp/layer_recorder.h"
+#include "amp/faults/buffer_state.h"
+#include "amp/faults/layer_recorder.h"
 #include "core/random_state.h"
 #include "ops/backend.h"
 

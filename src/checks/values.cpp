@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "core/device.h"
+#include "mezzo/core/device.h"
 
 namespace mezzo::checks {
 namespace {

@@ -7,13 +7,13 @@
 #include <optional>
 #include <string_view>
 
+#include "base/fail.h"
+#include "base/join.h"
 #include "cli/flag_set.h"
 #include "cli/flags.h"
 #include "cli/foreign_flags.h"
 #include "cli/settle.h"
 #include "cli/words.h"
-#include "core/fail.h"
-#include "core/join.h"
 
 namespace mezzo::cli {
 namespace {
@@ -144,7 +144,7 @@ Command parse_report(const VerbInfo& verb, std::span<const std::string> words) {
   if (words.size() != 1 || words[0].empty() || words[0].starts_with('-')) {
     fail("'mezzo report' takes one word: the --output_dir of a run");
   }
-  return {.verb = Verb::report, .training = {.output_dir = words[0]}};
+  return {.verb = Verb::report, .trainer = {.output_dir = words[0]}};
 }
 
 std::string overview() {

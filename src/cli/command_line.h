@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "io/files/hub/settings.h"
-#include "tasks/options.h"
-#include "train/options.h"
+#include "mezzo/io/hub.h"
+#include "mezzo/train/task_options.h"
+#include "mezzo/train/trainer_options.h"
 
 namespace mezzo::cli {
 
@@ -18,11 +18,14 @@ struct Command {
   Verb verb = Verb::print;
   std::string text;                // What to print.
   std::vector<std::string> notes;  // On flags that have no effect, a line each.
-  io::HubChoices hub;
-  tasks::Options job;
-  train::RunOptions run;
-  train::TrainOptions training;  // Its `output_dir` is also the folder to report on.
-  train::CheckOptions check;
+  HubOptions hub;
+  TaskOptions task;
+  TrainerOptions trainer;       // Its `output_dir` is also the folder to report on.
+  bool resumes_latest = false;  // In that folder.
+
+  // For `check`.
+  int64_t batches = 3;
+  bool json = false;
 
   // `check` takes a training command as it stands.
   bool takes_training_flags() const { return verb == Verb::train || verb == Verb::check; }

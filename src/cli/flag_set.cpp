@@ -95,12 +95,4 @@ bool FlagSet::given(const std::string& name) const {
   return knows(name) && app_->count(name) > 0;
 }
 
-std::set<std::string> FlagSet::given_in_group(std::string_view heading) const {
-  std::set<std::string> found;
-  for (const CLI::Option* option : app_->get_options()) {
-    if (option->get_group() == heading && option->count() > 0) found.insert(option->get_name());
-  }
-  return found;
-}
-
 }  // namespace mezzo::cli

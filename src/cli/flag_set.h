@@ -3,6 +3,7 @@
 #include <charconv>
 #include <format>
 #include <functional>
+#include <limits>
 #include <memory>
 #include <set>
 #include <span>
@@ -12,8 +13,8 @@
 #include <type_traits>
 #include <vector>
 
+#include "base/fail.h"
 #include "cli/words.h"
-#include "core/fail.h"
 
 namespace CLI {  // NOLINT(readability-identifier-naming): CLI11's.
 class App;
@@ -27,6 +28,16 @@ struct Range {
   double high;
   const char* text;
 };
+
+// The limits keep products of two numbers within 64 bits.
+constexpr double kTiny = std::numeric_limits<double>::min();
+constexpr Range kCount{1, 1e9, "a whole number from 1 to 1e9"};
+constexpr Range kPositive{kTiny, 1e9, "a number above 0, up to 1e9"};
+constexpr Range kSteps{0, 1e9, "a number from 0 to 1e9"};
+constexpr Range kNotNegative{0, 1e38, "a finite number, 0 or more"};
+constexpr Range kShare{0, 1, "a number from 0 to 1"};
+constexpr Range kSeed{0, 0x1p64, "a whole number, 0 or more"};
+constexpr Range kBeta{0, 1 - 1e-16, "a number from 0 to below 1"};
 
 template <class Number>
 Number parse_number(std::string_view flag, const std::string& text, const Range& range) {
@@ -94,9 +105,8 @@ class FlagSet {
   // bad value or a required one is missing.
   void apply(std::span<const Flag> flags);
 
-  // These come after apply.
+  // This comes after apply.
   bool given(const std::string& name) const;
-  std::set<std::string> given_in_group(std::string_view heading) const;
 
  private:
   std::vector<std::string> spell_for_cli11(const Flag& flag) const;

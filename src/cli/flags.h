@@ -10,8 +10,6 @@
 // Each flag, and the option that it sets.
 namespace mezzo::cli {
 
-constexpr const char* kTaskGroup = "Data, as far as the task reads it (a trained folder remembers)";
-
 // A Command, and the values that make sense only once every flag has been read.
 struct Draft {
   Command command;

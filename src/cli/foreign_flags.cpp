@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "core/fail.h"
+#include "base/fail.h"
 
 namespace mezzo::cli {
 namespace {

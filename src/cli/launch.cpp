@@ -4,7 +4,7 @@
 #include <array>
 #include <cstdlib>
 
-#include "core/fail.h"
+#include "base/fail.h"
 #include "mezzo/core/communicator.h"
 #if MEZZO_WITH_MPI
 #include "mezzo/core/mpi_communicator.h"

@@ -11,13 +11,14 @@
 #include <thread>
 #include <vector>
 
+#include "base/printable.h"
 #include "cli/command_line.h"
+#include "cli/commands.h"
 #include "cli/launch.h"
+#include "cli/option_names.h"
 #include "cli/signals.h"
-#include "core/log.h"
 #include "mezzo/core/errors.h"
-#include "train/commands.h"
-#include "train/interrupt.h"
+#include "mezzo/core/log.h"
 
 namespace mezzo::cli {
 namespace {
@@ -27,41 +28,16 @@ constexpr int kBadInput = 2;
 constexpr int kNumericalFailure = 3;
 constexpr int kSignalBase = 128;
 
-void run(const Command& command, const Launch& launch) {
+void run(Command command, const Launch& launch) {
   const bool runs_a_model = command.verb == Verb::train || command.verb == Verb::evaluate ||
                             command.verb == Verb::predict;
   if (launch.rank() > 0 && !runs_a_model) return;
   if (runs_a_model) launch.require_all_joined();
   if (command.verb == Verb::train) outlive_closed_pipes();
-  io::set_hub_choices(command.hub);
+  set_hub_options(command.hub);
   for (const std::string& note : command.notes) log(LogLevel::info, note);
-  switch (command.verb) {
-    case Verb::print:
-      std::cout << command.text;
-      break;
-    case Verb::train:
-      train::run_train(command.job, command.run, command.training, launch.communicator(),
-                       std::cout);
-      break;
-    case Verb::evaluate:
-      train::run_evaluate(command.job, command.run, launch.communicator(), std::cout);
-      break;
-    case Verb::predict:
-      train::run_predict(command.job, command.run, launch.communicator(), std::cout);
-      break;
-    case Verb::tokenize:
-      train::run_tokenize(command.job, std::cin, std::cout);
-      break;
-    case Verb::check:
-      train::run_check(command.job, command.run, command.training, command.check, std::cout);
-      break;
-    case Verb::report:
-      train::run_report(command.training.output_dir, std::cout);
-      break;
-    case Verb::info:
-      train::run_info(std::cout);
-      break;
-  }
+  command.trainer.communicator = launch.communicator();
+  run_command(command, std::cin, std::cout);
   if (!std::cout.flush()) throw std::runtime_error("cannot write to standard output");
 }
 
@@ -86,7 +62,7 @@ int run_to_status(std::span<char*> words) {
     run(parse_command_line(std::vector<std::string>(words.begin(), words.end())), launch);
     launch.leave();
     return 0;
-  } catch (const train::Interrupted& interrupted) {
+  } catch (const Interrupted& interrupted) {
     if (launch.rank() == 0) log(LogLevel::info, interrupted.what());
     launch.leave();
     return kSignalBase + interrupted.signal();
@@ -114,5 +90,6 @@ int run_to_status(std::span<char*> words) {
 
 int main(int argc, char** argv) {
   mezzo::cli::prepare_signals();
+  mezzo::cli::name_options_as_flags();
   return mezzo::cli::run_to_status({argv + 1, argv + argc});
 }

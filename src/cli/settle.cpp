@@ -8,8 +8,8 @@
 #include <string_view>
 #include <system_error>
 
-#include "core/fail.h"
-#include "core/join.h"
+#include "base/fail.h"
+#include "base/join.h"
 
 namespace mezzo::cli {
 namespace {
@@ -30,17 +30,22 @@ void settle_optimizer(const FlagSet& flags, Draft& draft) {
     if (name != "adamw") {
       command.notes.push_back(std::format("--optim {} is Mezzo's own fp32 AdamW here", name));
     }
-    command.training.optimizer = adamw;
+    command.trainer.optimizer = adamw;
+    return;
+  }
+  if (name == "lamb") {
+    const double eps = flags.given("--adam_epsilon") ? adamw.eps : LAMB().eps;
+    command.trainer.optimizer = LAMB{adamw.lr, adamw.beta1, adamw.beta2, eps, adamw.weight_decay};
     return;
   }
   if (name == "adafactor") {
-    command.training.optimizer = Adafactor{.lr = adamw.lr, .weight_decay = adamw.weight_decay};
+    command.trainer.optimizer = Adafactor{.lr = adamw.lr, .weight_decay = adamw.weight_decay};
   } else if (name == "sgd") {
-    command.training.optimizer = SGD{.lr = adamw.lr, .weight_decay = adamw.weight_decay};
+    command.trainer.optimizer = SGD{.lr = adamw.lr, .weight_decay = adamw.weight_decay};
   } else {
     fail(
-        "--optim {}: this version of Mezzo does not have that optimizer. Pass adamw, adafactor or "
-        "sgd",
+        "--optim {}: this version of Mezzo does not have that optimizer. Pass adamw, adafactor, "
+        "lamb or sgd",
         name);
   }
   for (const char* flag : {"--adam_beta1", "--adam_beta2", "--adam_epsilon"}) {
@@ -49,11 +54,11 @@ void settle_optimizer(const FlagSet& flags, Draft& draft) {
 }
 
 void settle_schedule(const std::string& scheduler, Command& command) {
-  train::TrainOptions& options = command.training;
+  TrainerOptions& options = command.trainer;
   if (scheduler == "cosine") {
-    options.decay = Decay::cosine;
+    options.lr_scheduler_type = Decay::cosine;
   } else if (scheduler == "constant" || scheduler == "constant_with_warmup") {
-    options.decay = Decay::constant;
+    options.lr_scheduler_type = Decay::constant;
   } else if (scheduler != "linear") {
     fail("--lr_scheduler_type needs linear, cosine, constant or constant_with_warmup, not '{}'",
          scheduler);
@@ -71,27 +76,16 @@ void settle_schedule(const std::string& scheduler, Command& command) {
 }
 
 void settle_milestones(const FlagSet& flags, Draft& draft) {
-  using train::Strategy;
-  const train::MilestoneOptions& options = draft.command.training.milestones;
-  if (options.eval_strategy == Strategy::no) {
-    const auto refuse_if = [](bool asked, std::string_view flag) {
-      if (asked) fail("{} needs evaluations. Pass --eval_strategy steps or epoch", flag);
-    };
-    refuse_if(options.load_best_model_at_end, "--load_best_model_at_end");
-    refuse_if(options.early_stopping_patience.has_value(), "--early_stopping_patience");
-    refuse_if(options.save_strategy == Strategy::best, "--save_strategy best");
-  } else if (draft.command.job.validation_file.empty()) {
+  const TrainerOptions& options = draft.command.trainer;
+  options.validate();
+  if (options.eval_strategy != Strategy::no && draft.command.task.validation_file.empty()) {
     fail("--eval_strategy needs records to score. Pass --validation_file");
   }
-  if (options.load_best_model_at_end && options.save_strategy == Strategy::no) {
-    fail("--load_best_model_at_end needs checkpoints. Pass --save_strategy steps, epoch or best");
-  }
-
   const auto note_unless = [&](bool used, const char* flag) {
     if (!used && flags.given(flag)) draft.without_effect.emplace_back(flag);
   };
   note_unless(options.eval_strategy == Strategy::steps, "--eval_steps");
-  note_unless(draft.command.training.logging_strategy == Strategy::steps ||
+  note_unless(draft.command.trainer.logging_strategy == Strategy::steps ||
                   (options.eval_strategy == Strategy::steps && options.eval_steps == 0),
               "--logging_steps");
   note_unless(options.save_strategy == Strategy::steps, "--save_steps");
@@ -103,22 +97,22 @@ void settle_milestones(const FlagSet& flags, Draft& draft) {
 // As in Transformers, an --eval_strategy wins over --do_eval False.
 void settle_evaluation(Draft& draft) {
   if (!draft.do_eval) return;
-  std::filesystem::path& file = draft.command.job.validation_file;
+  std::filesystem::path& file = draft.command.task.validation_file;
   if (*draft.do_eval && file.empty()) {
     fail("--do_eval needs records to score. Pass --validation_file");
   }
-  if (!*draft.do_eval && draft.command.training.milestones.eval_strategy == train::Strategy::no) {
+  if (!*draft.do_eval && draft.command.trainer.eval_strategy == Strategy::no) {
     file.clear();
   }
 }
 
 void settle_run(Draft& draft) {
-  train::RunOptions& run = draft.command.run;
+  TrainerOptions& run = draft.command.trainer;
   if (draft.use_cpu) {
-    if (run.device.kind == train::DeviceKind::cuda) {
+    if (!run.device.empty() && run.device != "cpu") {
       fail("--use_cpu and --no_cuda contradict --device cuda. Pass only one");
     }
-    run.device = {train::DeviceKind::cpu};
+    run.device = "cpu";
   }
   if (run.eval_precision && !draft.command.takes_training_flags()) {
     run.precision = run.eval_precision;
@@ -129,9 +123,9 @@ void check_revision(const Command& command) {
   const std::string& revision = command.hub.revision;
   std::error_code ignored;
   if (revision.empty() || revision == "main") return;
-  if (std::filesystem::is_directory(command.job.model, ignored)) {
+  if (std::filesystem::is_directory(command.task.model_name_or_path, ignored)) {
     fail("--model_revision {}: {} is a folder, and only a Hub model has revisions", revision,
-         command.job.model);
+         command.task.model_name_or_path);
   }
 }
 
@@ -139,9 +133,8 @@ void check_revision(const Command& command) {
 
 Command settle(const FlagSet& flags, Draft draft) {
   Command& command = draft.command;
-  command.job.given = flags.given_in_group(kTaskGroup);
   if (command.takes_training_flags()) {
-    if (command.job.model.empty() && command.job.config_name.empty()) {
+    if (command.task.model_name_or_path.empty() && command.task.config_name.empty()) {
       fail("--model_name_or_path is required. See 'mezzo train --help'");
     }
     settle_optimizer(flags, draft);
@@ -151,7 +144,8 @@ Command settle(const FlagSet& flags, Draft draft) {
   }
   settle_run(draft);
   check_revision(command);
-  if (command.verb == Verb::check && command.training.resumes()) {
+  if (command.verb == Verb::check &&
+      (command.resumes_latest || !command.trainer.resume_from_checkpoint.empty())) {
     fail("'mezzo check' does not resume. To check a checkpoint, pass it as --model_name_or_path");
   }
 

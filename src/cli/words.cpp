@@ -7,8 +7,8 @@
 #include <numeric>
 #include <utility>
 
-#include "core/fail.h"
-#include "core/letter_case.h"
+#include "base/fail.h"
+#include "base/letter_case.h"
 
 namespace mezzo::cli {
 namespace {

@@ -1,10 +1,11 @@
 # Apart from core, so that readers and tokenizers need no LibTorch.
-mezzo_add_component(log SOURCES fail.cpp log.cpp)
+mezzo_add_component(log SOURCES log.cpp USES base)
+target_link_libraries(mezzo_base INTERFACE mezzo_log)
 
 mezzo_add_component(
   core TORCH
-  SOURCES arena.cpp autocast.cpp batch.cpp buffer_pool.cpp layer_watch.cpp packing.cpp
-          precision.cpp processes.cpp random_state.cpp wide_scores.cpp
+  SOURCES arena.cpp autocast.cpp batch.cpp buffer_pool.cpp layer_watch.cpp modules.cpp
+          packing.cpp precision.cpp processes.cpp random_state.cpp wide_scores.cpp
   USES kernels log)
 # In a unity build GCC takes autocast.cpp for a header, where its file-local types would be a fault.
 target_compile_options(mezzo_core PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
@@ -12,6 +13,7 @@ target_compile_options(mezzo_core PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobjec
 if(MEZZO_USE_CUDA)
   target_sources(mezzo_core PRIVATE cuda/nccl_communicator.cpp cuda/nccl_group.cpp)
   target_link_libraries(mezzo_core PRIVATE mezzo_nccl)
+  set_property(GLOBAL APPEND PROPERTY MEZZO_DEPENDENCIES mezzo_nccl)
 else()
   target_sources(mezzo_core PRIVATE no_nccl.cpp)
 endif()

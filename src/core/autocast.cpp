@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/compute_scope.h"
+#include "core/thread_state.h"
 #include "core/wide_scores.h"
 
 namespace mezzo {
@@ -48,13 +49,6 @@ struct CachedCopy {
   Scaled copy;
 };
 
-struct Scope {
-  Format format;
-  std::unordered_map<const at::TensorImpl*, CachedCopy> copies;
-};
-
-thread_local Scope* active_scope = nullptr;
-
 Format format_of(Precision precision, bool range_scaling) {
   if (precision == Precision::fp16) return {at::kHalf, range_scaling};
   return {precision == Precision::bf16 ? at::kBFloat16 : at::kFloat};
@@ -62,23 +56,26 @@ Format format_of(Precision precision, bool range_scaling) {
 
 }  // namespace
 
+struct ComputeScope {
+  Format format;
+  std::unordered_map<const at::TensorImpl*, CachedCopy> copies;
+};
+
 struct Autocast::State {
-  Scope scope;
+  ComputeScope scope;
   StockAutocast cpu{at::kCPU, scope.format};
   StockAutocast cuda{at::kCUDA, scope.format};
   WideScores wide_scores;
-  Scope* outer = std::exchange(active_scope, &scope);
+  Override<ComputeScope*> innermost{thread_state.scope, &scope};
 };
 
 Autocast::Autocast(Precision precision, bool range_scaling)
-    : state_(std::make_unique<State>(Scope{format_of(precision, range_scaling)})) {}
+    : state_(std::make_unique<State>(ComputeScope{format_of(precision, range_scaling)})) {}
 
-Autocast::~Autocast() {
-  active_scope = state_->outer;
-}
+Autocast::~Autocast() = default;
 
 Format scope_format() {
-  return active_scope != nullptr ? active_scope->format : Format{};
+  return thread_state.scope != nullptr ? thread_state.scope->format : Format{};
 }
 
 Format compute_format(const at::Tensor& input) {
@@ -92,9 +89,9 @@ Precision precision_of(Format format) {
 
 Scaled compute_copy(const at::Tensor& master, const std::function<Scaled()>& convert) {
   // An inference tensor has no version, so a change to it could not be seen.
-  if (active_scope == nullptr || master.is_inference()) return convert();
+  if (thread_state.scope == nullptr || master.is_inference()) return convert();
 
-  auto& copies = active_scope->copies;
+  auto& copies = thread_state.scope->copies;
   const at::TensorImpl* key = master.unsafeGetTensorImpl();
   if (const auto found = copies.find(key); found != copies.end()) {
     const CachedCopy& cached = found->second;

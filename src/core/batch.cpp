@@ -5,8 +5,8 @@
 #include <utility>
 #include <vector>
 
-#include "core/describe.h"
-#include "core/fail.h"
+#include "base/describe.h"
+#include "base/fail.h"
 
 namespace mezzo {
 
@@ -51,6 +51,19 @@ Batch Batch::from_padded(const at::Tensor& input_ids, const at::Tensor& attentio
   return {pack(input_ids), pack(token_type_ids),
           Packing::from_lengths(std::span(lengths.const_data_ptr<int64_t>(), lengths.numel())),
           std::move(labels)};
+}
+
+Batch Batch::sequences(int64_t first, int64_t count) const {
+  if (first < 0 || count < 0 || count > packing.sequences() - first) {
+    fail("cannot take {} sequences from number {} of {}", count, first, packing.sequences());
+  }
+  const std::span<const int64_t> offsets = packing.offsets().subspan(first, count + 1);
+  std::vector<int64_t> lengths(count);
+  for (int64_t i = 0; i < count; ++i) lengths[i] = offsets[i + 1] - offsets[i];
+  const auto slice = [&](const at::Tensor& x) {
+    return x.defined() ? x.slice(0, offsets.front(), offsets.back()) : x;
+  };
+  return {slice(input_ids), slice(token_type_ids), Packing::from_lengths(lengths)};
 }
 
 }  // namespace mezzo

@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "core/scaled.h"
+#include "core/thread_state.h"
 
 namespace mezzo {
 
@@ -29,11 +30,8 @@ class LayerWatch {
 
   // `gradients` stays with the graphs that are recorded meanwhile, and may outlive this object.
   explicit LayerWatch(Observer observer, GradientObserver gradients = {});
-  LayerWatch(const LayerWatch&) = delete;
-  LayerWatch& operator=(const LayerWatch&) = delete;
-  ~LayerWatch();
 
-  static bool active();
+  static bool active() { return thread_state.watch != nullptr; }
 
   // Does nothing unless a LayerWatch is alive.
   static void report(const LayerCall& call);
@@ -44,7 +42,7 @@ class LayerWatch {
  private:
   Observer observer_;
   GradientObserver gradients_;
-  LayerWatch* outer_;
+  Override<LayerWatch*> innermost_{thread_state.watch, this};
 };
 
 }  // namespace mezzo

@@ -1,112 +1,70 @@
-#include "core/log.h"
+#include "mezzo/core/log.h"
 
 #include <algorithm>
-#include <bit>
-#include <cstddef>
-#include <cstdlib>
-#include <format>
+#include <array>
 #include <iostream>
 #include <mutex>
 #include <utility>
 
+#include "base/printable.h"
+
 namespace mezzo {
 namespace {
 
-std::mutex handler_mutex;
-LogHandler installed_handler;
-
-LogHandler current_handler() {
-  const std::scoped_lock lock(handler_mutex);
-  return installed_handler;
-}
-
-// In a URL with a scheme, what comes before the last '@' of its host.
-void hide_users_in_urls(std::string& text) {
-  for (size_t at = text.find("://"); at != std::string::npos; at = text.find("://", at)) {
-    at += 3;
-    const std::string_view host =
-        std::string_view(text).substr(at, text.find_first_of("/ \"'", at) - at);
-    if (const size_t end = host.rfind('@'); end != std::string::npos) text.replace(at, end, "***");
-  }
-}
-
-// Errors quote these even where they are no valid URL, as when a password holds a slash.
-void hide_users_in_variables(std::string& text) {
-  for (const char* name :
-       {"HF_ENDPOINT", "http_proxy", "https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"}) {
-    const char* value = std::getenv(name);
-    std::string_view user = value == nullptr ? "" : value;
-    user = user.substr(0, user.rfind('@') + 1);
-    if (const size_t scheme = user.find("://"); scheme != std::string::npos) {
-      user.remove_prefix(scheme + 3);
-    }
-    if (user.size() < 2) continue;
-    for (size_t at = text.find(user); at != std::string::npos; at = text.find(user, at + 4)) {
-      text.replace(at, user.size(), "***@");
-    }
-  }
-}
-
-struct Character {
-  char32_t code;
-  size_t bytes;  // 0 if the text does not begin with UTF-8.
+// What the program has chosen for Mezzo's messages.
+struct MessageChoices {
+  LogHandler handler;
+  OptionNaming naming;
 };
 
-Character first_character(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text.front());
-  const auto bytes = static_cast<size_t>(std::countl_one(lead));
-  if (bytes == 0) return {lead, 1};
-  if (lead < 0xC2 || lead > 0xF4 || bytes > text.size()) return {lead, 0};
-  char32_t code = lead & (0x7FU >> bytes);
-  for (const char next : text.substr(1, bytes - 1)) {
-    const auto byte = static_cast<unsigned char>(next);
-    if (std::countl_one(byte) != 1) return {lead, 0};
-    code = code << 6U | (byte & 0x3FU);
-  }
-  return {code, bytes};
+std::mutex choices_mutex;
+MessageChoices choices;
+
+MessageChoices current_choices() {
+  const std::scoped_lock lock(choices_mutex);
+  return choices;
 }
 
-// With the marks that break a line or reverse what follows them.
-bool is_control_code(char32_t code) {
-  return code < 0x20 || (code >= 0x7F && code < 0xA0) || (code >= 0x2028 && code <= 0x202E) ||
-         (code >= 0x2066 && code <= 0x2069);
-}
+// The options whose members have other names.
+constexpr auto kMembers = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"adam_beta1", "optimizer.beta1"},
+    {"adam_beta2", "optimizer.beta2"},
+    {"adam_epsilon", "optimizer.eps"},
+    {"label_column_name", "columns.label"},
+    {"learning_rate", "optimizer.lr"},
+    {"optim", "optimizer"},
+    {"text_column_name", "columns.text"},
+    {"text_pair_column_name", "columns.text_pair"},
+    {"weight_decay", "optimizer.weight_decay"},
+});
 
 }  // namespace
 
-std::string safe_to_print(std::string_view text) {
-  std::string hidden(text);
-  hide_users_in_variables(hidden);
-  hide_users_in_urls(hidden);
-  std::string shown;
-  for (std::string_view rest = hidden; !rest.empty();) {
-    const auto [code, bytes] = first_character(rest);
-    if (bytes > 0 && !is_control_code(code)) {
-      shown += rest.substr(0, bytes);
-    } else if (code == '\n' || code == '\t') {
-      shown += code == '\n' ? "\\n" : "\\t";
-    } else if (bytes > 1) {
-      shown += std::format("\\u{:04x}", static_cast<unsigned>(code));
-    } else {
-      shown += std::format("\\x{:02x}", static_cast<unsigned>(code));
-    }
-    rest.remove_prefix(std::max<size_t>(bytes, 1));
-  }
-  return shown;
-}
-
 LogHandler set_log_handler(LogHandler handler) {
-  const std::scoped_lock lock(handler_mutex);
-  return std::exchange(installed_handler, std::move(handler));
+  const std::scoped_lock lock(choices_mutex);
+  return std::exchange(choices.handler, std::move(handler));
 }
 
 void log(LogLevel level, std::string_view message) {
   const std::string line = safe_to_print(message);
-  if (const LogHandler handler = current_handler()) {
+  if (const LogHandler handler = current_choices().handler) {
     handler(level, line);
   } else {
-    std::cerr << std::format("mezzo: {}{}\n", level == LogLevel::warning ? "warning: " : "", line);
+    std::cerr << (level == LogLevel::warning ? "mezzo: warning: " : "mezzo: ") + line + '\n';
   }
+}
+
+void set_option_naming(OptionNaming naming) {
+  const std::scoped_lock lock(choices_mutex);
+  choices.naming = std::move(naming);
+}
+
+std::string option_name(std::string_view option, std::string_view value) {
+  if (const OptionNaming naming = current_choices().naming) return naming(option, value);
+  const auto* member =
+      std::ranges::find_if(kMembers, [&](const auto& entry) { return entry.first == option; });
+  std::string name(member != kMembers.end() ? member->second : option);
+  return value.empty() ? name : name.append("=").append(value);
 }
 
 }  // namespace mezzo

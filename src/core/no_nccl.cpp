@@ -1,6 +1,6 @@
 #include "mezzo/core/nccl_communicator.h"
 
-#include "core/fail.h"
+#include "base/fail.h"
 
 namespace mezzo {
 

@@ -1,4 +1,4 @@
-#include "core/processes.h"
+#include "mezzo/core/processes.h"
 
 #include <ATen/ops/from_blob.h>
 #include <ATen/ops/tensor.h>

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <utility>
 
-#include "core/fail.h"
+#include "base/fail.h"
 
 // Every bound on what Mezzo reads. Each lies well above real use. docs/limits.md lists them.
 namespace mezzo::limits {

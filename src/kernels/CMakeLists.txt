@@ -19,12 +19,14 @@ mezzo_add_component(
           cpu/thin_matmul.cpp
           cpu/threads.cpp
   LIBRARIES hwy::hwy)
-target_link_libraries(mezzo_kernels PRIVATE OpenMP::OpenMP_CXX Eigen3::Eigen)
+set(private_libraries OpenMP::OpenMP_CXX Eigen3::Eigen)
 target_compile_definitions(mezzo_kernels PRIVATE MEZZO_WITH_ONEDNN=$<BOOL:${dnnl_FOUND}>)
 if(dnnl_FOUND)
   target_sources(mezzo_kernels PRIVATE cpu/onednn_matmul.cpp)
-  target_link_libraries(mezzo_kernels PRIVATE DNNL::dnnl)
+  list(APPEND private_libraries DNNL::dnnl)
 endif()
+target_link_libraries(mezzo_kernels PRIVATE ${private_libraries})
+set_property(GLOBAL APPEND PROPERTY MEZZO_DEPENDENCIES ${private_libraries})
 
 if(MEZZO_USE_CUDA)
   mezzo_add_component(

@@ -8,7 +8,7 @@ namespace mezzo::kernels {
 enum class NormKind : std::uint8_t {
   layer,  // Brings it to mean 0 and variance 1.
   rms,    // Brings it to a mean square of 1.
-  none,   // Nothing: MobileBERT's NoNorm.
+  none,   // Nothing: a NoNorm.
 };
 
 }  // namespace mezzo::kernels

@@ -1,26 +1,24 @@
 #include "kernels/trace.h"
 
-#include <atomic>
 #include <mutex>
 #include <utility>
+#include "kernels/switches.h"
 
 namespace mezzo::kernels {
 namespace {
 
-// Not for each thread: which one runs a task is a matter of chance.
-std::atomic<Trace*> active_trace = nullptr;
 std::mutex trace_mutex;
 
 }  // namespace
 
-Trace::Trace() : outer_(active_trace.exchange(this)) {}
+Trace::Trace() : outer_(switches.trace.exchange(this)) {}
 
 Trace::~Trace() {
-  active_trace = outer_;
+  switches.trace = outer_;
 }
 
 void Trace::record(std::initializer_list<std::string_view> parts, int64_t multiply_adds) {
-  Trace* trace = active_trace;
+  Trace* trace = switches.trace;
   if (trace == nullptr) return;
   std::string name;
   for (const std::string_view part : parts) name.append(name.empty() ? "" : "/").append(part);
@@ -30,7 +28,7 @@ void Trace::record(std::initializer_list<std::string_view> parts, int64_t multip
 }
 
 void Trace::record_fallback(std::string_view work) {
-  Trace* trace = active_trace;
+  Trace* trace = switches.trace;
   if (trace == nullptr) return;
   const std::scoped_lock lock(trace_mutex);
   trace->fallbacks_.emplace(work);

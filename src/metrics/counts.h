@@ -4,7 +4,7 @@
 #include <limits>
 #include <string_view>
 
-#include "core/fail.h"
+#include "base/fail.h"
 
 namespace mezzo::metrics {
 

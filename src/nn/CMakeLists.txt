@@ -5,6 +5,8 @@ mezzo_add_component(
           dropout.cpp
           embedding.cpp
           feed_forward.cpp
+          gradient_cache.cpp
+          key_value_cache.cpp
           layer_norm.cpp
           layer_stack.cpp
           linear.cpp

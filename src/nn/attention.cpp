@@ -6,12 +6,12 @@
 #include <utility>
 #include <vector>
 
+#include "base/fail.h"
 #include "core/compute_scope.h"
-#include "core/device.h"
-#include "core/fail.h"
 #include "core/layer_watch.h"
+#include "mezzo/core/device.h"
 #include "mezzo/nn/positions.h"
-#include "nn/attention_steps.h"
+#include "nn/attention_settings.h"
 #include "ops/linear.h"
 
 namespace mezzo {
@@ -49,18 +49,10 @@ void rotate(Projections& x, const AttentionOptions& options, const Packing& quer
 at::Tensor attention(const at::Tensor& q, const at::Tensor& k, const at::Tensor& v,
                      const Packing& queries, const Packing& keys, const ScoreOptions& options,
                      const AttentionMask& mask) {
-  if (!q.defined() || !k.defined() || !v.defined() || q.dim() == 0) {
-    fail("attention: the queries, keys and values must each be [tokens, heads * head_dim]");
+  if (!k.defined() || !v.defined()) {
+    fail("attention: the keys and values must each be [tokens, heads * head_dim]");
   }
-  const double head_dim = static_cast<double>(q.size(-1)) / static_cast<double>(options.heads);
-  return ops::attention(q, k, v, queries, keys,
-                        {.heads = options.heads,
-                         .scale = options.scale.value_or(1 / std::sqrt(head_dim)),
-                         .dropout = options.dropout,
-                         .keep = mask.keep_,
-                         .bias = mask.bias_,
-                         .causal = options.causal,
-                         .window = options.window});
+  return ops::attention(q, k, v, queries, keys, MaskParts::settings(q, options, mask));
 }
 
 AttentionImpl::AttentionImpl(AttentionOptions options) : options_(std::move(options)) {
@@ -100,18 +92,15 @@ at::Tensor AttentionImpl::attend(const at::Tensor& query_input, const Packing& q
   if (!query_input.defined() || !key_input.defined() || !value_input.defined()) {
     fail("Attention: the inputs of the queries, keys and values must all be defined");
   }
-  Projections x = project(*this, query_input, key_input, value_input);
+  Projections x = project(query_input, key_input, value_input);
   if (options_.rotary_base) rotate(x, options_, queries, keys);
-  return attention(x.q, x.k, x.v, queries, keys,
-                   {options_.heads, options_.scale, is_training() ? options_.dropout : 0,
-                    options_.causal, options_.window},
-                   mask);
+  return attention(x.q, x.k, x.v, queries, keys, score_options(), mask);
 }
 
-Projections project(const AttentionImpl& layer, const at::Tensor& query_input,
-                    const at::Tensor& key_input, const at::Tensor& value_input) {
+Projections AttentionImpl::project(const at::Tensor& query_input, const at::Tensor& key_input,
+                                   const at::Tensor& value_input) const {
   const std::array<at::Tensor, 3> inputs{query_input, key_input, value_input};
-  const std::array<Linear, 3> layers{layer.query, layer.key, layer.value};
+  const std::array<Linear, 3> layers{query, key, value};
   // Neighbours that read the same tensor are projected together.
   std::vector<at::Tensor> projected;
   std::vector<ops::Affine> group;
@@ -132,11 +121,9 @@ Projections project(const AttentionImpl& layer, const at::Tensor& query_input,
   return {projected[0], projected[1], projected[2]};
 }
 
-ops::AttentionSettings settings_of(const AttentionImpl& layer) {
-  const AttentionOptions& options = layer.options();
-  return {.heads = options.heads,
-          .scale = options.scale.value_or(1),
-          .dropout = layer.is_training() ? options.dropout : 0};
+ScoreOptions AttentionImpl::score_options() const {
+  return {options_.heads, options_.scale, is_training() ? options_.dropout : 0, options_.causal,
+          options_.window};
 }
 
 }  // namespace mezzo

@@ -1,7 +1,7 @@
 #include "mezzo/nn/attention_mask.h"
 
-#include "core/describe.h"
-#include "core/fail.h"
+#include "base/describe.h"
+#include "base/fail.h"
 #include "core/scaled.h"
 
 namespace mezzo {
@@ -77,7 +77,7 @@ AttentionMask AttentionMask::with_bias(const at::Tensor& bias) const {
   const at::Tensor masked = scores.le(limit);
   const at::Tensor rest = scores.masked_fill(masked, 0);
 
-  AttentionMask result;
+  AttentionMask result = *this;
   result.keep_ = (keep_.defined() ? keep_ & ~masked : ~masked).contiguous();
   result.bias_ = (bias_.defined() ? bias_ + rest : rest).contiguous();
   return result;
@@ -90,7 +90,16 @@ AttentionMask AttentionMask::with_distance_bias(const at::Tensor& bias) const {
          describe(bias));
   }
   AttentionMask result = *this;
-  result.bias_ = bias.to(wide_type(bias.scalar_type())).clamp_min(kMaskedScore).contiguous();
+  // A filler such as finfo.min would set the exponent of the whole bias.
+  constexpr double kFiller = -1e9;
+  const at::Tensor wide = bias.to(wide_type(bias.scalar_type()));
+  result.bias_ = wide.masked_fill(wide.le(kFiller), kMaskedScore).contiguous();
+  return result;
+}
+
+AttentionMask AttentionMask::with_relative_terms(RelativeTerms terms) const {
+  AttentionMask result = *this;
+  result.relative_ = std::move(terms);
   return result;
 }
 

@@ -1,7 +1,7 @@
 #include "mezzo/nn/dropout.h"
 
-#include "core/describe.h"
-#include "core/fail.h"
+#include "base/describe.h"
+#include "base/fail.h"
 #include "ops/dropout.h"
 
 namespace mezzo {

@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "core/fail.h"
-#include "nn/uninitialized.h"
+#include "base/fail.h"
+#include "mezzo/core/modules.h"
 #include "ops/embedding.h"
 
 namespace mezzo {

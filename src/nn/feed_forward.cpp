@@ -1,6 +1,6 @@
 #include "mezzo/nn/feed_forward.h"
 
-#include "core/fail.h"
+#include "base/fail.h"
 #include "ops/feed_forward.h"
 
 namespace mezzo {

@@ -1,20 +1,32 @@
 #include "mezzo/nn/layer_norm.h"
 
-#include "core/fail.h"
+#include "base/fail.h"
 #include "ops/layer_norm.h"
 
 namespace mezzo {
+namespace {
 
-LayerNormImpl::LayerNormImpl(int64_t width, double eps) : width_(width), eps_(eps) {
-  if (width <= 0 || !(eps >= 0)) {
-    fail("LayerNorm: width must be positive and eps not negative; got {} and {}", width, eps);
+ops::NormWeights weights_of(const LayerNormImpl& norm, const LayerNormOptions& options) {
+  return {norm.weight, norm.bias, options.eps,
+          options.normalizes ? kernels::NormKind::layer : kernels::NormKind::none};
+}
+
+}  // namespace
+
+LayerNormImpl::LayerNormImpl(int64_t width, double eps)
+    : LayerNormImpl(LayerNormOptions{width, eps}) {}
+
+LayerNormImpl::LayerNormImpl(const LayerNormOptions& options) : options_(options) {
+  if (options.width <= 0 || !(options.eps >= 0)) {
+    fail("LayerNorm: width must be positive and eps not negative; got {} and {}", options.width,
+         options.eps);
   }
   LayerNormImpl::reset();
 }
 
 void LayerNormImpl::reset() {
-  weight = register_parameter("weight", torch::ones({width_}));
-  bias = register_parameter("bias", torch::zeros({width_}));
+  weight = register_parameter("weight", torch::ones({options_.width}));
+  if (options_.bias) bias = register_parameter("bias", torch::zeros({options_.width}));
 }
 
 at::Tensor LayerNormImpl::forward(const at::Tensor& input) {
@@ -23,13 +35,13 @@ at::Tensor LayerNormImpl::forward(const at::Tensor& input) {
 
 at::Tensor LayerNormImpl::add_and_norm(const at::Tensor& input, const at::Tensor& residual,
                                        double dropout) {
-  return ops::layer_norm(input, {weight, bias, eps_}, residual, is_training() ? dropout : 0);
+  return ops::layer_norm(input, weights_of(*this, options_), residual, is_training() ? dropout : 0);
 }
 
 SumAndNorm LayerNormImpl::sum_and_norm(const at::Tensor& input, const at::Tensor& residual,
                                        double dropout) {
   const auto [sum, normalized] =
-      ops::sum_and_norm(input, {weight, bias, eps_}, residual, is_training() ? dropout : 0);
+      ops::sum_and_norm(input, weights_of(*this, options_), residual, is_training() ? dropout : 0);
   return {sum, normalized};
 }
 

@@ -2,7 +2,7 @@
 
 #include <c10/util/ScopeExit.h>
 
-#include "core/fail.h"
+#include "base/fail.h"
 #include "core/random_state.h"
 #include "ops/recomputation.h"
 

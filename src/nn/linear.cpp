@@ -2,10 +2,14 @@
 
 #include <cmath>
 
-#include "nn/uninitialized.h"
+#include "mezzo/core/modules.h"
 #include "ops/linear.h"
 
 namespace mezzo {
+
+at::Tensor linear(const at::Tensor& x, const at::Tensor& weight, const at::Tensor& bias) {
+  return ops::linear(x, {{weight, bias}})[0];
+}
 
 LinearImpl::LinearImpl(int64_t in_features, int64_t out_features)
     : LinearImpl(torch::nn::LinearOptions(in_features, out_features)) {}
@@ -38,7 +42,7 @@ void LinearImpl::pretty_print(std::ostream& stream) const {
 }
 
 at::Tensor LinearImpl::forward(const at::Tensor& input) {
-  return ops::linear(input, {{weight, bias}})[0];
+  return mezzo::linear(input, weight, bias);
 }
 
 }  // namespace mezzo

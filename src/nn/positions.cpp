@@ -8,8 +8,8 @@
 #include <numeric>
 #include <vector>
 
-#include "core/describe.h"
-#include "core/fail.h"
+#include "base/describe.h"
+#include "base/fail.h"
 #include "ops/rotate.h"
 
 namespace mezzo {

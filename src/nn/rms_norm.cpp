@@ -1,6 +1,6 @@
 #include "mezzo/nn/rms_norm.h"
 
-#include "core/fail.h"
+#include "base/fail.h"
 #include "ops/layer_norm.h"
 
 namespace mezzo {

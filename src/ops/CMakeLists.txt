@@ -8,6 +8,7 @@ mezzo_add_component(
           cpu/attention.cpp
           cpu/primitives.cpp
           cross_entropy.cpp
+          device.cpp
           dropout.cpp
           embedding.cpp
           feed_forward.cpp
@@ -20,7 +21,8 @@ mezzo_add_component(
           rotate.cpp
   USES core)
 
-target_compile_definitions(mezzo_ops PRIVATE MEZZO_WITH_CUDA=$<BOOL:${MEZZO_USE_CUDA}>)
+target_compile_definitions(mezzo_ops PRIVATE MEZZO_WITH_CUDA=$<BOOL:${MEZZO_USE_CUDA}>
+                                             MEZZO_VERSION="${PROJECT_VERSION}")
 if(MEZZO_USE_CUDA)
   target_sources(mezzo_ops PRIVATE ${MEZZO_CUDA_OPS} cuda/platform.cpp)
   target_link_libraries(mezzo_ops PUBLIC mezzo_cuda_kernels)

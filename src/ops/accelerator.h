@@ -7,18 +7,10 @@
 #include <vector>
 
 #include "kernels/optimizer_tensors.h"
+#include "mezzo/core/device.h"
 #include "ops/primitives.h"
 
 namespace mezzo::ops {
-
-struct Gpu {
-  at::Device device;
-  std::string name;
-  int architecture;  // 75 for sm_75.
-  std::string uuid;  // Its bytes. The same in every process, unlike the device's number.
-
-  bool has_bf16() const { return architecture >= 80; }
-};
 
 // The back end for GPUs: the primitives, and the optimizer's passes. It waits for a device only
 // around a kernel's first launch.

@@ -1,8 +1,8 @@
 #include "ops/affine_inputs.h"
 
+#include "base/describe.h"
+#include "base/fail.h"
 #include "core/buffer_pool.h"
-#include "core/describe.h"
-#include "core/fail.h"
 #include "ops/arguments.h"
 
 namespace mezzo::ops {

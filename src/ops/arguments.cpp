@@ -6,9 +6,9 @@
 #include <mutex>
 #include <vector>
 
+#include "base/describe.h"
+#include "base/fail.h"
 #include "core/compute_scope.h"
-#include "core/describe.h"
-#include "core/fail.h"
 #include "ops/primitives.h"
 #include "ops/recomputation.h"
 

@@ -5,10 +5,10 @@
 #include <utility>
 #include <vector>
 
+#include "base/describe.h"
+#include "base/fail.h"
 #include "core/compute_scope.h"
-#include "core/describe.h"
-#include "core/device.h"
-#include "core/fail.h"
+#include "mezzo/core/device.h"
 #include "ops/arguments.h"
 #include "ops/autograd.h"
 #include "ops/primitives.h"

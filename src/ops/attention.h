@@ -11,24 +11,13 @@
 
 namespace mezzo::ops {
 
-// Funnel's terms, which are added to q k^T. For each head, query i and key j get
-//   queries[i] . positions[row]  +  type_scores[i][whether their types match]
-struct RelativeTerms {
-  at::Tensor queries;      // Like q.
-  at::Tensor positions;    // [distances, heads * d]; undefined if there are no such terms.
-  at::Tensor type_scores;  // [query tokens, heads * 2]
-  at::Tensor query_types;  // [query tokens], integers. A negative type matches every type.
-  at::Tensor key_types;    // [key tokens]
-  RelativeLayout layout;
-};
-
 struct AttentionSettings {
   int64_t heads = 1;
   double scale = 1;
   double dropout = 0;
   // Each undefined or [sequences or 1, heads or 1, queries or 1, keys], at least as long as the
-  // longest sequence. `keep` is bool. The bias may instead be T5's, [heads, 2n - 1] for lengths up
-  // to n, whose column is key - query + n - 1.
+  // longest sequence. `keep` is bool. The bias may instead be by distance, [heads, 2n - 1] for
+  // lengths up to n, whose column is key - query + n - 1.
   at::Tensor keep;
   at::Tensor bias;
   // With either, the queries are the last positions of their sequence. A causal query sees no key

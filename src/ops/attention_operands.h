@@ -8,17 +8,10 @@
 #include "kernels/dropout_mask.h"
 #include "kernels/key_band.h"
 #include "mezzo/core/packing.h"
+#include "mezzo/core/relative_terms.h"
 
 // What the attention op hands to a back end. ops/attention.h says what each part means.
 namespace mezzo::ops {
-
-// Query i and key j meet row `origin + j - step * i` of the relative positions. Queries and keys
-// before `first` get no relative terms.
-struct RelativeLayout {
-  int64_t origin = 0;
-  int64_t step = 1;
-  int64_t first = 0;
-};
 
 struct AttentionLayout {
   Packing queries;

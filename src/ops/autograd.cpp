@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/fail.h"
 #include "core/buffer_pool.h"
-#include "core/fail.h"
 #include "core/layer_watch.h"
 #include "ops/recomputation.h"
 

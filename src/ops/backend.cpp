@@ -1,27 +1,21 @@
 #include "ops/backend.h"
 
-#include <atomic>
-
+#include "kernels/switches.h"
 #include "kernels/trace.h"
 #include "ops/accelerator.h"
 #include "ops/cuda/platform.h"
 #include "ops/primitives.h"
 
 namespace mezzo::ops {
-namespace {
 
-std::atomic<int> reference_requests = 0;
-std::atomic<int> same_dropout_requests = 0;
-std::atomic<const Accelerator*> replaced_accelerator = nullptr;
-
-}  // namespace
+using kernels::switches;
 
 bool uses_cpu_kernels(const at::Tensor& tensor) {
-  return tensor.is_cpu() && tensor.scalar_type() != at::kDouble && reference_requests == 0;
+  return tensor.is_cpu() && tensor.scalar_type() != at::kDouble && switches.reference_requests == 0;
 }
 
 const Accelerator* accelerator() {
-  if (const Accelerator* replaced = replaced_accelerator) return replaced;
+  if (const Accelerator* replaced = switches.accelerator) return replaced;
 #if MEZZO_WITH_CUDA
   static const std::unique_ptr<Accelerator> own = cuda::make_accelerator(cuda::find_platform());
   return own.get();
@@ -31,7 +25,7 @@ const Accelerator* accelerator() {
 }
 
 const Accelerator* accelerator_for(const at::Tensor& tensor) {
-  if (tensor.is_cpu() || tensor.scalar_type() == at::kDouble || reference_requests > 0) {
+  if (tensor.is_cpu() || tensor.scalar_type() == at::kDouble || switches.reference_requests > 0) {
     return nullptr;
   }
   const Accelerator* found = accelerator();
@@ -49,30 +43,30 @@ const Primitives& primitives_for(const at::Tensor& tensor) {
 }
 
 UseAccelerator::UseAccelerator(const Accelerator& replacement)
-    : outer_(replaced_accelerator.exchange(&replacement)) {}
+    : outer_(switches.accelerator.exchange(&replacement)) {}
 
 UseAccelerator::~UseAccelerator() {
-  replaced_accelerator = outer_;
+  switches.accelerator = outer_;
 }
 
 ForceReference::ForceReference() {
-  ++reference_requests;
+  ++switches.reference_requests;
 }
 
 ForceReference::~ForceReference() {
-  --reference_requests;
+  --switches.reference_requests;
 }
 
 SameDropout::SameDropout() {
-  ++same_dropout_requests;
+  ++switches.same_dropout_requests;
 }
 
 SameDropout::~SameDropout() {
-  --same_dropout_requests;
+  --switches.same_dropout_requests;
 }
 
 bool SameDropout::active() {
-  return same_dropout_requests > 0;
+  return switches.same_dropout_requests > 0;
 }
 
 }  // namespace mezzo::ops

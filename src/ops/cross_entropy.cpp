@@ -1,17 +1,18 @@
-#include "ops/cross_entropy.h"
+#include "mezzo/nn/cross_entropy.h"
 
 #include <ATen/ops/cross_entropy_loss.h>
 #include <ATen/ops/scalar_tensor.h>
 
 #include <algorithm>
 
+#include "base/describe.h"
+#include "base/fail.h"
 #include "core/buffer_pool.h"
 #include "core/compute_scope.h"
-#include "core/describe.h"
-#include "core/device.h"
-#include "core/fail.h"
 #include "core/layer_watch.h"
+#include "core/times.h"
 #include "kernels/operand.h"
+#include "mezzo/core/device.h"
 #include "ops/affine_inputs.h"
 
 namespace mezzo::ops {
@@ -86,23 +87,37 @@ at::Tensor summed_losses(const at::Tensor& rows, const Affine& layer, const at::
   })[0];
 }
 
+void require_matrix(std::string_view what, const at::Tensor& x) {
+  if (!x.defined() || x.dim() != 2) {
+    fail("cross_entropy: the {} must have two axes; got {}", what, describe(x));
+  }
+}
+
 }  // namespace
+}  // namespace mezzo::ops
+
+namespace mezzo {
 
 Loss cross_entropy(const at::Tensor& logits, const at::Tensor& labels) {
-  const int64_t count = counted_labels(labels, logits.size(0), logits.size(1)).numel();
+  ops::require_matrix("logits", logits);
+  const int64_t count = ops::counted_labels(labels, logits.size(0), logits.size(1)).numel();
   return {at::cross_entropy_loss(logits.to(wide_type(logits.scalar_type())),
                                  to_device(labels, logits.device()), {}, at::Reduction::Sum,
                                  kIgnoredLabel),
           count};
 }
 
-Loss linear_cross_entropy(const at::Tensor& x, const Affine& layer, const at::Tensor& labels) {
-  const at::Tensor counted = counted_labels(labels, x.size(0), layer.weight.size(0));
+Loss linear_cross_entropy(const at::Tensor& x, const at::Tensor& weight, const at::Tensor& bias,
+                          const at::Tensor& labels) {
+  ops::require_matrix("input", x);
+  ops::require_matrix("weight", weight);
+  const at::Tensor counted = ops::counted_labels(labels, x.size(0), weight.size(0));
   const at::Tensor rows =
       counted.numel() == x.size(0)
           ? x
           : x.index_select(0, to_device(labels.ne(kIgnoredLabel).nonzero().squeeze(1), x.device()));
-  return {summed_losses(rows, layer, to_device(counted, x.device())), counted.numel()};
+  return {ops::summed_losses(rows, {weight, bias}, to_device(counted, x.device())),
+          counted.numel()};
 }
 
-}  // namespace mezzo::ops
+}  // namespace mezzo

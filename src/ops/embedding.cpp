@@ -1,9 +1,9 @@
 #include "ops/embedding.h"
 
-#include "core/describe.h"
-#include "core/device.h"
-#include "core/fail.h"
+#include "base/describe.h"
+#include "base/fail.h"
 #include "core/layer_watch.h"
+#include "mezzo/core/device.h"
 #include "ops/autograd.h"
 
 namespace mezzo::ops {

@@ -11,8 +11,9 @@
 #include <vector>
 
 #include "core/compute_scope.h"
-#include "core/device.h"
+#include "core/times.h"
 #include "kernels/operand.h"
+#include "mezzo/core/device.h"
 #include "ops/autograd.h"
 #include "ops/primitives.h"
 

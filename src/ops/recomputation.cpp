@@ -9,14 +9,12 @@
 #include <optional>
 #include <utility>
 
+#include "base/fail.h"
 #include "core/compute_scope.h"
-#include "core/fail.h"
 #include "mezzo/core/autocast.h"
 
 namespace mezzo::ops {
 namespace {
-
-thread_local Segment* active_segment = nullptr;
 
 // A number for each input that differs once it is changed in place, frozen or unfrozen.
 std::vector<int64_t> versions_of(const std::vector<at::Tensor>& inputs) {
@@ -76,8 +74,7 @@ class Segment : public std::enable_shared_from_this<Segment> {
   void repeat() {
     repeating_ = true;
     next_call_ = next_mask_ = 0;
-    const auto leave = c10::make_scope_exit(
-        [outer = std::exchange(active_segment, this)] { active_segment = outer; });
+    const Override innermost(thread_state.segment, this);
     const c10::AutoGradMode record(true);  // Ops save only if a backward pass may follow.
     const Autocast autocast(precision_of(format_), format_.range_scaled);
     again_();
@@ -96,20 +93,17 @@ class Segment : public std::enable_shared_from_this<Segment> {
 
 SegmentScope::SegmentScope(std::function<void()> again)
     : segment_(std::make_shared<Segment>(std::move(again))),
-      outer_(std::exchange(active_segment, segment_.get())),
+      innermost_(thread_state.segment, segment_.get()),
       own_copies_(precision_of(scope_format()), scope_format().range_scaled) {}
 
-SegmentScope::~SegmentScope() {
-  active_segment = outer_;
-}
-
 SavedLater save_later(const std::vector<at::Tensor>& inputs, std::vector<Scaled>& saved) {
-  return active_segment != nullptr ? active_segment->add_op(inputs, std::exchange(saved, {}))
-                                   : nullptr;
+  return thread_state.segment != nullptr
+             ? thread_state.segment->add_op(inputs, std::exchange(saved, {}))
+             : nullptr;
 }
 
 kernels::DropoutMask repeatable_mask(const std::function<kernels::DropoutMask()>& draw) {
-  return active_segment != nullptr ? active_segment->mask(draw) : draw();
+  return thread_state.segment != nullptr ? thread_state.segment->mask(draw) : draw();
 }
 
 }  // namespace mezzo::ops

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/scaled.h"
+#include "core/thread_state.h"
 #include "kernels/dropout_mask.h"
 #include "mezzo/core/autocast.h"
 
@@ -15,20 +16,15 @@
 // those of a plain pass, so the gradients are too, bit for bit.
 namespace mezzo::ops {
 
-class Segment;
-
 // While it lives, the ops that this thread runs form a segment, which `again` repeats. That
 // is called during backward, so it must own all that it reads.
 class SegmentScope {
  public:
   explicit SegmentScope(std::function<void()> again);
-  SegmentScope(const SegmentScope&) = delete;
-  SegmentScope& operator=(const SegmentScope&) = delete;
-  ~SegmentScope();
 
  private:
   std::shared_ptr<Segment> segment_;
-  Segment* outer_;
+  Override<Segment*> innermost_;
   Autocast own_copies_;  // Backward makes its own, so these can go with the segment.
 };
 

@@ -1,8 +1,8 @@
 #include "ops/rotate.h"
 
-#include "core/describe.h"
-#include "core/device.h"
-#include "core/fail.h"
+#include "base/describe.h"
+#include "base/fail.h"
+#include "mezzo/core/device.h"
 #include "ops/arguments.h"
 #include "ops/autograd.h"
 #include "ops/primitives.h"

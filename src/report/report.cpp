@@ -50,9 +50,9 @@ Html page_header(const Run& run, const std::filesystem::path& folder) {
   const auto add = [&](std::string_view name, std::string_view value) {
     if (!value.empty()) facts.add("<dt>{}</dt><dd>{}</dd>", name, value);
   };
-  add("Task", run.setting("--task"));
-  add("Model", run.setting("--model_name_or_path"));
-  add("Data", run.setting("--train_file"));
+  add("Task", run.setting("task"));
+  add("Model", run.setting("model_name_or_path"));
+  add("Data", run.setting("train_file"));
   add("Ran in", run.running_in.empty() ? run.precision : run.running_in);
   add("Resumed from", run.resumed_from);
   add("Folder", folder.string());
@@ -180,7 +180,7 @@ Html value_list(const std::map<std::string, std::string>& values) {
 
 Html label_list(const Run& run) {
   // A regression's one label is a placeholder.
-  if (run.labels.empty() || run.setting("--task") == "regression") return {};
+  if (run.labels.empty() || run.setting("task") == "regression") return {};
   Html items;
   for (const auto& [id, name] : run.labels) items.add("<li><i>{}</i> {}</li>", integer(id), name);
   return Html::of(R"(<ul class="labels">{}</ul>)", items);

@@ -11,7 +11,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "core/fail.h"
+#include "base/fail.h"
 #include "io/files/file.h"
 #include "io/files/json_file.h"
 #include "io/strings/string_utils.h"
@@ -234,7 +234,7 @@ void read_input_facts(const Fields& results, Run& run) {
 }
 
 std::string choose_main_metric(const Run& run) {
-  const std::string followed = run.setting("--metric_for_best_model");
+  const std::string followed = run.setting("metric_for_best_model");
   // Each task's own comes before those that it shares with other tasks.
   const auto candidates = std::to_array<std::string>(
       {followed, "eval_" + followed, "eval_f1", "eval_ndcg_at_10", "eval_bleu", "eval_perplexity",
@@ -319,7 +319,7 @@ void read_labels(const Fields& config, Run& run) {
 Run read_run(const fs::path& folder) {
   if (!present(folder / kRunFile) && !present(folder / kStepsFile) &&
       !present(folder / kMetricsFile)) {
-    fail("found no {}, {} or {} in {}. Pass the --output_dir of a `mezzo train` run", kRunFile,
+    fail("found no {}, {} or {} in {}. Pass the @output_dir of a training run", kRunFile,
          kStepsFile, kMetricsFile, folder.string());
   }
   Run run;

@@ -90,10 +90,14 @@ struct Run {
   // The first fault in each file that could not be read whole.
   std::vector<std::string> damage;
 
-  // Empty if it is not recorded.
-  std::string setting(const std::string& flag) const {
-    const auto found = settings.find(flag);
-    return found == settings.end() ? "" : found->second;
+  // Empty if it is not recorded. The command records an option with dashes before its name.
+  std::string setting(const std::string& option) const {
+    for (const auto& [key, value] : settings) {
+      if (key.ends_with(option) && key.find_first_not_of('-') == key.size() - option.size()) {
+        return value;
+      }
+    }
+    return "";
   }
 };
 

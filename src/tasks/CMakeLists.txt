@@ -1,29 +1,32 @@
 # What tasks share, and needs no LibTorch.
 mezzo_add_component(
   task_support GLUE
-  SOURCES classes.cpp
-          input_notes.cpp
-          job_flags.cpp
-          labels.cpp
-          mlm_input.cpp
-          model_fit.cpp
-          record_files.cpp
-          settings_file.cpp
-          tags.cpp
-          text_input.cpp
+  SOURCES input/input_notes.cpp
+          input/mlm_input.cpp
+          input/record_files.cpp
+          input/text_input.cpp
+          labels/classes.cpp
+          labels/labels.cpp
+          labels/tags.cpp
+          settings/choices.cpp
+          settings/model_fit.cpp
+          settings/options.cpp
+          settings/settings_file.cpp
   USES files text tokenizers)
 
 mezzo_add_component(
   tasks TORCH
-  SOURCES registry.cpp
-          checkpoint_head.cpp
-          classification.cpp
-          mlm.cpp
-          multi_label.cpp
-          ner.cpp
-          regression.cpp
-          retrieval.cpp
-          retrieval_input.cpp
-          seq2seq.cpp
-          sequence_task.cpp
+  SOURCES file_task.cpp
+          registry.cpp
+          task.cpp
+          input/retrieval_input.cpp
+          kinds/classification.cpp
+          kinds/mlm.cpp
+          kinds/multi_label.cpp
+          kinds/ner.cpp
+          kinds/regression.cpp
+          kinds/retrieval.cpp
+          kinds/seq2seq.cpp
+          kinds/sequence_task.cpp
+          labels/checkpoint_head.cpp
   USES task_support heads amp metrics)

@@ -7,30 +7,31 @@
 #include <system_error>
 #include <vector>
 
-#include "core/fail.h"
-#include "core/log.h"
+#include "base/fail.h"
 #include "io/files/model_source.h"
-#include "models/heads/sentence_modules.h"
-#include "tasks/job_flags.h"
-#include "tasks/settings_file.h"
-#include "tasks/task.h"
+#include "mezzo/core/log.h"
+#include "models/heads/retrieval/sentence_modules.h"
+#include "tasks/file_task.h"
+#include "tasks/settings/choices.h"
+#include "tasks/settings/settings_file.h"
 
 namespace mezzo::tasks {
 namespace {
 
-std::vector<Job> jobs() {
+std::vector<TaskKind> task_kinds() {
   return {classification(), regression(), multi_label(), ner(), retrieval(), seq2seq(), mlm()};
 }
 
 std::string choices() {
   std::string text;
-  for (const Job& job : jobs()) text += std::string(text.empty() ? "--task " : " or ") + job.name;
-  return text;
+  for (const TaskKind& kind : task_kinds())
+    text.append(text.empty() ? "" : " or ").append(kind.name);
+  return option_name("task", text);
 }
 
-Job named_job(std::string_view name) {
-  for (const Job& job : jobs()) {
-    if (job.name == name) return job;
+TaskKind named_kind(std::string_view name) {
+  for (const TaskKind& kind : task_kinds()) {
+    if (kind.name == name) return kind;
   }
   fail("this version of Mezzo does not have the task '{}'. Pass {}", name, choices());
 }
@@ -38,8 +39,8 @@ Job named_job(std::string_view name) {
 // Empty if config.json names no head that Mezzo has.
 std::string task_of_head(const io::ModelSource& model) {
   const Config config = Config::read(model.require("config.json"));
-  for (const Job& job : jobs()) {
-    if (job.recognises != nullptr && job.recognises(config)) return job.name;
+  for (const TaskKind& kind : task_kinds()) {
+    if (kind.recognises != nullptr && kind.recognises(config)) return kind.name;
   }
   return "";
 }
@@ -58,14 +59,14 @@ std::string task_of_model(const io::ModelSource& model) {
   return is_sentence_model(model) ? retrieval().name : by_head;
 }
 
-std::optional<Settings> settings_to_train_on(const Job& job, const Options& options) {
+std::optional<Settings> settings_to_train_on(const TaskKind& kind, const Options& options) {
   if (options.model.empty()) return std::nullopt;
   try {
     return load_own_settings(options);
   } catch (const InputError&) {
     // A fault in the records comes before a model that cannot be reached.
     if (std::error_code ignored; !std::filesystem::is_directory(options.model, ignored)) {
-      job.make(options, std::nullopt);
+      kind.make(options, std::nullopt);
     }
     throw;
   }
@@ -75,31 +76,31 @@ std::optional<Settings> settings_to_train_on(const Job& job, const Options& opti
 
 std::string task_of(const Options& options) {
   if (!options.settings.task.empty()) return options.settings.task;
-  if (options.model.empty()) fail("--task is missing. Pass {}", choices());
+  if (options.model.empty()) fail("@task is missing. Pass {}", choices());
   std::string task = task_of_model(io::ModelSource(options.model));
   // A masked language model is where the training of every task starts.
   if (task.empty() || (task == mlm().name && !options.train_file.empty())) {
-    fail("--task is missing, and {} does not settle it by its head or its modules. Pass {}",
+    fail("@task is missing, and {} does not settle it by its head or its modules. Pass {}",
          options.model, choices());
   }
   if (!options.train_file.empty()) {
-    log(LogLevel::info, std::format("{} is a model for --task {}", options.model, task));
+    log(LogLevel::info, message("{} is a model for @task={}", options.model, task));
   }
   return task;
 }
 
-std::unique_ptr<Task> make_task(Options options) {
-  const Job job = named_job(task_of(options));
-  options.settings.task = job.name;
-  check_job_flags(options, job.name, job.flags);
+std::unique_ptr<FileTask> load_task(Options options) {
+  const TaskKind kind = named_kind(task_of(options));
+  options.settings.task = kind.name;
+  check_own_options(options, kind.name, kind.options);
   if (!options.train_file.empty()) {
-    if (const auto earlier = settings_to_train_on(job, options))
+    if (const auto earlier = settings_to_train_on(kind, options))
       continue_settings(options, *earlier);
-    return job.make(options, std::nullopt);
+    return kind.make(options, std::nullopt);
   }
   const std::optional<Settings> trained = load_own_settings(options);
   if (trained) recall_settings(options, *trained);
-  return job.make(options, trained);
+  return kind.make(options, trained);
 }
 
 }  // namespace mezzo::tasks

@@ -1,38 +1,37 @@
-mezzo_add_component(checksum SOURCES checksum.cpp USES files LIBRARIES mezzo_xxhash)
+mezzo_add_component(checksum SOURCES resuming/checksum.cpp USES files LIBRARIES mezzo_xxhash)
 
-# The parts of a run that need no LibTorch.
+# The parts of a run that include nothing of LibTorch's.
 mezzo_add_component(
   train_support GLUE
-  SOURCES best_metric.cpp
-          check_result.cpp
-          checkpoints.cpp
-          data_order.cpp
-          ending.cpp
-          interrupt.cpp
-          manifest.cpp
-          milestones.cpp
-          output_folder.cpp
-          plan.cpp
-          progress.cpp
-          recipe.cpp
-          resume.cpp
-          run_files.cpp
-          run_record.cpp
+  SOURCES trainer_options.cpp
+          loop/best_metric.cpp
+          loop/data_order.cpp
+          loop/ending.cpp
+          loop/interrupt.cpp
+          loop/milestones.cpp
+          loop/plan.cpp
+          output/output_folder.cpp
+          output/progress.cpp
+          output/run_files.cpp
+          output/run_record.cpp
+          output/write_report.cpp
+          resuming/checkpoints.cpp
+          resuming/manifest.cpp
+          resuming/recipe.cpp
+          resuming/resume.cpp
   USES checksum files report task_support)
+target_compile_definitions(mezzo_train_support PRIVATE MEZZO_VERSION="${PROJECT_VERSION}")
 
 mezzo_add_component(
   train TORCH
   SOURCES check.cpp
-          commands.cpp
-          device_choice.cpp
           inference.cpp
-          layer_ranges.cpp
-          machine.cpp
-          stage.cpp
-          stepper.cpp
           trainer.cpp
-  USES train_support tasks checks amp)
-
-foreach(target mezzo_train_support mezzo_train)
-  target_compile_definitions(${target} PRIVATE MEZZO_VERSION="${PROJECT_VERSION}")
-endforeach()
+          loop/fit.cpp
+          loop/stepper.cpp
+          output/layer_ranges.cpp
+          resuming/stock_state.cpp
+          runtime/device_choice.cpp
+          runtime/machine.cpp
+          runtime/runtime.cpp
+  USES train_support tasks checks)

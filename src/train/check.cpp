@@ -1,47 +1,23 @@
 #include "train/check.h"
 
 #include <algorithm>
-#include <format>
 #include <iterator>
 #include <numeric>
-#include <variant>
 #include <vector>
 
-#include "checks/drift.h"
-#include "core/log.h"
 #include "mezzo/nn/layer_stack.h"
-#include "train/data_order.h"
-#include "train/layer_ranges.h"
-#include "train/machine.h"
-#include "train/stepper.h"
+#include "train/loop/data_order.h"
+#include "train/loop/stepper.h"
+#include "train/output/layer_ranges.h"
+#include "train/runtime/machine.h"
 
 namespace mezzo::train {
 namespace {
 
-// A gradient this far off has lost most of its values or its direction. Rounding alone stays well
-// below it, even where it flips ReLUs.
-constexpr double kUnsafeGradientError = 0.5;
-
-struct Candidate {
-  Precision precision;
-  bool range_scaling;
-  CheckResult::Mode mode;
-};
-
-std::vector<Candidate> candidates_for(const Stage& stage) {
-  std::vector<Candidate> all{
-      {Precision::fp32, true, {"fp32", "fp32", "--fp32"}},
-      {Precision::fp16, false, {"plain_fp16", "plain fp16", "--fp16 --range_scaling False"}},
-      {Precision::fp16, true, {"fp16", "range-scaled fp16", "--fp16"}}};
-  if (!stage.gpu || stage.gpu->has_bf16()) {
-    all.push_back({Precision::bf16, true, {"bf16", "bf16", "--bf16"}});
-  }
-  return all;
-}
-
 // Of the first epoch.
-std::vector<int64_t> heaviest_batch(const tasks::Task& task, const TrainOptions& options) {
-  DataOrder order = order_of(task, options, options.batch_size, options.accumulation_steps);
+std::vector<int64_t> heaviest_batch(const Task& task, const TrainerOptions& options) {
+  DataOrder order = order_of(task, options, options.per_device_train_batch_size,
+                             options.gradient_accumulation_steps);
   std::vector<Rows> batches;
   for (int64_t window = 0; window < order.windows_per_epoch(); ++window) {
     std::ranges::copy(order.window(window), std::back_inserter(batches));
@@ -53,99 +29,61 @@ std::vector<int64_t> heaviest_batch(const tasks::Task& task, const TrainOptions&
   return {heaviest.begin(), heaviest.end()};
 }
 
-OptimizerChoice at_rest(OptimizerChoice choice) {
-  const auto stop = [](auto& optimizer) {
-    if constexpr (requires { optimizer.lr; }) optimizer.lr = 0;
-  };
-  std::visit(stop, choice);
-  return choice;
-}
+// A rule's state, with no change to any weight.
+struct AtRest {
+  static constexpr std::string_view kName = "at_rest";
+
+  std::vector<Moment> moments(Shape shape) const {
+    return rule ? rule->moments(shape) : std::vector<Moment>();
+  }
+  static void update(const OptimizerStep& /*step*/) {}
+
+  std::shared_ptr<const OptimizerChoice::AnyRule> rule;
+  double lr = 0;
+  double weight_decay = 0;
+};
 
 // Takes as much memory as training would. The second step has the optimizer's state beside it.
-void rehearse_heaviest_steps(tasks::Task& task, const Stage& stage, const TrainOptions& options) {
+void rehearse_heaviest_steps(Task& task, const Runtime& runtime, const TrainerOptions& options) {
   const std::vector<int64_t> rows = heaviest_batch(task, options);
+  // A forward pass may change them, as a batch norm does.
+  std::vector<std::pair<at::Tensor, at::Tensor>> buffers;
+  for (const at::Tensor& buffer : task.model().buffers())
+    buffers.emplace_back(buffer, buffer.clone());
   // A low scale and range scaling take the same memory, and let the steps be applied.
-  MixedPrecision amp(task.model(), {.precision = stage.precision,
-                                    .optimizer = at_rest(options.optimizer),
+  MixedPrecision amp(task.model(), {.precision = runtime.precision,
+                                    .optimizer = AtRest{options.optimizer.rule()},
                                     .loss_scaler = {.initial_scale = 1}});
-  const tasks::Training training{amp, stage.precision, true, options.seed, 0, stage.processes};
+  const Processes alone;
+  const TrainingContext training{amp, options.seed, 0, alone};
   task.backward(rows, training);
   amp.step();
   task.backward(rows, training);
-  if (options.accumulation_steps > 1) task.backward(rows, training);
-}
-
-std::string problem_with(const checks::Survey& survey, const checks::Drift& drift) {
-  if (!survey.failure.empty()) return survey.failure;
-  // The last comes first on the way back.
-  for (size_t i = drift.layers.size(); i-- > 0;) {
-    const double error = drift.layers[i].gradient.value_or(0);
-    if (error < kUnsafeGradientError) continue;
-    return std::format("the gradient of '{}' has a relative error of {:.2g}", drift.layers[i].name,
-                       error);
-  }
-  return "";
-}
-
-// `drifts` has one for each mode after fp32.
-std::vector<CheckResult::Layer> layer_results(const checks::Survey& exact,
-                                              const std::vector<checks::Drift>& drifts,
-                                              double loss_scale) {
-  std::vector<CheckResult::Layer> layers;
-  for (size_t i = 0; i < exact.layers.size(); ++i) {
-    const checks::LayerValues& values = exact.layers[i];
-    CheckResult::Layer layer{values.name, values.activations.largest, values.gradients.largest,
-                             checks::underflow_share(values.activations),
-                             checks::underflow_share(values.gradients, loss_scale)};
-    for (const checks::Drift& drift : drifts) {
-      layer.errors.push_back({drift.layers[i].output, drift.layers[i].gradient});
-    }
-    const bool was_used = !values.activations.samples.empty() ||
-                          std::ranges::any_of(values.weight_gradients, &at::Tensor::defined);
-    if (was_used) layers.push_back(std::move(layer));
-  }
-  return layers;
+  if (options.gradient_accumulation_steps > 1) task.backward(rows, training);
+  for (const auto& [buffer, before] : buffers) buffer.detach().copy_(before);
 }
 
 }  // namespace
 
-CheckResult check(tasks::Task& task, const Stage& stage, const TrainOptions& options,
-                  int64_t batches) {
-  CheckResult result;
+PrecisionCheck check(Task& task, const Runtime& runtime, const TrainerOptions& options,
+                     int64_t batches) {
   task.model().train();
+  if (options.gradient_checkpointing) set_gradient_checkpointing(task.model());
   // First, while the peak is still that of training.
-  set_gradient_checkpointing(task.model(), options.gradient_checkpointing);
-  rehearse_heaviest_steps(task, stage, options);
-  result.peak_memory_bytes = peak_memory_bytes();
-  if (stage.gpu) result.peak_gpu_memory_bytes = ops::accelerator()->peak_memory(stage.gpu->device);
+  rehearse_heaviest_steps(task, runtime, options);
+  const int64_t peak = peak_memory_bytes();
+  const auto gpu_peak = runtime.gpu ? std::optional(peak_memory(*runtime.gpu)) : std::nullopt;
 
-  DataOrder order = order_of(task, options, options.batch_size, batches);
+  DataOrder order = order_of(task, options, options.per_device_train_batch_size, batches);
   const std::vector<Rows> window = order.window(0);
-  for (const Rows rows : window) result.records += std::ssize(rows);
-
-  checks::Survey exact;
-  std::vector<checks::Drift> drifts;
-  for (auto& [precision, range_scaling, mode] : candidates_for(stage)) {
-    log(LogLevel::info, "trying " + mode.name);
-    const checks::Survey survey = survey_task(
-        task, window, {precision, range_scaling, loss_scaler_options(options)}, options.seed);
-    mode.loss = survey.loss;
-    mode.loss_scale = survey.loss_scale;
-    if (precision == Precision::fp32) {
-      exact = survey;
-      mode.problem = survey.failure;
-    } else {
-      drifts.push_back(checks::drift_of(survey, exact));
-      mode.gradient_error = drifts.back().gradient;
-      mode.problem = problem_with(survey, drifts.back());
-    }
-    if (precision == stage.precision &&
-        (precision != Precision::fp16 || range_scaling == stage.options.range_scaling)) {
-      result.chosen = result.modes.size();
-    }
-    result.modes.push_back(std::move(mode));
-  }
-  result.layers = layer_results(exact, drifts, result.modes.at(1).loss_scale);
+  PrecisionCheck result =
+      check_precisions(task.model(), step_on(task, window, options.seed),
+                       {runtime.precision, options.range_scaling, loss_scaler_options(options),
+                        !runtime.gpu || runtime.gpu->has_bf16()});
+  result.records = std::accumulate(window.begin(), window.end(), int64_t{0},
+                                   [](int64_t sum, Rows rows) { return sum + std::ssize(rows); });
+  result.peak_memory_bytes = peak;
+  result.peak_gpu_memory_bytes = gpu_peak;
   return result;
 }
 

@@ -2,16 +2,13 @@
 
 #include <cstdint>
 
-#include "tasks/task.h"
-#include "train/check_result.h"
-#include "train/options.h"
-#include "train/stage.h"
+#include "mezzo/amp/diagnosis.h"
+#include "train/runtime/runtime.h"
 
 namespace mezzo::train {
 
-// Runs the first batches of the run that `options` describes in every precision that the device
-// has, as one step with the same dropout. Changes no weight.
-CheckResult check(tasks::Task& task, const Stage& stage, const TrainOptions& options,
-                  int64_t batches);
+// Trainer::check.
+PrecisionCheck check(Task& task, const Runtime& runtime, const TrainerOptions& options,
+                     int64_t batches);
 
 }  // namespace mezzo::train

@@ -18,26 +18,27 @@
 
 #include <nlohmann/json.hpp>
 
-#include "amp/fault_finder.h"
 #include "io/files/json_line.h"
 #include "io/files/status_line.h"
+#include "mezzo/amp/diagnosis.h"
 #include "mezzo/core/autocast.h"
 #include "mezzo/core/errors.h"
-#include "train/data_order.h"
-#include "train/interrupt.h"
+#include "train/loop/data_order.h"
+#include "train/loop/interrupt.h"
 
 namespace mezzo::train {
 namespace {
 
 enum class Extent : std::uint8_t { first_batch, all };
 
-class ModelPass final : public tasks::Pass {
+class ModelPass final : public EvaluationPass {
  public:
-  ModelPass(torch::nn::Module& model, const Stage& stage, Extent extent)
+  ModelPass(torch::nn::Module& model, const Runtime& runtime, const TrainerOptions& options,
+            Extent extent)
       : model_(model),
-        precision_(stage.eval_precision()),
-        options_(stage.options),
-        processes_(stage.processes),
+        precision_(runtime.eval_precision),
+        options_(options),
+        processes_(runtime.processes),
         extent_(extent),
         autocast_(precision_, options_.range_scaling) {
     model.eval();
@@ -56,7 +57,7 @@ class ModelPass final : public tasks::Pass {
     std::vector<int64_t> order(size);
     std::iota(order.begin(), order.end(), 0);
 
-    std::vector<Rows> batches = split_rows(order, options_.eval_batch_size);
+    std::vector<Rows> batches = split_rows(order, options_.per_device_eval_batch_size);
     if (extent_ == Extent::first_batch && !batches.empty()) batches.resize(1);
     const auto [first, count] = processes_.share_of(std::ssize(batches));
     const std::span<const Rows> own = std::span(batches).subspan(first, count);
@@ -67,8 +68,9 @@ class ModelPass final : public tasks::Pass {
       try {
         run(rows);
       } catch (const NumericalError&) {
-        throw NumericalError(std::format("the model's output is not finite for {} {} to {}. {}",
-                                         what, rows.front() + 1, done, explain_fault(run, rows)));
+        throw NumericalError(std::format(
+            "the model's output is not finite for {} {} to {}. {}", what, rows.front() + 1, done,
+            explain_non_finite(model_, [&] { run(rows); }, precision_, options_.range_scaling)));
       }
       then();
       if (extent_ == Extent::first_batch || processes_.rank() > 0) continue;
@@ -87,20 +89,9 @@ class ModelPass final : public tasks::Pass {
   void clear_status() { status_.clear(); }
 
  private:
-  // Runs the batch again to find where it went wrong.
-  std::string explain_fault(const std::function<void(Rows)>& run, Rows rows) const {
-    const MasterWeights masters(model_);
-    amp::FaultFinder finder;
-    finder.watch(masters, [&] {
-      run(rows);
-      return Loss{};
-    });
-    return finder.explain(masters, precision_, options_.range_scaling);
-  }
-
   torch::nn::Module& model_;
   Precision precision_;
-  const RunOptions& options_;
+  const TrainerOptions& options_;
   const Processes& processes_;
   Extent extent_;
   at::NoGradGuard no_grad_;
@@ -108,11 +99,12 @@ class ModelPass final : public tasks::Pass {
   io::StatusLine status_;
 };
 
-nlohmann::json score(tasks::Task& task, const Stage& stage, Extent extent) {
-  ModelPass pass(task.model(), stage, extent);
+nlohmann::json score(Task& task, const Runtime& runtime, const TrainerOptions& options,
+                     Extent extent) {
+  ModelPass pass(task.model(), runtime, options, extent);
   // An undefined metric is NaN, which JSON writes as null.
-  nlohmann::json results{{"eval_samples", task.size(tasks::Split::validation)}};
-  const nlohmann::json facts = facts_of(task, tasks::Split::validation);
+  nlohmann::json results{{"eval_samples", task.size(Split::validation)}};
+  const nlohmann::json facts = facts_of(task, Split::validation);
   for (const auto& [name, value] : facts.items()) results["eval_" + name] = value;
   for (const auto& [name, value] : task.evaluate(pass)) results["eval_" + name] = value;
   return results;
@@ -120,24 +112,34 @@ nlohmann::json score(tasks::Task& task, const Stage& stage, Extent extent) {
 
 }  // namespace
 
-nlohmann::json facts_of(const tasks::Task& task, tasks::Split split) {
+nlohmann::json facts_of(const Task& task, Split split) {
   nlohmann::json facts = nlohmann::json::object();
-  task.describe_input(split, facts);
-  task.notes().describe(split, facts);
+  for (const auto& [name, fact] : task.facts(split)) {
+    facts[name] = std::visit([](const auto& value) { return nlohmann::json(value); }, fact);
+  }
   return facts;
 }
 
-nlohmann::json evaluate(tasks::Task& task, const Stage& stage) {
-  return score(task, stage, Extent::all);
+nlohmann::json evaluate(Task& task, const Runtime& runtime, const TrainerOptions& options) {
+  return score(task, runtime, options, Extent::all);
 }
 
-nlohmann::json rehearse(tasks::Task& task, const Stage& stage) {
-  return score(task, stage, Extent::first_batch);
+nlohmann::json rehearse(Task& task, const Runtime& runtime, const TrainerOptions& options) {
+  return score(task, runtime, options, Extent::first_batch);
 }
 
-void predict(tasks::Task& task, const Stage& stage, std::ostream& out) {
-  ModelPass pass(task.model(), stage, Extent::all);
-  const Processes& processes = stage.processes;
+Evaluation evaluation_of(const nlohmann::json& results) {
+  constexpr std::string_view kEval = "eval_";
+  Evaluation evaluation{.json = io::without_control_codes(results.dump())};
+  for (const auto& [name, value] : results.items()) {
+    if (value.is_number_float()) evaluation.metrics[name.substr(kEval.size())] = value;
+  }
+  return evaluation;
+}
+
+void predict(Task& task, const Runtime& runtime, const TrainerOptions& options, std::ostream& out) {
+  ModelPass pass(task.model(), runtime, options, Extent::all);
+  const Processes& processes = runtime.processes;
   task.begin_prediction(pass);
   const auto write = [&](const std::vector<std::string>& lines) {
     pass.clear_status();
@@ -154,11 +156,8 @@ void predict(tasks::Task& task, const Stage& stage, std::ostream& out) {
       std::ranges::move(batch, std::back_inserter(held));
     }
   };
-  const auto run = [&](Rows rows) {
-    batch = task.predict(rows);
-    for (size_t i = 0; i < rows.size(); ++i) batch[i] = task.notes().identify(rows[i], batch[i]);
-  };
-  pass.each_batch("records", task.size(tasks::Split::test), run, deliver);
+  const auto run = [&](Rows rows) { batch = task.predict(rows); };
+  pass.each_batch("records", task.size(Split::test), run, deliver);
   held = processes.gather(std::move(held));
   if (processes.rank() == 0) write(held);
 }

@@ -1,287 +1,173 @@
-#include "train/trainer.h"
+#include "mezzo/train/trainer.h"
 
-#include <csignal>
-#include <cstdint>
-#include <exception>
-#include <filesystem>
-#include <format>
-#include <stdexcept>
-#include <string>
-#include <system_error>
+#include <ATen/Context.h>
+
+#include <atomic>
 #include <utility>
 
-#include <nlohmann/json.hpp>
-
-#include "core/fail.h"
-#include "core/log.h"
-#include "io/files/file.h"
-#include "io/files/json_file.h"
-#include "mezzo/io/tensor_file.h"
-#include "train/ending.h"
+#include "base/fail.h"
+#include "tasks/file_task.h"
+#include "tasks/registry.h"
+#include "train/check.h"
 #include "train/inference.h"
-#include "train/interrupt.h"
-#include "train/layer_ranges.h"
-#include "train/machine.h"
-#include "train/milestones.h"
-#include "train/run_files.h"
-#include "train/run_record.h"
-#include "train/stepper.h"
+#include "train/loop/fit.h"
 
-namespace mezzo::train {
-namespace {
+namespace mezzo {
 
-namespace fs = std::filesystem;
-
-// A survey costs about a step, which a shorter run would feel, and would show little change.
-constexpr int64_t kStepsWorthASecondSurvey = 100;
-
-// The signal that any process has received, or 0.
-int agreed_signal(const Processes& processes) {
-  double interrupts = InterruptGuard::pending() == SIGINT ? 1 : 0;
-  double terminations = InterruptGuard::pending() == SIGTERM ? 1 : 0;
-  processes.add_up(interrupts, terminations);
-  if (terminations > 0) return SIGTERM;
-  return interrupts > 0 ? SIGINT : 0;
-}
-
-class Trainer {
+// Each part is made on first use, so that a run is refused before any slow work.
+class Trainer::Impl {
  public:
-  explicit Trainer(const Run& run) : run_(run), stepper_(run.task, run.stage, run.options) {
-    if (run.options.static_loss_scale && run.stage.precision != Precision::fp16) {
-      log(LogLevel::warning,
-          std::format("--loss_scale changes nothing in {}", to_string(run.stage.precision)));
-    }
-    if (!run.resume) return;
-    stepper_.amp().load_state(load_tensors(run.resume->state(kOptimizerFile)));
-    if (applied_steps() > stepper_.plan().steps()) {
-      fail(
-          "{} is past the end of a run of {} steps. Raise --max_steps or --num_train_epochs, or "
-          "resume from an earlier checkpoint",
-          run.resume->checkpoint.string(), stepper_.plan().steps());
-    }
+  Impl(std::optional<tasks::Options> files, std::shared_ptr<Task> task, TrainerOptions options,
+       Callbacks callbacks)
+      : files_(std::move(files)),
+        task_(std::move(task)),
+        options_(std::move(options)),
+        callbacks_(std::move(callbacks)) {
+    if (!files_ && !task_) fail("a Trainer needs a task");
+    options_.validate();
   }
 
-  nlohmann::json fit() {
-    try {
-      return train_and_score();
-    } catch (const Interrupted& interrupted) {
-      publish("interrupted", interrupted.what());
-      throw;
-    } catch (const InputError& error) {
-      publish("failed", error.what());
-      throw;
-    } catch (const NumericalError& error) {
-      // Other processes would end the job before a survey was done.
-      record_failure(error, /*with_survey=*/run_.stage.processes.alone());
-      throw;
-    } catch (const std::exception& error) {
-      record_failure(error, /*with_survey=*/false);
-      throw;
+  TrainingResult fit() {
+    if (options_.output_dir.empty()) fail("@output_dir is required");
+    if (options_.eval_strategy != Strategy::no && !has_validation()) {
+      fail("@eval_strategy needs records to score. Pass @validation_file");
     }
+    if (std::exchange(has_fitted_, true)) fail("a Trainer fits once. Make another to go on");
+    std::optional<train::OutputFolder> folder;
+    if (Processes(options_.communicator).rank() == 0) {
+      folder.emplace(options_.output_dir, options_.overwrite_output_dir);
+    }
+    train::Recipe recipe = make_recipe();
+    std::optional<train::Resume> resume;
+    if (!checkpoint().empty()) resume = train::open_checkpoint(checkpoint(), recipe);
+    const std::string id = resume ? resume->run : train::new_run_id();
+    if (folder) folder->claim(id, checkpoint());
+
+    Task& trained = task();
+    if (pipes_) {
+      recipe.checksums.update(pipes_->checksums);
+      if (resume) {
+        train::check_pipes_continue(resume->recipe, *pipes_, !resume->evaluations.empty(),
+                                    checkpoint());
+      }
+    }
+    return train::fit({trained, runtime(), options_, recipe, resume, id, callbacks_,
+                       is_asked_to_stop_, folder ? &*folder : nullptr});
+  }
+
+  void stop() { is_asked_to_stop_ = true; }
+
+  Evaluation evaluate() {
+    if (!has_validation()) fail("there are no records to score. Pass @validation_file");
+    return train::evaluation_of(train::evaluate(task(), runtime(), options_));
+  }
+
+  void predict(std::ostream& out) {
+    if (task().size(Split::test) == 0) fail("there are no records to predict. Pass @test_file");
+    train::predict(task(), runtime(), options_, out);
+  }
+
+  PrecisionCheck check(int64_t batches) {
+    if (batches < 1 || batches > 1'000'000'000) fail("@batches needs a number from 1 to 1e9");
+    return train::check(task(), runtime(), options_, batches);
+  }
+
+  Task& task() {
+    if (is_loaded_) return *task_;
+    const train::Runtime& place = runtime();
+    if (files_) {
+      const tasks::Options source = source_of(*files_);
+      at::manual_seed(options_.seed);
+      pipes_ = train::read_pipes(source, [&] { task_ = tasks::load_task(source); });
+      train::require_same_models(place.processes, source);
+    } else if (!checkpoint().empty()) {
+      task_->load(checkpoint());
+    }
+    train::place_model(task_->model(), place, options_);
+    is_loaded_ = true;
+    return *task_;
   }
 
  private:
-  int64_t applied_steps() { return stepper_.amp().applied_steps(); }
+  const std::filesystem::path& checkpoint() const {
+    const std::filesystem::path& folder = options_.resume_from_checkpoint;
+    if (!folder.empty() && !is_loaded_) train::require_checkpoint(folder);
+    return folder;
+  }
 
-  nlohmann::json train_and_score() {
-    const nlohmann::json rehearsal = run_.validates ? between_steps(rehearse) : nlohmann::json();
-    Milestones milestones(run_.options, stepper_.plan(), milestone_actions(), run_.folder,
-                          rehearsal);
-    if (run_.resume) milestones.resume(*run_.resume, applied_steps());
+  tasks::Options source_of(const tasks::Options& files) const {
+    return checkpoint().empty() ? files : train::resumed_task(files, checkpoint());
+  }
 
-    const InterruptGuard guard;
-    open_record();
-    if (!run_.resume) survey();
-    publish("running");
-    announce();
-    try {
-      run_steps(milestones);
-    } catch (const Interrupted& interrupted) {
-      if (record_) record_->progress().flush();
-      const fs::path checkpoint = milestones.save_checkpoint(applied_steps());
-      throw Interrupted(interrupted.signal(), describe_interruption(checkpoint));
+  bool has_validation() const {
+    return files_ ? !files_->validation_file.empty() : task_->size(Split::validation) > 0;
+  }
+
+  const train::Runtime& runtime() {
+    if (!runtime_) runtime_ = train::prepare_runtime(options_);
+    return *runtime_;
+  }
+
+  train::Recipe make_recipe() {
+    const train::Runtime& place = runtime();
+    train::Recipe recipe =
+        train::make_recipe(options_, {to_string(place.precision), to_string(place.eval_precision),
+                                      place.processes.size(), place.description});
+    if (files_) {
+      files_->settings.task = tasks::task_of(source_of(*files_));
+      train::add_task(recipe, *files_, options_);
+    } else {
+      train::add_task(recipe, task_->size(Split::train), task_->size(Split::validation),
+                      task_->settings());
     }
-    return save_and_score(milestones);
+    return recipe;
   }
 
-  void announce() {
-    const Plan& plan = stepper_.plan();
-    log(LogLevel::info,
-        std::format("training for {} steps ({} an epoch, {} of warm-up)", plan.steps(),
-                    stepper_.steps_per_epoch(), plan.schedule.warmup_steps));
-    if (!run_.resume) return;
-    log(LogLevel::info, std::format("resuming from {}, after step {}",
-                                    run_.resume->checkpoint.string(), applied_steps()));
-  }
-
-  // Milestones come first, as the signal that ended an earlier attempt may have cut them short.
-  void run_steps(Milestones& milestones) {
-    while (!stepper_.is_done()) {
-      if (milestones.reach(stepper_.moment())) publish("running");
-      if (milestones.out_of_patience()) break;
-      if (const int signal = agreed_signal(run_.stage.processes); signal != 0) {
-        throw Interrupted(signal, "interrupted");
-      }
-      Step step = stepper_.step();
-      if (!record_) continue;
-      step.seconds += record_->progress().seconds();
-      record_->progress().add(step);
-    }
-    if (record_) record_->progress().flush();
-    stepper_.amp().finish();
-    Moment end = stepper_.moment();
-    end.ends_run = true;
-    milestones.reach(end);
-  }
-
-  nlohmann::json save_and_score(Milestones& milestones) {
-    nlohmann::json results = save_model(milestones);
-    if (record_) write_results(record_->progress(), milestones);
-    // The model is worth its evaluation even if there is no room for a checkpoint.
-    std::string unsaved;
-    try {
-      milestones.save_last_checkpoint(applied_steps());
-    } catch (const std::runtime_error& error) {
-      unsaved = error.what();
-    }
-    try {
-      if (const int signal = agreed_signal(run_.stage.processes); signal != 0) {
-        throw Interrupted(signal, "interrupted");
-      }
-      if (run_.validates && results.is_null()) results = between_steps(evaluate);
-    } catch (const Interrupted& interrupted) {
-      if (unsaved.empty()) milestones.save_checkpoint(applied_steps());
-      throw Interrupted(interrupted.signal(), "interrupted after training; the model is saved");
-    }
-    if (record_ && run_.validates) run_.folder->save_results(kEvalResultsFile, results);
-    if (!unsaved.empty()) {
-      throw std::runtime_error(std::format("the model is saved in {}, but {}",
-                                           run_.options.output_dir.string(), unsaved));
-    }
-    if (applied_steps() >= kStepsWorthASecondSurvey) survey();
-    if (record_) conclude(*record_, milestones);
-    return run_.validates ? results : nlohmann::json();
-  }
-
-  nlohmann::json save_model(Milestones& milestones) {
-    try {
-      if (run_.folder != nullptr) run_.folder->check();
-    } catch (const InputError& error) {
-      // Someone has put files there during the run.
-      const fs::path checkpoint = milestones.save_checkpoint(applied_steps());
-      fail("{}. The run so far is in {}", error.what(), checkpoint.string());
-    }
-    try {
-      return milestones.save_model(applied_steps());
-    } catch (const std::system_error& error) {
-      throw std::runtime_error(std::format("the model was not saved: {}", error.what()));
-    }
-  }
-
-  nlohmann::json between_steps(nlohmann::json (*score)(tasks::Task&, const Stage&)) const {
-    nlohmann::json results = score(run_.task, run_.stage);
-    run_.task.model().train();
-    return results;
-  }
-
-  Milestones::Model milestone_actions() {
-    Milestones::Model model{.evaluate = [this] { return between_steps(evaluate); }};
-    model.save = [this](const fs::path& folder) { run_.task.save(folder); };
-    if (!run_.options.milestones.save_only_model) {
-      model.add_state = [this](const fs::path& checkpoint, const std::string& evaluations) {
-        add_state(checkpoint, evaluations);
-      };
-    }
-    return model;
-  }
-
-  void add_state(const fs::path& checkpoint, const std::string& evaluations) {
-    const fs::path state = checkpoint / kStateFolder;
-    io::create_folder(state);
-    save_tensors(state / kOptimizerFile, stepper_.amp().state());
-    io::write_json(state / kRecipeFile, run_.recipe);
-    io::write_file(state / kEvalMetricsFile, evaluations);
-    if (record_) record_->save(state);
-    write_manifest(checkpoint, run_.id);
-  }
-
-  std::string describe_interruption(const fs::path& checkpoint) const {
-    return std::format("interrupted. The run so far is in {}{}", checkpoint.string(),
-                       run_.options.milestones.save_only_model
-                           ? ", which --save_only_model leaves unfit to resume"
-                           : "; add --resume_from_checkpoint True to go on");
-  }
-
-  void write_results(const Progress& progress, const Milestones& milestones) {
-    const MixedPrecision& amp = stepper_.amp();
-    nlohmann::json results{{"train_samples", run_.task.size(tasks::Split::train)},
-                           {"truncated_samples", run_.task.truncated()},
-                           {"train_loss", progress.mean_loss()},
-                           {"applied_steps", amp.applied_steps()},
-                           {"planned_steps", stepper_.plan().steps()},
-                           {"skipped_steps", amp.skipped_steps()},
-                           {"precision", to_string(run_.stage.precision)},
-                           {"tokens_per_second", progress.tokens_per_second()},
-                           {"peak_memory_bytes", peak_memory_bytes()}};
-    results.update(milestones.summary());
-    results.update(facts_of(run_.task, tasks::Split::train));
-    run_.folder->save_results(kTrainResultsFile, results);
-  }
-
-  void conclude(RunRecord& record, const Milestones& milestones) {
-    const Progress& progress = record.progress();
-    Ending ending = describe_ending(stepper_.plan(), progress.losses(),
-                                    stepper_.is_done() ? "" : milestones.metric());
-    if (std::string remark = milestones.remark_on_model(applied_steps()); !remark.empty()) {
-      ending.remarks.push_back(std::move(remark));
-    }
-    record.publish_end(ending);
-    log(ending.kind == "loss_rose" ? LogLevel::warning : LogLevel::info,
-        std::format("saved {}: {} steps applied, {} skipped, mean loss {:.4g}, {:.0f} tokens/s{}{}",
-                    run_.options.output_dir.string(), applied_steps(),
-                    stepper_.amp().skipped_steps(), progress.mean_loss(),
-                    progress.tokens_per_second(), ending.remarks.empty() ? "" : ". ",
-                    ending.text()));
-  }
-
-  void open_record() {
-    if (run_.folder == nullptr || record_) return;
-    run_.folder->open();
-    record_.emplace(*run_.folder, run_.id, run_.recipe, stepper_.plan(), run_.resume);
-  }
-
-  void publish(std::string_view status, std::string_view message = "") {
-    if (record_) record_->publish(status, message);
-  }
-
-  void survey() {
-    if (!record_) return;
-    record_->add_survey(layer_ranges(run_.task, run_.stage, run_.options, stepper_.amp()));
-  }
-
-  // Whatever goes wrong here must not hide `failure`.
-  void record_failure(const std::exception& failure, bool with_survey) {
-    try {
-      open_record();
-      publish("failed", failure.what());
-      if (record_) record_->progress().flush();
-      if (!with_survey) return;
-      survey();
-      publish("failed", failure.what());
-    } catch (const std::exception& error) {
-      log(LogLevel::warning, std::format("the report is incomplete: {}", error.what()));
-    }
-  }
-
-  Run run_;
-  Stepper stepper_;
-  std::optional<RunRecord> record_;  // On rank 0, once the input has been accepted.
+  std::optional<tasks::Options> files_;  // For one of Mezzo's tasks.
+  std::shared_ptr<Task> task_;
+  TrainerOptions options_;
+  Callbacks callbacks_;
+  std::optional<train::Runtime> runtime_;
+  std::optional<train::Recipe> pipes_;
+  std::atomic<bool> is_asked_to_stop_ = false;
+  bool is_loaded_ = false;
+  bool has_fitted_ = false;
 };
 
-}  // namespace
+Trainer::Trainer(const TaskOptions& task, TrainerOptions options, Callbacks callbacks)
+    : impl_(std::make_unique<Impl>(tasks::resolve(task), nullptr, std::move(options),
+                                   std::move(callbacks))) {}
 
-nlohmann::json fit(const Run& run) {
-  return Trainer(run).fit();
+Trainer::Trainer(std::shared_ptr<Task> task, TrainerOptions options, Callbacks callbacks)
+    : impl_(std::make_unique<Impl>(std::nullopt, std::move(task), std::move(options),
+                                   std::move(callbacks))) {}
+
+Trainer::Trainer(Trainer&& other) noexcept = default;
+Trainer& Trainer::operator=(Trainer&& other) noexcept = default;
+Trainer::~Trainer() = default;
+
+TrainingResult Trainer::fit() {
+  return impl_->fit();
 }
 
-}  // namespace mezzo::train
+void Trainer::stop() {
+  impl_->stop();
+}
+
+Evaluation Trainer::evaluate() {
+  return impl_->evaluate();
+}
+
+void Trainer::predict(std::ostream& out) {
+  impl_->predict(out);
+}
+
+PrecisionCheck Trainer::check(int64_t batches) {
+  return impl_->check(batches);
+}
+
+Task& Trainer::task() {
+  return impl_->task();
+}
+
+}  // namespace mezzo

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "amp/fault_finder.h"
+#include "amp/faults/fault_finder.h"
 #include "amp/modules.h"
 #include "core/layer_watch.h"
 #include "mezzo/amp/mixed_precision.h"
@@ -100,14 +100,14 @@ TEST_P(Fault, ARoundedInputIsNamedAndMeasured) {
       OwnChain(1000, 65, 1).failure(kPlainFp16),
       testing::EndsWith("the loss is not finite, which no loss scale can cure. The input of "
                         "layer 'last' reaches 2.6e+05 in fp32, and fp16 ends at 65504. Turn "
-                        "range scaling on (--range_scaling true), or use bf16"));
+                        "range scaling on (range_scaling=true), or use bf16"));
   EXPECT_EQ(OwnChain(1000, 65, 1).failure(kScaledFp16), "");
   EXPECT_EQ(OwnChain(1000, 65, 1).failure({.precision = Precision::bf16}), "");
 }
 
 TEST_P(Fault, AWeightIsNamedAndMeasured) {
   EXPECT_THAT(OwnChain(1e-3f, 3e5f, 1).failure(kPlainFp16),
-              says("The weight of layer 'middle' reaches 3.0e+05", "--range_scaling true"));
+              says("The weight of layer 'middle' reaches 3.0e+05", "range_scaling=true"));
   EXPECT_EQ(OwnChain(1e-3f, 3e5f, 1).failure(kScaledFp16), "");
 }
 
@@ -116,7 +116,7 @@ TEST_P(Fault, ABiasDoesNotTakeTheBlameForItsWeight) {
   Linear dense = model.register_module("dense", Linear(2, 2));
   dense->weight.data().fill_(3e5);
   EXPECT_THAT(failure_of(model, kPlainFp16, [&] { return dense(torch::ones({1, 2})).sum(); }),
-              says("The weight of layer 'dense' reaches 3.0e+05", "--range_scaling true"));
+              says("The weight of layer 'dense' reaches 3.0e+05", "range_scaling=true"));
 }
 
 TEST_P(Fault, AQueryKeyOrValueIsBlamedOnItsProjection) {
@@ -131,7 +131,7 @@ TEST_P(Fault, AQueryKeyOrValueIsBlamedOnItsProjection) {
     };
     EXPECT_THAT(failure_of(model, kPlainFp16, forward),
                 says("The output of layer 'attention." + name + "' reaches 4.0e+05 in fp32",
-                     "--range_scaling true"));
+                     "range_scaling=true"));
   }
 }
 
@@ -353,8 +353,8 @@ TEST_P(Fault, GradientsThatOverflowAtEveryScaleStopWithin50Steps) {
       ASSERT_EQ(train_step(amp, forward).skip_reason, SkipReason::overflow);
     }
   };
-  EXPECT_THAT(
-      train, throws<NumericalError>("'first.weight'", "lowest loss scale", "--range_scaling true"));
+  EXPECT_THAT(train,
+              throws<NumericalError>("'first.weight'", "lowest loss scale", "range_scaling=true"));
 }
 
 }  // namespace

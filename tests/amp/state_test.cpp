@@ -33,8 +33,8 @@ class SavedRun {
 
 TEST(State, GoesOnExactlyFromAnyStepThroughAFile) {
   const TempDir folder;
-  for (const OptimizerChoice& optimizer :
-       std::vector<OptimizerChoice>{AdamW{.lr = 0.1}, Adafactor{.lr = 0.1}, SGD{.lr = 0.1}}) {
+  for (const OptimizerChoice& optimizer : std::vector<OptimizerChoice>{
+           AdamW{.lr = 0.1}, Adafactor{.lr = 0.1}, SGD{.lr = 0.1}, LAMB{.lr = 0.1}}) {
     for (int64_t stop = 0; stop < 8; ++stop) {
       SavedRun whole(optimizer);
       whole.run_until(stop);

@@ -1,4 +1,5 @@
-mezzo_add_test(flags SOURCES command_line_test.cpp LIBRARIES mezzo_flags)
+mezzo_add_test(flags AS_FLAGS SOURCES command_line_test.cpp
+               LIBRARIES mezzo_flags mezzo_train_support mezzo_amp)
 
 add_library(mezzo_workspace STATIC process.cpp)
 mezzo_configure(mezzo_workspace)

@@ -34,6 +34,15 @@ Command parse_train(const std::string& flags) {
   return parse("train --task t --model_name_or_path m --train_file f --output_dir d " + flags);
 }
 
+// Its name, then its settings in the order of theirs.
+std::string optimizer_of(const Command& command) {
+  const auto& rule = *command.trainer.optimizer.rule();
+  std::ostringstream text;
+  text << rule.name();
+  for (const auto& [name, value] : rule.settings()) text << ' ' << value;
+  return text.str();
+}
+
 void expect_refusals(Command (*parser)(const std::string&), const Refusals& refusals) {
   for (const auto& refusal : refusals) {
     EXPECT_THAT([&] { parser(refusal.first); },
@@ -44,21 +53,16 @@ void expect_refusals(Command (*parser)(const std::string&), const Refusals& refu
 
 TEST(CommandLine, HasTheDefaultsOfTransformers) {
   const Command command = parse_train("");
-  const auto adamw = std::get<AdamW>(command.training.optimizer);
-  EXPECT_EQ(adamw.lr, 5e-5);
-  EXPECT_EQ(adamw.beta1, 0.9);
-  EXPECT_EQ(adamw.beta2, 0.999);
-  EXPECT_EQ(adamw.eps, 1e-8);
-  EXPECT_EQ(adamw.weight_decay, 0);
-  EXPECT_EQ(command.training.max_grad_norm, 1);
-  EXPECT_EQ(command.training.decay, Decay::linear);
-  EXPECT_EQ(command.training.epochs, 3);
-  EXPECT_EQ(command.training.batch_size, 8);
-  EXPECT_EQ(command.training.logging_steps, 500);
-  EXPECT_EQ(command.training.seed, 42);
-  EXPECT_EQ(command.run.eval_batch_size, 8);
-  EXPECT_EQ(command.run.precision, std::nullopt);
-  EXPECT_TRUE(command.run.range_scaling);
+  EXPECT_EQ(optimizer_of(command), "adamw 0.9 0.999 1e-08 5e-05 0");
+  EXPECT_EQ(command.trainer.max_grad_norm, 1);
+  EXPECT_EQ(command.trainer.lr_scheduler_type, Decay::linear);
+  EXPECT_EQ(command.trainer.num_train_epochs, 3);
+  EXPECT_EQ(command.trainer.per_device_train_batch_size, 8);
+  EXPECT_EQ(command.trainer.logging_steps, 500);
+  EXPECT_EQ(command.trainer.seed, 42);
+  EXPECT_EQ(command.trainer.per_device_eval_batch_size, 8);
+  EXPECT_EQ(command.trainer.precision, std::nullopt);
+  EXPECT_TRUE(command.trainer.range_scaling);
   EXPECT_THAT(command.notes, IsEmpty());
 }
 
@@ -71,29 +75,28 @@ TEST(CommandLine, EachFlagSetsItsOption) {
       "--gradient_accumulation_steps 7 --threads 8 --device cpu --max_seq_length 9 "
       "--max_train_samples 10 --max_eval_samples 11 --text_column_name a "
       "--text_pair_column_name b --label_column_name 3 --gradient_checkpointing");
-  const tasks::Options& job = command.job;
+  const TaskOptions& task = command.task;
   EXPECT_THAT(
-      (std::vector<std::string>{job.settings.task, job.model, job.train_file, job.validation_file,
-                                job.test_file, command.training.output_dir}),
+      (std::vector<std::string>{task.task, task.model_name_or_path, task.train_file,
+                                task.validation_file, task.test_file, command.trainer.output_dir}),
       ElementsAre("t", "m", "f", "v", "", "d"));
-  EXPECT_THAT(job.settings.columns, testing::FieldsAre("a", "b", "3"));
-  EXPECT_EQ(job.settings.max_seq_length, 9);
-  EXPECT_EQ(job.max_train_samples, 10);
-  EXPECT_EQ(job.max_eval_samples, 11);
-  EXPECT_THAT(job.given, ElementsAre("--label_column_name", "--max_seq_length",
-                                     "--text_column_name", "--text_pair_column_name"));
-  EXPECT_THAT(command.run, testing::FieldsAre(
-                               testing::FieldsAre(train::DeviceKind::cpu, std::nullopt),
-                               Precision::bf16, IsEmpty(), true, 8, 5, std::nullopt, false, 1800));
-  EXPECT_THAT(std::get<AdamW>(command.training.optimizer),
-              testing::FieldsAre(0.5, 0.1, 0.2, 0.3, 0.25));
-  const train::TrainOptions& options = command.training;
-  EXPECT_TRUE(options.overwrite_output_dir && options.gradient_checkpointing && !options.resumes());
-  EXPECT_EQ(options.decay, Decay::cosine);
-  EXPECT_THAT(std::tie(options.max_grad_norm, options.static_loss_scale, options.batch_size,
-                       options.accumulation_steps, options.epochs, options.max_steps, options.seed,
-                       options.warmup_steps, options.logging_steps, options.warmup_ratio),
-              testing::FieldsAre(0, 128, 4, 7, 1.5, 2, 3, 0, 6, 0.4));
+  EXPECT_THAT(task.columns, testing::FieldsAre("a", "b", "3"));
+  EXPECT_EQ(task.max_seq_length, 9);
+  EXPECT_EQ(task.max_train_samples, 10);
+  EXPECT_EQ(task.max_eval_samples, 11);
+  EXPECT_EQ(optimizer_of(command), "adamw 0.1 0.2 0.3 0.5 0.25");
+  const TrainerOptions& options = command.trainer;
+  EXPECT_TRUE(options.overwrite_output_dir && options.gradient_checkpointing &&
+              !command.resumes_latest);
+  EXPECT_THAT(std::tie(options.device, options.precision, options.threads,
+                       options.per_device_eval_batch_size),
+              testing::FieldsAre("cpu", Precision::bf16, 8, 5));
+  EXPECT_EQ(options.lr_scheduler_type, Decay::cosine);
+  EXPECT_THAT(
+      std::tie(options.max_grad_norm, options.loss_scale, options.per_device_train_batch_size,
+               options.gradient_accumulation_steps, options.num_train_epochs, options.max_steps,
+               options.seed, options.warmup_steps, options.logging_steps, options.warmup_ratio),
+      testing::FieldsAre(0, 128, 4, 7, 1.5, 2, 3, 0, 6, 0.4));
 }
 
 TEST(CommandLine, DoesWhatTransformersFlagsAsk) {
@@ -102,16 +105,16 @@ TEST(CommandLine, DoesWhatTransformersFlagsAsk) {
       "--group_by_length --data_seed 5 --fp32 --bf16_full_eval --full_determinism --ddp_timeout 9 "
       "--ignore_mismatched_sizes --validation_file v --do_eval False");
   EXPECT_THAT(command.hub, testing::FieldsAre("c", "v1", "t"));
-  EXPECT_EQ(command.training.logging_strategy, train::Strategy::epoch);
-  EXPECT_TRUE(command.training.logging_first_step && command.training.group_by_length &&
-              command.run.needs_determinism && command.job.ignore_mismatched_sizes);
-  EXPECT_EQ(command.training.data_seed, 5);
-  EXPECT_EQ(command.run.eval_precision, Precision::bf16);
-  EXPECT_EQ(command.run.gpu_timeout_seconds, 9);
-  EXPECT_EQ(command.job.validation_file, "");
+  EXPECT_EQ(command.trainer.logging_strategy, Strategy::epoch);
+  EXPECT_TRUE(command.trainer.logging_first_step && command.trainer.group_by_length &&
+              command.trainer.full_determinism && command.task.ignore_mismatched_sizes);
+  EXPECT_EQ(command.trainer.data_seed, 5);
+  EXPECT_EQ(command.trainer.eval_precision, Precision::bf16);
+  EXPECT_EQ(command.trainer.ddp_timeout, 9);
+  EXPECT_EQ(command.task.validation_file, "");
   EXPECT_THAT(command.notes, IsEmpty());
   EXPECT_EQ(parse("predict --model_name_or_path m --test_file f --do_predict --fp16_full_eval")
-                .run.precision,
+                .trainer.precision,
             Precision::fp16);
 }
 
@@ -119,9 +122,9 @@ TEST(CommandLine, TakesLabelsThatLookLikeFlagsOrAreEmpty) {
   for (const std::string value : {"", "-", "-1", "-1,0,1", R"(["NaN","-"])"}) {
     const std::vector<std::string> words{"evaluate", "--model_name_or_path=m",
                                          "--validation_file=v", "--unlabelled", value};
-    EXPECT_EQ(parse_command_line(words).job.unlabelled, value);
+    EXPECT_EQ(parse_command_line(words).task.unlabelled, value);
   }
-  EXPECT_EQ(parse_train("--class_names=-,a").job.class_names, "-,a");
+  EXPECT_EQ(parse_train("--class_names=-,a").task.class_names, "-,a");
 }
 
 TEST(CommandLine, SuggestsOnlyWhatIsNear) {
@@ -134,7 +137,7 @@ TEST(CommandLine, SuggestsOnlyWhatIsNear) {
 }
 
 TEST(CommandLine, EachTaskFlagSetsItsSetting) {
-  const tasks::Options job =
+  const TaskOptions task =
       parse_train(
           "--hierarchical --max_segments 2 --max_seg_length 3 --label_all_tokens --pooling mean "
           "--normalize --temperature 0.5 --train_group_size 4 --query_max_len 5 "
@@ -142,93 +145,99 @@ TEST(CommandLine, EachTaskFlagSetsItsSetting) {
           "--source_lang a --target_lang b --source_prefix c --max_source_length 9 "
           "--max_target_length 10 --val_max_target_length 11 --num_beams 12 --mlm_probability 0.25 "
           "--line_by_line --corpus_file d --config_name e --tokenizer_name f")
-          .job;
-  const tasks::Settings& s = job.settings;
-  EXPECT_TRUE(s.hierarchical && s.label_all_tokens && s.normalize && s.grad_cache &&
-              s.line_by_line);
+          .task;
+  const TaskOptions& s = task;
+  EXPECT_THAT(
+      (std::vector{s.hierarchical, s.label_all_tokens, s.normalize, s.grad_cache, s.line_by_line}),
+      testing::Each(true));
   EXPECT_THAT(
       (std::vector{s.max_segments, s.max_seg_length, s.train_group_size, s.query_max_len,
                    s.passage_max_len, s.gc_q_chunk_size, s.gc_p_chunk_size, s.max_source_length,
                    s.max_target_length, s.val_max_target_length, s.num_beams}),
       ElementsAre(2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12));
   EXPECT_THAT((std::vector{s.temperature, s.mlm_probability}), ElementsAre(0.5, 0.25));
-  EXPECT_THAT((std::vector<std::string>{s.pooling, s.source_lang, s.target_lang, s.source_prefix,
-                                        job.corpus_file, job.config_name, job.tokenizer_name}),
+  EXPECT_THAT((std::vector<std::optional<std::string>>{s.pooling, s.source_lang, s.target_lang,
+                                                       s.source_prefix, task.corpus_file.string(),
+                                                       task.config_name, task.tokenizer_name}),
               ElementsAre("mean", "a", "b", "c", "d", "e", "f"));
-  EXPECT_EQ(job.given.size(), 25);
 }
 
 TEST(CommandLine, ADefaultOrEmptyValueStillCountsAsGiven) {
-  EXPECT_THAT(parse("predict --model_name_or_path m --test_file f --normalize False "
-                    "--source_prefix= --num_beams 1")
-                  .job.given,
-              ElementsAre("--normalize", "--num_beams", "--source_prefix"));
+  const TaskOptions task = parse(
+                               "predict --model_name_or_path m --test_file f --normalize False "
+                               "--source_prefix= --num_beams 1")
+                               .task;
+  EXPECT_THAT(std::tie(task.normalize, task.source_prefix, task.num_beams, task.pooling),
+              testing::FieldsAre(false, "", 1, std::nullopt));
 }
 
 TEST(CommandLine, TakesAliases) {
-  const tasks::Settings s =
+  const TaskOptions s =
       parse_train(
           "--num_beams 2 --generation-num-beams 3 --generation_max_length 4 --q_max_len 5 "
           "--p_max_len 6 --train_n_passages 7")
-          .job.settings;
+          .task;
   EXPECT_THAT((std::vector{s.num_beams, s.generation_max_length, s.query_max_len, s.passage_max_len,
                            s.train_group_size}),
               ElementsAre(3, 4, 5, 6, 7));
 }
 
 TEST(CommandLine, AConfigMayStandInForTheModel) {
-  EXPECT_EQ(parse("train --config_name c --train_file f --output_dir d").job.model, "");
+  EXPECT_EQ(parse("train --config_name c --train_file f --output_dir d").task.model_name_or_path,
+            "");
   expect_refusals(parse, {{"train --train_file f --output_dir d", "--model_name_or_path is"}});
 }
 
 TEST(CommandLine, TakesEverySpelling) {
   for (const char* flags : {"--max_steps 7", "--max-steps 7", "--max_steps=7", "--max-steps=07",
                             "--max_steps junk --max-steps 7"}) {
-    EXPECT_EQ(parse_train(flags).training.max_steps, 7) << flags;
+    EXPECT_EQ(parse_train(flags).trainer.max_steps, 7) << flags;
   }
-  EXPECT_EQ(parse_train("--max_steps -1").training.max_steps, -1);
-  EXPECT_EQ(parse_train("--output-dir=a-b=c").training.output_dir, "a-b=c");
+  EXPECT_EQ(parse_train("--max_steps -1").trainer.max_steps, -1);
+  EXPECT_EQ(parse_train("--output-dir=a-b=c").trainer.output_dir, "a-b=c");
 }
 
 TEST(CommandLine, BooleansTakeAnOptionalValue) {
   for (const char* flags : {"--fp16", "--fp16 True", "--fp16=true", "--fp16 --bf16 False",
                             "--fp16 False --fp16", "--bf16 --fp16 1 --bf16 no"}) {
-    EXPECT_EQ(parse_train(flags).run.precision, Precision::fp16) << flags;
+    EXPECT_EQ(parse_train(flags).trainer.precision, Precision::fp16) << flags;
   }
-  EXPECT_EQ(parse_train("--fp16 --fp16 False").run.precision, std::nullopt);
-  EXPECT_THAT(parse_train("--fp16 False").run.declined, ElementsAre(Precision::fp16));
-  EXPECT_FALSE(parse_train("--range-scaling false").run.range_scaling);
+  EXPECT_EQ(parse_train("--fp16 --fp16 False").trainer.precision, std::nullopt);
+  EXPECT_THAT(parse_train("--fp16 False").trainer.avoided_precisions, ElementsAre(Precision::fp16));
+  EXPECT_FALSE(parse_train("--range-scaling false").trainer.range_scaling);
 }
 
 TEST(CommandLine, ChoosesTheOptimizer) {
-  EXPECT_EQ(std::get<SGD>(parse_train("--optim sgd").training.optimizer).lr, 5e-5);
+  EXPECT_EQ(optimizer_of(parse_train("--optim sgd")), "sgd 5e-05 0");
+  EXPECT_EQ(optimizer_of(parse_train("--optim lamb --adam_beta1 0.5")),
+            "lamb 0.5 0.999 1e-06 5e-05 0");
   const Command fused = parse_train("--optim adamw_torch_fused --learning_rate 1");
-  EXPECT_EQ(std::get<AdamW>(fused.training.optimizer).lr, 1);
+  EXPECT_EQ(optimizer_of(fused), "adamw 0.9 0.999 1e-08 1 0");
   EXPECT_THAT(fused.notes, ElementsAre(HasSubstr("adamw_torch_fused")));
 }
 
 TEST(CommandLine, ChoosesAdafactorByEitherFlag) {
   for (const std::string flags : {"--optim adafactor", "--adafactor", "--adafactor --optim sgd"}) {
     const Command command = parse_train(flags + " --learning_rate 1 --weight_decay 0.5");
-    EXPECT_THAT(std::get<Adafactor>(command.training.optimizer), testing::FieldsAre(1, 0.5));
+    EXPECT_EQ(optimizer_of(command), "adafactor 1 0.5");
   }
   EXPECT_THAT(
       parse_train("--adafactor --optim adamw --adam_beta1 0.5").notes,
       ElementsAre(HasSubstr("overrides --optim"), HasSubstr("no effect here: --adam_beta1")));
-  EXPECT_TRUE(std::holds_alternative<AdamW>(parse_train("--adafactor False").training.optimizer));
+  EXPECT_EQ(parse_train("--adafactor False").trainer.optimizer.rule()->name(), "adamw");
 }
 
 TEST(CommandLine, SaysWhenAWarmUpFlagLoses) {
   const Command both = parse_train("--warmup_steps 5 --warmup_ratio 0.5");
-  EXPECT_EQ(both.training.warmup_ratio, std::nullopt);
+  EXPECT_EQ(both.trainer.warmup_ratio, std::nullopt);
   EXPECT_THAT(both.notes, ElementsAre(HasSubstr("overrides --warmup_ratio")));
 
   const Command constant = parse_train("--lr_scheduler_type constant --warmup_steps 5");
-  EXPECT_EQ(constant.training.warmup_steps, 0);
+  EXPECT_EQ(constant.trainer.warmup_steps, 0);
   EXPECT_THAT(constant.notes, ElementsAre(HasSubstr("constant_with_warmup")));
-  EXPECT_EQ(parse_train("--lr_scheduler_type constant_with_warmup --warmup_steps 5")
-                .training.warmup_steps,
-            5);
+  EXPECT_EQ(
+      parse_train("--lr_scheduler_type constant_with_warmup --warmup_steps 5").trainer.warmup_steps,
+      5);
 }
 
 TEST(CommandLine, ListsFlagsWithoutEffectOnOneLine) {
@@ -237,7 +246,7 @@ TEST(CommandLine, ListsFlagsWithoutEffectOnOneLine) {
       "--save_strategy no --push_to_hub False --seed 1");
   EXPECT_THAT(command.notes, ElementsAre(HasSubstr("--do_train, --report_to, --fp16_opt_level, "
                                                    "--push_to_hub")));
-  EXPECT_EQ(command.training.seed, 1);
+  EXPECT_EQ(command.trainer.seed, 1);
   EXPECT_THAT(parse("predict --model_name_or_path m --test_file f --fp16 --loss_scale 8").notes,
               ElementsAre(HasSubstr("--loss_scale")));
 }
@@ -287,16 +296,11 @@ TEST(CommandLine, ChecksRanges) {
 }
 
 TEST(CommandLine, ReadsTheDevice) {
-  using train::DeviceKind;
-  EXPECT_EQ(parse_train("").run.device.kind, DeviceKind::any);
-  EXPECT_EQ(parse_train("--use_cpu False").run.device.kind, DeviceKind::any);
+  EXPECT_EQ(parse_train("--use_cpu False").trainer.device, "");
   for (const char* flags : {"--device cpu", "--use_cpu", "--no_cuda"}) {
-    EXPECT_EQ(parse_train(flags).run.device.kind, DeviceKind::cpu) << flags;
+    EXPECT_EQ(parse_train(flags).trainer.device, "cpu") << flags;
   }
-  EXPECT_EQ(parse_train("--device cuda").run.device.index, std::nullopt);
-  EXPECT_EQ(parse_train("--device cuda:3").run.device.index, 3);
-  expect_refusals(parse_train, {{"--device tpu", "--device needs cpu, cuda or cuda:N"},
-                                {"--device cuda:x", "--device needs a GPU's number"}});
+  EXPECT_EQ(parse_train("--device cuda:3").trainer.device, "cuda:3");
 }
 
 TEST(CommandLine, RefusesWhatThisVersionLacks) {
@@ -322,17 +326,17 @@ TEST(CommandLine, RefusesWhatThisVersionLacks) {
 }
 
 TEST(CommandLine, ResumesFromAFolderOrTheLatest) {
-  EXPECT_EQ(parse_train("--resume_from_checkpoint d/checkpoint-5").training.resume_from,
+  EXPECT_EQ(parse_train("--resume_from_checkpoint d/checkpoint-5").trainer.resume_from_checkpoint,
             "d/checkpoint-5");
-  EXPECT_TRUE(parse_train("--resume_from_checkpoint True").training.resume_from_latest);
-  EXPECT_FALSE(parse_train("--resume_from_checkpoint False").training.resumes());
+  EXPECT_TRUE(parse_train("--resume_from_checkpoint True").resumes_latest);
+  EXPECT_FALSE(parse_train("--resume_from_checkpoint False").resumes_latest);
 }
 
 TEST(CommandLine, CheckTakesATrainingCommandWithOrWithoutItsFolder) {
   const std::string line = "check --task t --model_name_or_path m --train_file f --optim sgd ";
-  EXPECT_EQ(parse(line + "--batches 7").check.batches, 7);
-  EXPECT_TRUE(parse(line + "--output_dir d --save_steps 5 --do_train --json").check.json);
-  EXPECT_EQ(parse("report d").training.output_dir, "d");
+  EXPECT_EQ(parse(line + "--batches 7").batches, 7);
+  EXPECT_TRUE(parse(line + "--output_dir d --save_steps 5 --do_train --json").json);
+  EXPECT_EQ(parse("report d").trainer.output_dir, "d");
 }
 
 TEST(CommandLine, EachMilestoneFlagSetsItsOption) {
@@ -340,9 +344,12 @@ TEST(CommandLine, EachMilestoneFlagSetsItsOption) {
       "--validation_file v --evaluation_strategy steps --eval_steps 2 --save_steps 4 "
       "--save_total_limit 3 --save_only_model --load_best_model_at_end --metric_for_best_model f1 "
       "--greater_is_better False --early_stopping_patience 5");
-  EXPECT_THAT(command.training.milestones,
-              testing::FieldsAre(train::Strategy::steps, 2, train::Strategy::steps, 4, 3, true,
-                                 true, "f1", false, 5));
+  const TrainerOptions& o = command.trainer;
+  EXPECT_THAT(
+      std::tie(o.eval_strategy, o.eval_steps, o.save_strategy, o.save_steps, o.save_total_limit,
+               o.save_only_model, o.load_best_model_at_end, o.metric_for_best_model,
+               o.greater_is_better, o.early_stopping_patience),
+      testing::FieldsAre(Strategy::steps, 2, Strategy::steps, 4, 3, true, true, "f1", false, 5));
   EXPECT_THAT(command.notes, IsEmpty());
 }
 

@@ -29,7 +29,7 @@ class Failure : public Workspace {
 TEST_F(Failure, BadFlags) {
   expect_refusal("--lerning_rate 1", "--learning_rate");
   expect_refusal("--task poetry", "does not have the task 'poetry'");
-  expect_refusal("--num_beams 4", "--num_beams is not a flag of --task classification");
+  expect_refusal("--num_beams 4", "--num_beams is not an option of --task classification");
   expect_refusal("--max_seq_length 81", "at most 80");
   expect_refusal("--max_seq_length 1", "--max_seq_length");
   expect_exit(2, "info", "MEZZO_ISA", "MEZZO_ISA=abacus");

@@ -16,6 +16,10 @@ foreach(file IN LISTS files scripts)
   read_escaped(${file} text)
   string(REGEX REPLACE "\"\n *\"" "" text "${text}")
   string(REPLACE "${backslash}\"" "\"" text "${text}")
+  # As the command spells the options in a message.
+  string(REGEX REPLACE "@precision=" "--" text "${text}")
+  string(REGEX REPLACE "@([a-z_]+)=" "--\\1 " text "${text}")
+  string(REGEX REPLACE "@([a-z])" "--\\1" text "${text}")
   string(APPEND source "${text}")
 endforeach()
 

@@ -13,7 +13,7 @@
 #include "fuzz/targets.h"
 #include "io/files/json_file.h"
 #include "io/files/safetensors.h"
-#include "io/text/text_file.h"
+#include "io/text/tables/text_file.h"
 #include "mezzo/io/records.h"
 
 namespace mezzo::fuzz {

@@ -3,7 +3,7 @@ add_test(NAME without_gpu COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/without_gpu.sh $<T
 # The same tests run on a GPU in a build with CUDA, and on an emulator of one in any other.
 set(sources kernels_test.cpp models_test.cpp jobs_test.cpp real_sizes_test.cpp)
 if(MEZZO_USE_CUDA)
-  mezzo_add_test(gpu TORCH SOURCES ${sources} LIBRARIES mezzo_train mezzo_flags)
+  mezzo_add_test(gpu TORCH AS_FLAGS SOURCES ${sources} LIBRARIES mezzo_commands mezzo_flags mezzo_train)
   return()
 endif()
 if(NOT LINUX)
@@ -24,10 +24,10 @@ target_compile_options(mezzo_emulated_kernels PRIVATE -O2 -fno-strict-aliasing -
                                                       -Wno-unknown-pragmas -Wno-pass-failed)
 
 mezzo_add_test(
-  gpu TORCH
+  gpu TORCH AS_FLAGS
   SOURCES ${MEZZO_CUDA_OPS} emulator/device.cpp emulator/flash_attention.cpp emulated_test.cpp
           ${sources}
-  LIBRARIES mezzo_emulated_kernels mezzo_train mezzo_flags)
+  LIBRARIES mezzo_emulated_kernels mezzo_commands mezzo_flags mezzo_train)
 set_tests_properties(gpu PROPERTIES COST 50 ENVIRONMENT OMP_NUM_THREADS=1)
 
 mezzo_add_test(

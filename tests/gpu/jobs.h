@@ -10,9 +10,9 @@
 #include <vector>
 
 #include "cli/command_line.h"
+#include "cli/commands.h"
 #include "support/files.h"
 #include "support/jobs.h"
-#include "train/commands.h"
 
 namespace mezzo::test {
 
@@ -23,40 +23,33 @@ class JobFolder {
 
   // Returns what it prints.
   std::string train(const std::string& flags, bool validate = true) const {
-    const cli::Command command = parse(std::format(
+    return run(std::format(
         "train {} --model_name_or_path {} --train_file {} --output_dir {} --overwrite_output_dir "
         "--per_device_train_batch_size 2 --save_strategy no {} {}",
         job_.flags, fixture(job_.model).string(), file_.string(), output().string(),
         validate ? "--validation_file " + file_.string() : "", flags));
-    std::ostringstream out;
-    train::run_train(command.job, command.run, command.training, nullptr, out);
-    return out.str();
   }
 
   std::string predict(const std::string& flags) const {
-    const cli::Command command =
-        parse(std::format("predict --model_name_or_path {} --test_file {} {}", output().string(),
-                          file_.string(), flags));
-    std::ostringstream out;
-    train::run_predict(command.job, command.run, nullptr, out);
-    return out.str();
+    return run(std::format("predict --model_name_or_path {} --test_file {} {}", output().string(),
+                           file_.string(), flags));
   }
 
   std::string check(const std::string& flags) const {
-    const cli::Command command =
-        parse(std::format("check {} --model_name_or_path {} --train_file {} --batches 1 --json {}",
-                          job_.flags, fixture(job_.model).string(), file_.string(), flags));
-    std::ostringstream out;
-    train::run_check(command.job, command.run, command.training, command.check, out);
-    return out.str();
+    return run(std::format("check {} --model_name_or_path {} --train_file {} --batches 1 --json {}",
+                           job_.flags, fixture(job_.model).string(), file_.string(), flags));
   }
 
   std::filesystem::path output() const { return folder_.path() / "out"; }
 
  private:
-  static cli::Command parse(const std::string& line) {
+  static std::string run(const std::string& line) {
     std::istringstream words(line);
-    return cli::parse_command_line(std::vector(std::istream_iterator<std::string>(words), {}));
+    std::ostringstream out;
+    cli::run_command(
+        cli::parse_command_line(std::vector(std::istream_iterator<std::string>(words), {})), words,
+        out);
+    return out.str();
   }
 
   Job job_;

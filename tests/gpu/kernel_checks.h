@@ -167,7 +167,7 @@ class KernelChecks : public InEachPrecision {
   }
 
   // Funnel's.
-  static void add_relative_terms(AttentionCase& given, ops::RelativeLayout relative) {
+  static void add_relative_terms(AttentionCase& given, RelativeLayout relative) {
     const ops::AttentionLayout& layout = given.layout;
     const int64_t queries = layout.queries.tokens();
     const int64_t width = given.operands.q.data.size(1);

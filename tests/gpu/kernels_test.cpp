@@ -146,7 +146,7 @@ TEST_P(Kernels, Rotation) {
 }
 
 TEST_P(Kernels, AttentionWithRelativeTerms) {
-  for (const ops::RelativeLayout relative : {ops::RelativeLayout{130, 2, 1}, {70, 1, 0}}) {
+  for (const RelativeLayout relative : {RelativeLayout{130, 2, 1}, {70, 1, 0}}) {
     const int64_t head_dim = relative.step == 1 ? 72 : 12;
     AttentionCase given = attention_case({66, 1, 7}, {70, 2, 14}, head_dim);
     add_relative_terms(given, relative);

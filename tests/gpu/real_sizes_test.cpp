@@ -9,7 +9,7 @@
 #include "mezzo/amp/mixed_precision.h"
 #include "mezzo/models/bert.h"
 #include "mezzo/models/masked_language_model.h"
-#include "ops/cross_entropy.h"
+#include "mezzo/nn/cross_entropy.h"
 
 namespace mezzo::test {
 namespace {
@@ -146,7 +146,7 @@ Batch masked_batch(const std::vector<int64_t>& lengths, int64_t vocabulary) {
   Batch batch = Batch::from_padded(torch::randint(1, vocabulary, mask.sizes()), mask);
   const int64_t tokens = batch.packing.tokens();
   batch.labels = torch::randint(vocabulary, {tokens})
-                     .masked_fill(torch::arange(tokens).remainder(29).ne(0), ops::kIgnoredLabel);
+                     .masked_fill(torch::arange(tokens).remainder(29).ne(0), kIgnoredLabel);
   return batch;
 }
 

@@ -13,7 +13,7 @@
 #include "io/files/helpers.h"
 #include "io/files/weight_files.h"
 #include "io/memory_cap.h"
-#include "io/text/text_file.h"
+#include "io/text/tables/text_file.h"
 #include "mezzo/io/records.h"
 #include "mezzo/io/tokenizer.h"
 #include "support/files.h"

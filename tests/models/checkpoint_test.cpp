@@ -5,11 +5,11 @@
 
 #include "io/memory_cap.h"
 #include "mezzo/models/sequence_classifier.h"
-#include "models/bert_config.h"
+#include "models/common/standard_config.h"
 #include "models/fixtures.h"
-#include "models/funnel_config.h"
-#include "models/mobilebert_config.h"
-#include "models/t5_config.h"
+#include "models/funnel/config.h"
+#include "models/mobilebert/config.h"
+#include "models/t5/config.h"
 #include "support/log_capture.h"
 #include "support/tensors.h"
 
@@ -181,11 +181,15 @@ auto reading_config(const std::string& members) {
   return [members] { return Read(Config("{" + members + "}", "config.json")); };
 }
 
-TEST(Configs, BertsNamesForTheSizesOverruleAFamilysOwn) {
-  const auto t5 = reading_config<read_t5_config>(R"("num_layers": 2, "num_hidden_layers": 3)")();
+StandardConfig read_usual(const Config& config) {
+  return read_standard_config(config);
+}
+
+TEST(Configs, TheStandardNamesForTheSizesOverruleAFamilysOwn) {
+  const auto t5 = reading_config<t5::read_config>(R"("num_layers": 2, "num_hidden_layers": 3)")();
   EXPECT_EQ(t5.num_layers, 3);
   EXPECT_EQ(t5.num_decoder_layers, 2);
-  EXPECT_EQ(reading_config<read_funnel_config>(R"("d_model": 8, "hidden_size": 6)")().d_model, 6);
+  EXPECT_EQ(reading_config<funnel::read_config>(R"("d_model": 8, "hidden_size": 6)")().d_model, 6);
 }
 
 TEST(ConfigLimits, EachSettingHasARange) {
@@ -194,10 +198,10 @@ TEST(ConfigLimits, EachSettingHasARange) {
         R"("num_attention_heads": 1025)", R"("num_hidden_layers": 1025)",
         R"("hidden_dropout_prob": 0.99999999)", R"("layer_norm_eps": 0)",
         R"("initializer_range": 1e39)"}) {
-    EXPECT_THAT(reading_config<read_bert_config>(member),
+    EXPECT_THAT(reading_config<read_usual>(member),
                 rejects("config.json: " + member.substr(1, member.find('"', 1) - 1), "from"));
   }
-  EXPECT_THAT(reading_config<read_bert_config>(R"("num_labels": 1000001)"),
+  EXPECT_THAT(reading_config<read_usual>(R"("num_labels": 1000001)"),
               rejects("config.json: num_labels: over the limit of 1,000,000"));
 }
 
@@ -205,30 +209,30 @@ TEST(ConfigLimits, SettingsInRangeMayBeTooLargeTogether) {
   const std::string matrix = ": over the limit of 4,000,000,000 values in a matrix; check";
   const std::string model = ", in all layers: over the limit of 50,000,000,000 parameters; check";
   const std::string stack = ": over the limit of 1,024 layers in a stack; check";
-  EXPECT_THAT(reading_config<read_bert_config>(R"("vocab_size": 6000000)"),
+  EXPECT_THAT(reading_config<read_usual>(R"("vocab_size": 6000000)"),
               rejects("config.json: vocab_size by hidden_size" + matrix));
-  EXPECT_THAT(reading_config<read_bert_config>(R"("intermediate_size": 3000000)"),
+  EXPECT_THAT(reading_config<read_usual>(R"("intermediate_size": 3000000)"),
               rejects("config.json: intermediate_size by hidden_size" + model));
-  EXPECT_THAT(reading_config<read_mobilebert_config>(R"("intermediate_size": 3000000)"),
+  EXPECT_THAT(reading_config<mobilebert::read_config>(R"("intermediate_size": 3000000)"),
               rejects("config.json: intermediate_size by intra_bottleneck_size" + model));
-  EXPECT_THAT(reading_config<read_mobilebert_config>(R"("num_feedforward_networks": 43)"),
+  EXPECT_THAT(reading_config<mobilebert::read_config>(R"("num_feedforward_networks": 43)"),
               rejects("num_hidden_layers times num_feedforward_networks" + stack));
-  EXPECT_THAT(reading_config<read_funnel_config>(R"("n_head": 1024, "d_head": 16777216)"),
+  EXPECT_THAT(reading_config<funnel::read_config>(R"("n_head": 1024, "d_head": 16777216)"),
               rejects("config.json: n_head times d_head by d_model" + matrix));
-  EXPECT_THAT(reading_config<read_funnel_config>(R"("block_repeats": [1, 1, 255])"),
+  EXPECT_THAT(reading_config<funnel::read_config>(R"("block_repeats": [1, 1, 255])"),
               rejects("config.json: block_sizes times block_repeats" + stack));
-  EXPECT_THAT(reading_config<read_t5_config>(R"("d_ff": 5000000)"),
+  EXPECT_THAT(reading_config<t5::read_config>(R"("d_ff": 5000000)"),
               rejects("config.json: d_ff by d_model" + model));
 }
 
 TEST(ConfigLimits, TheLargestPublishedModelsFit) {
-  const auto t5_11b = reading_config<read_t5_config>(
+  const auto t5_11b = reading_config<t5::read_config>(
       R"("d_model": 1024, "d_ff": 65536, "d_kv": 128, "num_heads": 128, "num_layers": 24)");
   EXPECT_EQ(t5_11b().d_ff, 65536);
-  const auto mt5_xxl = reading_config<read_t5_config>(
+  const auto mt5_xxl = reading_config<t5::read_config>(
       R"("model_type": "mt5", "d_model": 4096, "d_ff": 10240, "num_heads": 64, "num_layers": 24)");
   EXPECT_EQ(mt5_xxl().vocab_size, 250112);
-  const auto funnel_xlarge = reading_config<read_funnel_config>(
+  const auto funnel_xlarge = reading_config<funnel::read_config>(
       R"("block_sizes": [10, 10, 10], "d_model": 1024, "n_head": 16, "d_inner": 4096)");
   EXPECT_EQ(funnel_xlarge().d_model, 1024);
 }

@@ -6,9 +6,9 @@
 #include <tuple>
 #include <vector>
 
-#include "models/checkpoint.h"
-#include "models/funnel_levels.h"
-#include "models/sequences.h"
+#include "models/common/sequences.h"
+#include "models/funnel/levels.h"
+#include "models/loading/stored_model.h"
 #include "models/subject.h"
 #include "models/variants.h"
 #include "support/log_capture.h"
@@ -196,7 +196,8 @@ TEST(Funnel, RelativeShiftWorksOnTheLengthsWhereTransformersFails) {
 }
 
 TEST(Funnel, Distances256And257DifferInBf16) {
-  const FunnelLevel level{.x = torch::zeros({512, 14}), .packing = Packing::uniform(1, 512)};
+  const funnel::FunnelLevel level{.x = torch::zeros({512, 14}),
+                                  .packing = Packing::uniform(1, 512)};
   const Autocast autocast(Precision::bf16);
   const auto [sinusoids, layout] = distances_between(level, level, {.d_model = 14});
   for (const int64_t distance : {256, 257}) {
@@ -209,7 +210,7 @@ TEST(Funnel, TheBaseFormSaysThatItHasNoDecoder) {
   const auto encoder = Encoder::from_pretrained(data.folder);
   EXPECT_EQ(encoder->first_states(data.batch).size(0), data.batch.packing.sequences());
   EXPECT_THAT([&] { encoder->forward(data.batch); }, rejects("no decoder", "-base"));
-  EXPECT_THAT([&] { Checkpoint(data.folder).build_encoder({}); },
+  EXPECT_THAT([&] { StoredModel(data.folder).build_encoder({}); },
               rejects("funnel_base", "no decoder"));
 
   const TempDir folder;

@@ -45,7 +45,8 @@ inline const std::vector<Variant>& variants() {
                                         {"t5", 2 * 8 + 2 * 14 + 1, true},
                                         {"t5_gated", 3 * 9 + 2 * 15 + 1},
                                         {"mt5", 2 * 9 + 2 * 15 + 1},
-                                        {"t5_encoder", 2 * 9 + 1}};
+                                        {"t5_encoder", 2 * 9 + 1},
+                                        {"distilbert", 2 * 8 + 2, true}};
   return all;
 }
 

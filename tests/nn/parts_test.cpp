@@ -12,6 +12,7 @@
 #include "mezzo/nn/dropout.h"
 #include "mezzo/nn/embedding.h"
 #include "mezzo/nn/feed_forward.h"
+#include "mezzo/nn/key_value_cache.h"
 #include "mezzo/nn/layer_stack.h"
 #include "mezzo/nn/positions.h"
 #include "mezzo/nn/rms_norm.h"
@@ -252,6 +253,48 @@ TEST(PartErrors, SayWhatDoesNotFit) {
   EXPECT_THAT(
       [&] { feed_forward(x, Linear(4, 2), Activation::gelu, Linear(2, 4), 0, Linear(4, 2)); },
       rejects("no bias"));
+}
+
+TEST(KeyValueCache, GivesEachTokenItsRowOfCausalAttention) {
+  torch::manual_seed(0);
+  const std::vector<at::Tensor> qkv = torch::randn({3, 2, 5, 8}).unbind();  // Two sequences of 5.
+  const at::Tensor expected =
+      at::scaled_dot_product_attention(qkv[0], qkv[1], qkv[2], {}, 0, /*is_causal=*/true);
+  KeyValueCache cache;
+  for (int64_t token = 0; token < 5; ++token) {
+    // The two swap places at each token, as beams may.
+    const auto now = [&](const at::Tensor& x) { return x.select(1, token).roll(token, 0); };
+    cache.append(now(qkv[1]), now(qkv[2]));
+    const at::Tensor y = cache.attend(now(qkv[0]), Packing::uniform(2, 1), {.causal = true});
+    EXPECT_LT(relative_error(y, now(expected)), tolerance(Precision::fp32, 4)) << token;
+    cache.select(std::vector<int64_t>{1, 0});
+  }
+  EXPECT_THROW(cache.append(torch::ones({3, 8}), torch::ones({3, 8})), InputError);
+  EXPECT_THROW(KeyValueCache(qkv[1][0], qkv[2][0], Packing::uniform(1, 4)), InputError);
+}
+
+TEST(LayerNormOptions, LeaveOutTheBiasOrTheNormalization) {
+  const at::Tensor x = torch::tensor({{1.0f, 3.0f}});
+  LayerNorm unbiased(LayerNormOptions{.width = 2, .eps = 0, .bias = false});
+  EXPECT_EQ(unbiased->parameters().size(), 1);
+  EXPECT_TRUE(unbiased(x).allclose(torch::tensor({{-1.0f, 1.0f}})));
+  LayerNorm affine(LayerNormOptions{.width = 2, .normalizes = false});
+  affine->bias.detach().fill_(1);
+  EXPECT_TRUE(affine(x).equal(x + 1));
+}
+
+TEST(DistanceBias, KeepsLargeValuesAndTamesFillers) {
+  const Autocast autocast(Precision::fp16);
+  const Packing two = Packing::uniform(1, 2);
+  const auto first_output = [&](float behind, float same, float ahead) {
+    const AttentionMask mask =
+        AttentionMask().with_distance_bias(torch::tensor({{behind, same, ahead}}));
+    const at::Tensor zeros = torch::zeros({2, 1});
+    return attention(zeros, zeros, torch::tensor({{0.0f}, {1.0f}}), two, two, {}, mask)[0]
+        .item<float>();
+  };
+  EXPECT_EQ(first_output(0, -3e4, -2e4), 1);
+  EXPECT_NEAR(first_output(std::numeric_limits<float>::lowest(), 0, std::log(3.0f)), 0.75, 1e-3);
 }
 
 }  // namespace

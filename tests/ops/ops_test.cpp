@@ -7,8 +7,8 @@
 #include <numbers>
 #include <vector>
 
+#include "mezzo/nn/cross_entropy.h"
 #include "ops/attention.h"
-#include "ops/cross_entropy.h"
 #include "ops/dropout.h"
 #include "ops/embedding.h"
 #include "ops/feed_forward.h"
@@ -189,12 +189,12 @@ TEST_P(Ops, GatedFeedForwardOverSeveralSlicesOfRows) {
 
 TEST_P(Ops, CrossEntropyOfAWideLayer) {
   const at::Tensor labels = torch::randint(67, {23}).index_fill(0, torch::tensor({0, 9}), -100);
-  expect_match(
-      [&](const Inputs& x) { return ops::linear_cross_entropy(x[0], {x[1], x[2]}, labels).sum; },
-      [&](const Inputs& x) {
-        return at::cross_entropy_loss(at::linear(x[0], x[1], x[2]), labels, {}, at::Reduction::Sum);
-      },
-      {torch::randn({23, 19}), torch::randn({67, 19}) / 4, torch::randn({67})}, 5);
+  expect_match([&](const Inputs& x) { return linear_cross_entropy(x[0], x[1], x[2], labels).sum; },
+               [&](const Inputs& x) {
+                 return at::cross_entropy_loss(at::linear(x[0], x[1], x[2]), labels, {},
+                                               at::Reduction::Sum);
+               },
+               {torch::randn({23, 19}), torch::randn({67, 19}) / 4, torch::randn({67})}, 5);
   if (GetParam().isa) {
     EXPECT_THAT(trace().kernels(), testing::Contains(traced_as("cross_entropy")));
   }
@@ -312,7 +312,7 @@ TEST_P(Ops, CausalAttentionWithABiasByDistance) {
 // [sequences, heads, longest queries, longest keys], a score at a time. x[3] on are the terms'
 // inputs.
 at::Tensor dense_terms(const Inputs& x, const Packing& queries, const Packing& keys,
-                       const ops::RelativeTerms& terms) {
+                       const RelativeTerms& terms) {
   const auto [origin, step, first] = terms.layout;
   at::Tensor dense =
       x[0].new_zeros({queries.sequences(), kHeads, queries.max_length(), keys.max_length()});
@@ -335,7 +335,7 @@ at::Tensor dense_terms(const Inputs& x, const Packing& queries, const Packing& k
 TEST_P(Ops, AttentionWithRelativeTerms) {
   const Packing queries = Packing::from_lengths(std::vector<int64_t>{99, 1, 7});
   const Packing keys = Packing::from_lengths(std::vector<int64_t>{40, 2, 14});
-  for (const ops::RelativeLayout layout : {ops::RelativeLayout{196, 2, 1}, {100, 1, 0}}) {
+  for (const RelativeLayout layout : {RelativeLayout{196, 2, 1}, {100, 1, 0}}) {
     const ops::AttentionSettings settings{.heads = kHeads,
                                           .scale = 0.3,
                                           .dropout = 0.2,
@@ -403,8 +403,8 @@ TEST(Embedding, SumsRepeatedRowsAndSkipsThePaddingRow) {
 TEST(CrossEntropy, SumsInFp32) {
   // 8,192 * ln(30,522) is beyond fp16.
   const Autocast autocast(Precision::fp16);
-  const Loss loss = ops::cross_entropy(torch::zeros({1, 1}, at::kHalf).expand({8192, 30522}),
-                                       torch::zeros({8192}, at::kLong));
+  const Loss loss = cross_entropy(torch::zeros({1, 1}, at::kHalf).expand({8192, 30522}),
+                                  torch::zeros({8192}, at::kLong));
   EXPECT_NEAR(loss.sum.item<double>() / static_cast<double>(loss.count), 10.326, 5e-4);
 }
 
@@ -412,8 +412,8 @@ TEST(CrossEntropy, OfAWideLayerSumsItsChunksInFp32) {
   // 1,200 rows of 30,522 logits are three chunks.
   const Autocast autocast(Precision::fp16);
   const at::Tensor bias = torch::zeros({30522}, at::requires_grad());
-  const Loss loss = ops::linear_cross_entropy(
-      torch::ones({1200, 1}), {torch::zeros({30522, 1}), bias}, torch::arange(1200));
+  const Loss loss = linear_cross_entropy(torch::ones({1200, 1}), torch::zeros({30522, 1}), bias,
+                                         torch::arange(1200));
   EXPECT_NEAR(loss.sum.item<double>() / static_cast<double>(loss.count), 10.326, 5e-4);
   loss.sum.backward();
   const at::Tensor expected = 1200.0 / 30522 - torch::arange(30522).lt(1200).to(at::kDouble);
@@ -421,7 +421,7 @@ TEST(CrossEntropy, OfAWideLayerSumsItsChunksInFp32) {
 }
 
 TEST(CrossEntropy, CountsOnlyTheLabelsItUses) {
-  const Loss loss = ops::cross_entropy(torch::zeros({3, 2}), torch::tensor({1, -100, 0}));
+  const Loss loss = cross_entropy(torch::zeros({3, 2}), torch::tensor({1, -100, 0}));
   EXPECT_EQ(loss.count, 2);
   EXPECT_NEAR(loss.sum.item<double>(), 2 * std::numbers::ln2, 1e-6);
 }

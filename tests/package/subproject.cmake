@@ -26,6 +26,20 @@ foreach(stray CPackConfig.cmake _deps/mezzo-build/tests _deps/mezzo-build/exampl
   endif()
 endforeach()
 
+# With mezzo::core alone, none of the other dependencies is looked for.
+execute_process(
+  COMMAND
+    ${CMAKE_COMMAND} -S ${CMAKE_CURRENT_LIST_DIR}/consumer -B ${SCRATCH}/core -G ${GENERATOR}
+    -DCMAKE_MAKE_PROGRAM=${MAKE_PROGRAM} -DCMAKE_CXX_COMPILER=${COMPILER}
+    "-DCMAKE_PREFIX_PATH=${PREFIX_PATH}" -DMEZZO_CORE_ONLY=ON -DMEZZO_REPOSITORY=unused
+    -DFETCHCONTENT_SOURCE_DIR_MEZZO=${SOURCE_DIR}
+  COMMAND_ERROR_IS_FATAL ANY)
+file(STRINGS ${SCRATCH}/core/CMakeCache.txt sought
+     REGEX "^(CURL|SENTENCEPIECE|LIBZIP|MPI|UTF8PROC|Iconv|CLI11|nlohmann_json)_")
+if(sought)
+  message(SEND_ERROR "mezzo::core looks for ${sought}")
+endif()
+
 # Nothing is built, so a rule that installs a target fails.
 execute_process(COMMAND ${CMAKE_COMMAND} --install ${SCRATCH} --prefix ${SCRATCH}/installed
                 RESULT_VARIABLE failed)

@@ -20,7 +20,7 @@ set(mpi_environment
 mezzo_add_test(
   processes TORCH BUILD_ONLY
   SOURCES library_test.cpp
-  LIBRARIES mezzo_heads mezzo_amp mezzo_mpi)
+  LIBRARIES mezzo_train mezzo_mpi)
 mezzo_add_test(
   launched BUILD_ONLY
   SOURCES command_test.cpp

@@ -9,14 +9,17 @@
 #include <vector>
 
 #include "amp/modules.h"
-#include "core/processes.h"
 #include "mezzo/core/mpi_communicator.h"
+#include "mezzo/core/processes.h"
 #include "mezzo/models/bert.h"
 #include "mezzo/models/masked_language_model.h"
 #include "mezzo/models/retriever.h"
 #include "mezzo/nn/layer_stack.h"
 #include "mezzo/nn/linear.h"
-#include "models/sequences.h"
+#include "mezzo/train/objective.h"
+#include "mezzo/train/trainer.h"
+#include "support/files.h"
+#include "support/log_capture.h"
 #include "support/tensors.h"
 
 namespace mezzo::test {
@@ -130,7 +133,7 @@ TEST_F(Together, GradientsAreThoseOfOneProcessOnTheJointBatch) {
         set_gradient_checkpointing(model, overlap);
         for (const int32_t count : {7, 1}) {
           const Processes::Share share = team.share_of(count);
-          Batch own = sequences_of(texts(count, count), share.begin, share.size);
+          Batch own = texts(count, count).sequences(share.begin, share.size);
           own.labels = own.input_ids.masked_fill(own.input_ids.remainder(3).eq(0), -100);
           amp.backward([&] { return share.size > 0 ? model.loss(own) : Loss{.count = 0}; },
                        {.last = overlap && count == 1});
@@ -269,6 +272,47 @@ TEST_F(Together, GatherKeepsTheOrderOfUnevenShares) {
     EXPECT_EQ(processes.gather(std::vector(all.begin() + begin, all.begin() + begin + own)),
               std::vector(all.begin(), all.begin() + count));
   }
+}
+
+// Only rank 0 sees the folder. The last rank has no validation batch, and asks to stop.
+TEST(TrainerInProcesses, EndsAsOneProcessOnTheJointBatches) {
+  const auto communicator = std::make_shared<MpiCommunicator>(MPI_COMM_WORLD);
+  const LogCapture log;
+  const auto fit = [&](bool together) {
+    const TempDir folder;
+    torch::manual_seed(0);
+    Linear layer(1, 1);
+    const auto read = [](Rows rows) {
+      return torch::tensor(std::vector(rows.begin(), rows.end())).unsqueeze(1) / 10.0;
+    };
+    const auto loss = [&](const at::Tensor& x) {
+      return Loss{(layer(x) - x).square().sum(), x.size(0)};
+    };
+    const auto score = [&](const at::Tensor& x) {
+      return Scores{loss(x), {{"x", x.mean().item<double>()}}};
+    };
+    const bool asks = !together || communicator->rank() == communicator->size() - 1;
+    Trainer trainer(make_task<at::Tensor>(layer.ptr(), {{25, read}, {3, read}, loss, score}),
+                    {.output_dir = folder.path(),
+                     .precision = Precision::fp32,
+                     .optimizer = SGD{.lr = 0.05},
+                     .per_device_train_batch_size = together ? 6 / communicator->size() : 6,
+                     .eval_strategy = Strategy::steps,
+                     .eval_steps = 2,
+                     .load_best_model_at_end = true,
+                     .greater_is_better = true,
+                     .communicator = together ? communicator : nullptr},
+                    {.on_step = [&](int64_t step, const StepResult&) {
+                      if (asks && step == 7) trainer.stop();
+                    }});
+    const TrainingResult result = trainer.fit();
+    const Metrics metrics = result.evaluation.value_or(Evaluation{}).metrics;
+    return std::vector<double>{static_cast<double>(result.applied_steps), metrics.at("loss"),
+                               metrics.at("x"), layer->weight.item<double>()};
+  };
+  const std::vector<double> alone = fit(false);
+  EXPECT_EQ(alone[0], 7);
+  EXPECT_THAT(fit(true), testing::Pointwise(testing::DoubleNear(1e-6), alone));
 }
 
 }  // namespace

@@ -382,7 +382,7 @@ TEST(RunFiles, MustIncludeOneOfARun) {
   folder.write("config.json", "{}");
   for (const auto& path : {folder.path(), folder.path() / "absent"}) {
     EXPECT_THAT([&] { write_report(path); },
-                ThrowsMessage<InputError>(HasSubstr("Pass the --output_dir")));
+                ThrowsMessage<InputError>(HasSubstr("Pass the output_dir")));
   }
 }
 

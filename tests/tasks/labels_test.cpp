@@ -1,4 +1,4 @@
-#include "tasks/labels.h"
+#include "tasks/labels/labels.h"
 
 #include <gmock/gmock.h>
 
@@ -7,7 +7,7 @@
 #include "io/strings/label_spelling.h"
 #include "mezzo/core/errors.h"
 #include "support/log_capture.h"
-#include "tasks/classes.h"
+#include "tasks/labels/classes.h"
 
 namespace mezzo::tasks {
 namespace {
@@ -147,8 +147,8 @@ TEST(Classes, OneErrorSettlesEveryDoubtEitherWay) {
 }
 
 TEST(Classes, TheirFlagReadsBackAsItIsPrinted) {
-  EXPECT_EQ(class_names_flag(Names{"it's", "a b"}), R"(--class_names 'it'\''s,a b')");
-  EXPECT_EQ(class_names_flag(Names{"a, b", "c"}), R"(--class_names '["a, b","c"]')");
+  EXPECT_EQ(class_names_option(Names{"it's", "a b"}), R"(--class_names 'it'\''s,a b')");
+  EXPECT_EQ(class_names_option(Names{"a, b", "c"}), R"(--class_names '["a, b","c"]')");
   EXPECT_THAT(declared_classes(to_train(R"(["a, b","c"])")), ElementsAre("a, b", "c"));
   EXPECT_THAT(declared_classes(to_train("[CLS], e\u0301")), ElementsAre("[CLS]", "\u00E9"));
   EXPECT_THAT(trained(file_of({"a"}), to_train("a,b,a")), HasSubstr(R"("a" twice)"));

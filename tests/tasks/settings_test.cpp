@@ -3,11 +3,11 @@
 #include "mezzo/core/errors.h"
 #include "support/files.h"
 #include "support/log_capture.h"
-#include "tasks/job_flags.h"
-#include "tasks/model_fit.h"
-#include "tasks/record_files.h"
+#include "tasks/input/record_files.h"
 #include "tasks/rows.h"
-#include "tasks/settings_file.h"
+#include "tasks/settings/choices.h"
+#include "tasks/settings/model_fit.h"
+#include "tasks/settings/settings_file.h"
 
 namespace mezzo::tasks {
 namespace {
@@ -31,15 +31,15 @@ TEST(SettingsFile, RoundTrips) {
 
 TEST(SettingsFile, HoldsOnlyTheJobsOwnSettings) {
   const test::TempDir folder;
-  save_settings(folder.path(),
-                {.task = "t",
-                 .normalize = true,
-                 .temperature = 0.01,
-                 .query_max_len = 5,
-                 .source_prefix = "say: ",
-                 .num_beams = 4},
-                {"--normalize", "--temperature", "--source_prefix", "--val_max_target_length",
-                 "--num_beams"});
+  save_settings(
+      folder.path(),
+      {.task = "t",
+       .normalize = true,
+       .temperature = 0.01,
+       .query_max_len = 5,
+       .source_prefix = "say: ",
+       .num_beams = 4},
+      {"normalize", "temperature", "source_prefix", "val_max_target_length", "num_beams"});
   const Settings settings = load_settings(io::ModelSource(folder.path())).value_or(Settings{});
   EXPECT_TRUE(settings.normalize);
   EXPECT_EQ(settings.temperature, 0.01);
@@ -70,26 +70,26 @@ TEST(SettingsFile, RefusesALaterVersionOrDamage) {
   EXPECT_THAT(load, ThrowsMessage<InputError>(HasSubstr(R"(mezzo.json: "format_version")")));
 }
 
-TEST(JobFlags, AFlagWinsOverTheFolderEvenWithItsDefaultValue) {
-  Options options{.given = {"--normalize"}};
+TEST(Choices, AnOptionWinsOverTheFolderEvenWithItsDefaultValue) {
+  Options options{.given = {"normalize"}};
   recall_settings(options, {.normalize = true, .temperature = 0.5});
   EXPECT_FALSE(options.settings.normalize);
   EXPECT_EQ(options.settings.temperature, 0.5);
 }
 
-TEST(JobFlags, AFlagOfAnotherJobIsReported) {
+TEST(Choices, AnOptionOfAnotherTaskIsReported) {
   const test::LogCapture log;
-  Options options{.settings = {.num_beams = 4}, .given = {"--num_beams"}};
-  check_job_flags(options, "t", {"--num_beams"});
+  Options options{.settings = {.num_beams = 4}, .given = {"num_beams"}};
+  check_own_options(options, "t", {"num_beams"});
   EXPECT_EQ(log.text(), "");
-  EXPECT_THAT([&] { check_job_flags(options, "t", {"--pooling"}); },
-              ThrowsMessage<InputError>(HasSubstr("--num_beams is not a flag of --task t")));
+  EXPECT_THAT([&] { check_own_options(options, "t", {"pooling"}); },
+              ThrowsMessage<InputError>(HasSubstr("--num_beams is not an option of --task t")));
 
-  options.given = {"--label_column_name"};
-  EXPECT_THROW(check_job_flags(options, "retrieval", {}), InputError);
+  options.given = {"label_column_name"};
+  EXPECT_THROW(check_own_options(options, "retrieval", {}), InputError);
 
-  options.given = {"--hierarchical"};
-  check_job_flags(options, "t", {"--num_beams"});
+  options.given = {"hierarchical"};
+  check_own_options(options, "t", {"num_beams"});
   EXPECT_THAT(log.text(), HasSubstr("--hierarchical has no effect on --task t"));
 }
 
@@ -117,11 +117,11 @@ TEST(MaxLength, ComesFromTheFlagThenTheFolderThenTheTokenizerThenTheModel) {
 }
 
 TEST(MaxLength, GivesWayToTheModelUnlessItsFlagWasPassed) {
-  const Options flagged{.model = "m", .given = {"--query_max_len"}};
-  EXPECT_EQ(fit_length(flagged, "--passage_max_len", 128, 80), 80);
-  EXPECT_EQ(fit_length(flagged, "--query_max_len", 80, 80), 80);
+  const Options flagged{.model = "m", .given = {"query_max_len"}};
+  EXPECT_EQ(fit_length(flagged, "passage_max_len", 128, 80), 80);
+  EXPECT_EQ(fit_length(flagged, "query_max_len", 80, 80), 80);
   EXPECT_THAT(
-      [&] { fit_length(flagged, "--query_max_len", 81, 80); },
+      [&] { fit_length(flagged, "query_max_len", 81, 80); },
       ThrowsMessage<InputError>(HasSubstr("--query_max_len is 81, but m takes at most 80")));
 }
 

@@ -1,4 +1,4 @@
-#include "train/checkpoints.h"
+#include "train/resuming/checkpoints.h"
 
 #include <gmock/gmock.h>
 #include <sys/wait.h>
@@ -15,10 +15,10 @@
 #include "mezzo/core/errors.h"
 #include "support/files.h"
 #include "support/log_capture.h"
-#include "train/checksum.h"
 #include "train/folders.h"
-#include "train/manifest.h"
-#include "train/run_files.h"
+#include "train/output/run_files.h"
+#include "train/resuming/checksum.h"
+#include "train/resuming/manifest.h"
 
 namespace mezzo::train {
 namespace {

@@ -19,8 +19,8 @@
 #include "mezzo/core/errors.h"
 #include "support/files.h"
 #include "support/log_capture.h"
-#include "train/output_folder.h"
-#include "train/run_files.h"
+#include "train/output/output_folder.h"
+#include "train/output/run_files.h"
 
 namespace {
 

@@ -1,4 +1,4 @@
-#include "train/milestones.h"
+#include "train/loop/milestones.h"
 
 #include <gmock/gmock.h>
 
@@ -27,9 +27,9 @@ using testing::ThrowsMessage;
 class ScriptedRun : public testing::Test {
  public:
   // `losses` has the validation loss after each step.
-  void run(const MilestoneOptions& chosen, const std::vector<double>& losses) {
-    const TrainOptions options{
-        .output_dir = folder.path(), .max_steps = std::ssize(losses), .milestones = chosen};
+  void run(TrainerOptions options, const std::vector<double>& losses) {
+    options.output_dir = folder.path();
+    options.max_steps = std::ssize(losses);
     const auto evaluate = [&] {
       evaluated.push_back(step);
       return json{{"eval_loss", losses[step - 1]}};

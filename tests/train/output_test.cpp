@@ -10,10 +10,10 @@
 #include "mezzo/core/errors.h"
 #include "support/files.h"
 #include "support/log_capture.h"
-#include "train/ending.h"
-#include "train/interrupt.h"
-#include "train/output_folder.h"
-#include "train/progress.h"
+#include "train/loop/ending.h"
+#include "train/loop/interrupt.h"
+#include "train/output/output_folder.h"
+#include "train/output/progress.h"
 
 namespace mezzo::train {
 namespace {
@@ -57,7 +57,7 @@ TEST(Progress, LogsIntervalsOfAppliedStepsAndTheLastPartialOne) {
 }
 
 TEST(Progress, LogsByEpochFromTheFirstStepOrNever) {
-  const auto logged_steps = [](const TrainOptions& options) {
+  const auto logged_steps = [](const TrainerOptions& options) {
     const test::TempDir folder;
     const test::LogCapture log;
     Progress progress(folder.path(), make_plan(options, 3));

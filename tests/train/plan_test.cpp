@@ -1,11 +1,11 @@
-#include "train/plan.h"
+#include "train/loop/plan.h"
 
 #include <gmock/gmock.h>
 
 #include <cstddef>
 #include <vector>
 
-#include "train/data_order.h"
+#include "train/loop/data_order.h"
 
 namespace mezzo::train {
 namespace {
@@ -13,28 +13,27 @@ namespace {
 using testing::ElementsAre;
 
 TEST(Plan, RoundsEpochsAndSharesUp) {
-  const Plan plan = make_plan({.epochs = 2.5, .logging_steps = 0.25, .warmup_ratio = 0.1}, 9);
+  const Plan plan =
+      make_plan({.warmup_ratio = 0.1, .num_train_epochs = 2.5, .logging_steps = 0.25}, 9);
   EXPECT_EQ(plan.steps(), 23);
   EXPECT_EQ(plan.schedule.warmup_steps, 3);
   EXPECT_EQ(plan.logging_steps, 6);
-  EXPECT_EQ(make_plan({.epochs = 1e-6}, 9).steps(), 1);
+  EXPECT_EQ(make_plan({.num_train_epochs = 1e-6}, 9).steps(), 1);
 }
 
 TEST(Plan, WarmsUpByStepsOrByShare) {
-  EXPECT_EQ(make_plan({.max_steps = 50, .warmup_steps = 1}, 9).schedule.warmup_steps, 1);
-  EXPECT_EQ(make_plan({.max_steps = 50, .warmup_steps = 0.25}, 9).schedule.warmup_steps, 13);
-  EXPECT_EQ(make_plan({.max_steps = 50, .warmup_ratio = 1}, 9).schedule.warmup_steps, 50);
+  EXPECT_EQ(make_plan({.warmup_steps = 1, .max_steps = 50}, 9).schedule.warmup_steps, 1);
+  EXPECT_EQ(make_plan({.warmup_steps = 0.25, .max_steps = 50}, 9).schedule.warmup_steps, 13);
+  EXPECT_EQ(make_plan({.warmup_ratio = 1, .max_steps = 50}, 9).schedule.warmup_steps, 50);
 }
 
 TEST(Plan, EvaluatesAndSavesByStepsOrByShare) {
-  const Plan plan =
-      make_plan({.max_steps = 50,
-                 .logging_steps = 7,
-                 .milestones = {.eval_strategy = Strategy::steps, .save_steps = 0.25}},
-                9);
+  const Plan plan = make_plan(
+      {.max_steps = 50, .logging_steps = 7, .eval_strategy = Strategy::steps, .save_steps = 0.25},
+      9);
   EXPECT_EQ(plan.evaluation.steps, 7);
   EXPECT_EQ(plan.saving.steps, 13);
-  EXPECT_FALSE(make_plan({.milestones = {.save_steps = 0}}, 9).saving.is_due({.ends_run = true}));
+  EXPECT_FALSE(make_plan({.save_steps = 0}, 9).saving.is_due({.ends_run = true}));
 }
 
 TEST(Plan, MaxStepsCountsOnlyAppliedSteps) {

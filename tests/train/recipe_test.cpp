@@ -1,4 +1,4 @@
-#include "train/recipe.h"
+#include "train/resuming/recipe.h"
 
 #include <gmock/gmock.h>
 
@@ -10,8 +10,10 @@
 namespace mezzo::train {
 namespace {
 
-Recipe recipe_of(const tasks::Options& job, const TrainOptions& options = {}) {
-  return make_recipe(job, {}, options, {"fp32"});
+Recipe recipe_of(const tasks::Options& job, const TrainerOptions& options = {}) {
+  Recipe recipe = make_recipe(options, {"fp32"});
+  add_task(recipe, job, options);
+  return recipe;
 }
 
 // The refusal, or nothing.
@@ -40,8 +42,14 @@ TEST(Recipe, HoldsHowTheRecordsAreReadAndOrdered) {
 }
 
 TEST(Recipe, ARunThatGuessedTakesTheFlagsThatSayTheSame) {
-  nlohmann::json stored = recipe_of({});
-  stored.erase("version");
+  // As version 0.1 wrote it.
+  const Recipe stored = read_recipe(nlohmann::json::parse(R"({"checksums": {}, "running_in": "",
+      "settings": {"--task": "", "--optim": "adamw", "--learning_rate": 5e-5, "--weight_decay": 0.0,
+      "--adam_beta1": 0.9, "--adam_beta2": 0.999, "--adam_epsilon": 1e-8, "--max_grad_norm": 1.0,
+      "--lr_scheduler_type": "linear", "--per_device_train_batch_size": 8, "--seed": 42,
+      "--gradient_accumulation_steps": 1, "--num_train_epochs": 3.0, "precision": "fp32",
+      "processes": 1}})"));
+  EXPECT_EQ(on_resuming(stored, recipe_of({})), "");
   EXPECT_EQ(on_resuming(stored, recipe_of({.settings = {.columns = {"review", "none", "2"}},
                                            .encoding = "Windows-1252",
                                            .header = true})),

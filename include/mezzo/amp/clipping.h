@@ -4,8 +4,9 @@
 #include <string>
 
 #include "mezzo/amp/master_weights.h"
+#include "mezzo/core/export.h"
 
-namespace mezzo {
+namespace MEZZO_PUBLIC mezzo {
 
 struct GradientCheck {
   /// The L2 norm of all gradients, unscaled and before clipping. Empty after an overflow.
@@ -21,4 +22,4 @@ struct GradientCheck {
 [[nodiscard]] GradientCheck clip_grad_norm(const MasterWeights& masters, double max_norm,
                                            double loss_scale = 1);
 
-}  // namespace mezzo
+}  // namespace MEZZO_PUBLIC mezzo

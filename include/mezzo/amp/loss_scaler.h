@@ -3,7 +3,9 @@
 #include <cstdint>
 #include <string_view>
 
-namespace mezzo {
+#include "mezzo/core/export.h"
+
+namespace MEZZO_PUBLIC mezzo {
 
 struct LossScalerOptions {
   double initial_scale = 0x1p16;
@@ -51,4 +53,4 @@ class LossScaler {
   State state_;
 };
 
-}  // namespace mezzo
+}  // namespace MEZZO_PUBLIC mezzo

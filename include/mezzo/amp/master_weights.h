@@ -6,11 +6,13 @@
 #include <string>
 #include <vector>
 
+#include "mezzo/core/export.h"
+
 namespace torch::nn {
 class Module;
 }  // namespace torch::nn
 
-namespace mezzo {
+namespace MEZZO_PUBLIC mezzo {
 
 /// A module's own parameters, held in fp32. There is no second copy to fall out of date: an
 /// `Autocast` scope makes the 16-bit operands, and they end with it.
@@ -45,4 +47,4 @@ class MasterWeights {
   std::vector<std::vector<int64_t>> shapes_;
 };
 
-}  // namespace mezzo
+}  // namespace MEZZO_PUBLIC mezzo

@@ -14,6 +14,7 @@
 #include "mezzo/amp/schedule.h"
 #include "mezzo/core/communicator.h"
 #include "mezzo/core/errors.h"
+#include "mezzo/core/export.h"
 #include "mezzo/core/loss.h"
 #include "mezzo/core/named_tensors.h"
 #include "mezzo/core/precision.h"
@@ -22,7 +23,7 @@ namespace torch::nn {
 class Module;
 }  // namespace torch::nn
 
-namespace mezzo {
+namespace MEZZO_PUBLIC mezzo {
 
 struct MixedPrecisionOptions {
   Precision precision = fastest_precision();
@@ -134,4 +135,4 @@ class MixedPrecision {
   std::unique_ptr<Impl> impl_;
 };
 
-}  // namespace mezzo
+}  // namespace MEZZO_PUBLIC mezzo

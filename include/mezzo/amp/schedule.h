@@ -2,7 +2,9 @@
 
 #include <cstdint>
 
-namespace mezzo {
+#include "mezzo/core/export.h"
+
+namespace MEZZO_PUBLIC mezzo {
 
 /// What the learning rate does after its warm-up: stay, or fall to zero.
 enum class Decay : std::uint8_t { constant, linear, cosine };
@@ -19,4 +21,4 @@ struct Schedule {
 /// Throws InputError if a count is negative or `total_steps` is missing.
 double learning_rate_factor(const Schedule& schedule, int64_t applied_steps);
 
-}  // namespace mezzo
+}  // namespace MEZZO_PUBLIC mezzo

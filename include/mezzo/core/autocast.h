@@ -2,9 +2,10 @@
 
 #include <memory>
 
+#include "mezzo/core/export.h"
 #include "mezzo/core/precision.h"
 
-namespace mezzo {
+namespace MEZZO_PUBLIC mezzo {
 
 /// Sets the precision of forward passes on this thread, for Mezzo's layers and for stock
 /// `torch::nn` layers alike. Outside any scope they compute in fp32. Scopes nest.
@@ -25,4 +26,4 @@ class Autocast {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace mezzo
+}  // namespace MEZZO_PUBLIC mezzo

@@ -5,9 +5,10 @@
 #include <span>
 
 #include "mezzo/core/encoding.h"
+#include "mezzo/core/export.h"
 #include "mezzo/core/packing.h"
 
-namespace mezzo {
+namespace MEZZO_PUBLIC mezzo {
 
 /// Sequences end to end, without padding, and their labels. It may stay on the CPU when the model
 /// is on a GPU.
@@ -29,6 +30,9 @@ struct Batch {
   /// negative value, or if it leaves a sequence empty.
   static Batch from_padded(const at::Tensor& input_ids, const at::Tensor& attention_mask,
                            const at::Tensor& token_type_ids = {}, at::Tensor labels = {});
+
+  /// `count` sequences from `first` on, without labels. Throws InputError unless it has them.
+  Batch sequences(int64_t first, int64_t count) const;
 };
 
-}  // namespace mezzo
+}  // namespace MEZZO_PUBLIC mezzo

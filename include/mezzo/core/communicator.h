@@ -4,7 +4,9 @@
 
 #include <memory>
 
-namespace mezzo {
+#include "mezzo/core/export.h"
+
+namespace MEZZO_PUBLIC mezzo {
 
 /// The processes that train one model together. `MpiCommunicator` is one; subclass this for any
 /// other transport. Every process makes the same calls in the same order, on tensors of the same
@@ -36,4 +38,4 @@ class Communicator {
   virtual void broadcast(const at::Tensor& values, int root) = 0;
 };
 
-}  // namespace mezzo
+}  // namespace MEZZO_PUBLIC mezzo

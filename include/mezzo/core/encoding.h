@@ -3,7 +3,9 @@
 #include <cstdint>
 #include <vector>
 
-namespace mezzo {
+#include "mezzo/core/export.h"
+
+namespace MEZZO_PUBLIC mezzo {
 
 /// One tokenized text or pair of texts, special tokens included.
 struct Encoding {
@@ -12,4 +14,4 @@ struct Encoding {
   bool truncated = false;         ///< It lost tokens to a length limit.
 };
 
-}  // namespace mezzo
+}  // namespace MEZZO_PUBLIC mezzo

@@ -4,7 +4,9 @@
 
 #include <cstdint>
 
-namespace mezzo {
+#include "mezzo/core/export.h"
+
+namespace MEZZO_PUBLIC mezzo {
 
 /// A loss summed over `count` labels, so that micro-batches of any size accumulate to the mean.
 struct Loss {
@@ -12,4 +14,4 @@ struct Loss {
   int64_t count = 1;  ///< With 0, the micro-batch adds nothing and `sum` may be undefined.
 };
 
-}  // namespace mezzo
+}  // namespace MEZZO_PUBLIC mezzo

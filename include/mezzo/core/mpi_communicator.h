@@ -16,8 +16,9 @@
 
 #include "mezzo/core/communicator.h"
 #include "mezzo/core/errors.h"
+#include "mezzo/core/export.h"
 
-namespace mezzo {
+namespace MEZZO_PUBLIC mezzo {
 
 /// The processes of an MPI communicator, for tensors on the CPU. It works on a duplicate, so your
 /// own messages never meet its. It calls MPI only from the thread that calls Mezzo. A tensor that
@@ -118,4 +119,4 @@ class MpiCommunicator final : public Communicator {
   int size_ = 1;
 };
 
-}  // namespace mezzo
+}  // namespace MEZZO_PUBLIC mezzo

@@ -5,8 +5,10 @@
 #include <map>
 #include <string>
 
-namespace mezzo {
+#include "mezzo/core/export.h"
+
+namespace MEZZO_PUBLIC mezzo {
 
 using NamedTensors = std::map<std::string, at::Tensor>;
 
-}  // namespace mezzo
+}  // namespace MEZZO_PUBLIC mezzo

@@ -6,8 +6,9 @@
 #include <memory>
 
 #include "mezzo/core/communicator.h"
+#include "mezzo/core/export.h"
 
-namespace mezzo {
+namespace MEZZO_PUBLIC mezzo {
 
 /// The processes of `host`, with NCCL for tensors on `gpu`. Tensors on the CPU still go through
 /// `host`. Every process must call this, each with a GPU of its own, which becomes its current
@@ -19,4 +20,4 @@ namespace mezzo {
 std::shared_ptr<Communicator> with_nccl(const std::shared_ptr<Communicator>& host, at::Device gpu,
                                         std::chrono::seconds timeout = std::chrono::minutes(30));
 
-}  // namespace mezzo
+}  // namespace MEZZO_PUBLIC mezzo

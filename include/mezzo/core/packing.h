@@ -4,7 +4,9 @@
 #include <span>
 #include <vector>
 
-namespace mezzo {
+#include "mezzo/core/export.h"
+
+namespace MEZZO_PUBLIC mezzo {
 
 /// Where each sequence lies in a `[tokens, width]` tensor that holds them end to end, unpadded.
 class Packing {
@@ -36,4 +38,4 @@ class Packing {
   int64_t max_length_ = 0;
 };
 
-}  // namespace mezzo
+}  // namespace MEZZO_PUBLIC mezzo

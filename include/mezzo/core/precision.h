@@ -3,7 +3,9 @@
 #include <cstdint>
 #include <string_view>
 
-namespace mezzo {
+#include "mezzo/core/export.h"
+
+namespace MEZZO_PUBLIC mezzo {
 
 /// The type of matrix operands and of activations saved for backward. Sums are always fp32.
 enum class Precision : std::uint8_t { fp32, fp16, bf16 };
@@ -15,4 +17,4 @@ std::string_view to_string(Precision precision);
 /// and has three more bits.
 Precision fastest_precision();
 
-}  // namespace mezzo
+}  // namespace MEZZO_PUBLIC mezzo

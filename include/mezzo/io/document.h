@@ -6,9 +6,10 @@
 #include <vector>
 
 #include "mezzo/core/encoding.h"
+#include "mezzo/core/export.h"
 #include "mezzo/io/tokenizer.h"
 
-namespace mezzo {
+namespace MEZZO_PUBLIC mezzo {
 
 /// A tokenized text in paragraphs, each with its own special tokens.
 struct Document {
@@ -21,4 +22,4 @@ struct Document {
 Document encode_document(const Tokenizer& tokenizer, std::span<const std::string> paragraphs,
                          int64_t max_segments, int64_t max_seg_length);
 
-}  // namespace mezzo
+}  // namespace MEZZO_PUBLIC mezzo

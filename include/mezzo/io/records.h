@@ -4,10 +4,10 @@
 // docs/data.md lists, return at least one record, in file order, and throw InputError with the
 // file, the line and the cause. A record's `line` is where it starts, counted from 1.
 //
-// `chosen` holds the user's column flags, which the file must satisfy. What they leave open is
+// `chosen` holds the user's column options, which the file must satisfy. What they leave open is
 // taken from `like`, the columns of the training file, where this file has them, and is otherwise
-// found from the usual names or the content. If that leaves a doubt, the error gives the flags that
-// settle it.
+// found from the usual names or the content. If that leaves a doubt, the error gives the options
+// that settle it.
 
 #include <concepts>
 #include <cstdint>
@@ -18,7 +18,9 @@
 #include <utility>
 #include <vector>
 
-namespace mezzo {
+#include "mezzo/core/export.h"
+
+namespace MEZZO_PUBLIC mezzo {
 
 /// A file to read: a path, or with more to say, `{"train.csv", "windows-1251"}`.
 struct DataFile {
@@ -195,4 +197,4 @@ struct PlainText {
 Records<PlainText> read_plain_texts(const DataFile& file, const TextColumns& chosen = {},
                                     const TextColumns& like = {});
 
-}  // namespace mezzo
+}  // namespace MEZZO_PUBLIC mezzo

@@ -2,9 +2,10 @@
 
 #include <filesystem>
 
+#include "mezzo/core/export.h"
 #include "mezzo/core/named_tensors.h"
 
-namespace mezzo {
+namespace MEZZO_PUBLIC mezzo {
 
 /// Writes a safetensors file, which appears whole or not at all. The tensors may be on any device.
 /// Throws InputError if the file cannot be created or a tensor is undefined, sparse or complex, and
@@ -15,4 +16,4 @@ void save_tensors(const std::filesystem::path& file, const NamedTensors& tensors
 /// if it is missing or malformed.
 NamedTensors load_tensors(const std::filesystem::path& file);
 
-}  // namespace mezzo
+}  // namespace MEZZO_PUBLIC mezzo

@@ -10,8 +10,9 @@
 #include <vector>
 
 #include "mezzo/core/encoding.h"
+#include "mezzo/core/export.h"
 
-namespace mezzo {
+namespace MEZZO_PUBLIC mezzo {
 
 /// The ids of a tokenizer that do not stand for text.
 struct SpecialTokens {
@@ -79,7 +80,7 @@ class Tokenizer {
   void save_pretrained(const std::filesystem::path& folder, int64_t max_length = 0) const;
 
  private:
-  struct Impl;
+  struct MEZZO_PRIVATE Impl;
 
   explicit Tokenizer(std::shared_ptr<const Impl> impl);
 
@@ -87,4 +88,4 @@ class Tokenizer {
   bool lowers_ = false;
 };
 
-}  // namespace mezzo
+}  // namespace MEZZO_PUBLIC mezzo

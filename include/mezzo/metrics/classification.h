@@ -3,7 +3,10 @@
 #include <cstdint>
 #include <vector>
 
-namespace mezzo::metrics {
+#include "mezzo/core/export.h"
+
+namespace mezzo {
+namespace MEZZO_PUBLIC metrics {
 
 /// As scikit-learn defines them. All are NaN for no rows.
 struct ClassificationScores {
@@ -30,4 +33,5 @@ MultiLabelScores multi_label(const std::vector<std::vector<int64_t>>& actual,
                              const std::vector<std::vector<int64_t>>& predicted,
                              int64_t num_labels);
 
-}  // namespace mezzo::metrics
+}  // namespace MEZZO_PUBLIC metrics
+}  // namespace mezzo

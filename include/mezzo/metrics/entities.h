@@ -5,7 +5,10 @@
 #include <string>
 #include <vector>
 
-namespace mezzo::metrics {
+#include "mezzo/core/export.h"
+
+namespace mezzo {
+namespace MEZZO_PUBLIC metrics {
 
 /// A ratio with nothing to divide by is 0, as in seqeval.
 struct MatchScores {
@@ -27,4 +30,5 @@ struct EntityScores {
 EntityScores entities(const std::vector<std::vector<std::string>>& actual,
                       const std::vector<std::vector<std::string>>& predicted);
 
-}  // namespace mezzo::metrics
+}  // namespace MEZZO_PUBLIC metrics
+}  // namespace mezzo

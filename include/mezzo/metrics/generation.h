@@ -3,9 +3,12 @@
 #include <string>
 #include <vector>
 
+#include "mezzo/core/export.h"
+
 /// All take plain UTF-8 text, and for each prediction a list of one or more references. They give
 /// NaN for no predictions, and throw InputError if the lengths differ or a list is empty.
-namespace mezzo::metrics {
+namespace mezzo {
+namespace MEZZO_PUBLIC metrics {
 
 /// Corpus BLEU from 0 to 100, as sacreBLEU's default: cased, 13a tokens, exponential smoothing.
 double bleu(const std::vector<std::string>& predictions,
@@ -22,4 +25,5 @@ double easse_sari(const std::vector<std::string>& sources,
                   const std::vector<std::string>& predictions,
                   const std::vector<std::vector<std::string>>& references);
 
-}  // namespace mezzo::metrics
+}  // namespace MEZZO_PUBLIC metrics
+}  // namespace mezzo

@@ -3,7 +3,10 @@
 #include <cstdint>
 #include <vector>
 
-namespace mezzo::metrics {
+#include "mezzo/core/export.h"
+
+namespace mezzo {
+namespace MEZZO_PUBLIC metrics {
 
 /// One query's result. An id that is listed twice counts once.
 struct Ranking {
@@ -23,4 +26,5 @@ struct RankingScores {
 /// Throws InputError if `k` is not positive, or unless the gains are finite and match their ids.
 RankingScores ranking(const std::vector<Ranking>& queries, int64_t k);
 
-}  // namespace mezzo::metrics
+}  // namespace MEZZO_PUBLIC metrics
+}  // namespace mezzo

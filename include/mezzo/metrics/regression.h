@@ -2,7 +2,10 @@
 
 #include <vector>
 
-namespace mezzo::metrics {
+#include "mezzo/core/export.h"
+
+namespace mezzo {
+namespace MEZZO_PUBLIC metrics {
 
 /// All are NaN for no rows or if a value is NaN. So is a correlation with a constant side.
 struct RegressionScores {
@@ -15,4 +18,5 @@ struct RegressionScores {
 RegressionScores regression(const std::vector<double>& actual,
                             const std::vector<double>& predicted);
 
-}  // namespace mezzo::metrics
+}  // namespace MEZZO_PUBLIC metrics
+}  // namespace mezzo

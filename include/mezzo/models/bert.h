@@ -4,9 +4,10 @@
 #include <memory>
 
 #include "mezzo/core/activation.h"
+#include "mezzo/core/export.h"
 #include "mezzo/models/encoder.h"
 
-namespace mezzo {
+namespace MEZZO_PUBLIC mezzo {
 
 /// Transformers' `BertConfig`, with its names and defaults.
 struct BertConfig {
@@ -29,4 +30,4 @@ struct BertConfig {
 /// setting, if one is out of range.
 std::shared_ptr<Encoder> make_bert(const BertConfig& config);
 
-}  // namespace mezzo
+}  // namespace MEZZO_PUBLIC mezzo

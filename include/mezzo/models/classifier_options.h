@@ -5,9 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "mezzo/core/export.h"
 #include "mezzo/models/problem_type.h"
 
-namespace mezzo {
+namespace MEZZO_PUBLIC mezzo {
 
 /// The head of a `SequenceClassifier`, `HierarchicalClassifier` or `TokenClassifier`. Without
 /// `num_labels` or `labels`, the classes are the checkpoint's, or two. Regression has one.
@@ -32,4 +33,4 @@ struct ClassifierOptions {
   bool new_head = false;
 };
 
-}  // namespace mezzo
+}  // namespace MEZZO_PUBLIC mezzo

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "mezzo/core/batch.h"
+#include "mezzo/core/export.h"
 #include "mezzo/core/loss.h"
 #include "mezzo/io/document.h"
 #include "mezzo/models/classifier_options.h"
@@ -17,6 +18,10 @@
 #include "mezzo/nn/linear.h"
 
 namespace mezzo {
+class ClassLayers;
+}  // namespace mezzo
+
+namespace MEZZO_PUBLIC mezzo {
 
 /// Packed documents and their labels.
 struct DocumentBatch {
@@ -70,14 +75,13 @@ class HierarchicalClassifier : public torch::nn::Module {
   Encoder& encoder() const { return *encoder_; }
 
  private:
-  class DocumentEncoder;
+  class MEZZO_PRIVATE DocumentEncoder;
 
   std::shared_ptr<Encoder> encoder_;
   ProblemType problem_type_;
   std::vector<std::string> labels_;
-  double dropout_ = 0;
   std::shared_ptr<DocumentEncoder> document_encoder_;
-  Linear classifier_{nullptr};
+  std::shared_ptr<ClassLayers> head_;
 };
 
-}  // namespace mezzo
+}  // namespace MEZZO_PUBLIC mezzo

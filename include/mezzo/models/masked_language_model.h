@@ -11,11 +11,12 @@
 #include <vector>
 
 #include "mezzo/core/batch.h"
+#include "mezzo/core/export.h"
 #include "mezzo/core/loss.h"
 #include "mezzo/io/tokenizer.h"
 #include "mezzo/models/encoder.h"
 
-namespace mezzo {
+namespace MEZZO_PUBLIC mezzo {
 
 /// Masks `ids` in place, as Transformers' collator does. Each id that is not a special token is
 /// chosen with `probability`; of those, 80% become the mask token, 10% a random id, and 10% stay.
@@ -29,8 +30,8 @@ struct MaskedLanguageModelOptions {
   bool require_head = false;
 };
 
-/// BERT, MobileBERT or Funnel under a head that predicts tokens: Transformers' `...ForMaskedLM`.
-/// T5, which has no mask token, is an InputError.
+/// An encoder under a head that predicts tokens: Transformers' `...ForMaskedLM`. A family that has
+/// no mask token is an InputError.
 class MaskedLanguageModel : public torch::nn::Module {
  public:
   /// Puts a fresh head on `encoder`, which must not be null. Its output layer is the word
@@ -39,8 +40,8 @@ class MaskedLanguageModel : public torch::nn::Module {
 
   /// Loads a Transformers folder or Hub id into fp32 weights, without a pooler. A stored output
   /// layer that differs from the embeddings stays apart from them. Whatever is absent of the head
-  /// starts fresh and is logged. Any other mismatch is an InputError, and so is a Funnel of the
-  /// `-base` form.
+  /// starts fresh and is logged. Any other mismatch is an InputError, and so is an encoder that
+  /// gives no state for each token.
   static std::shared_ptr<MaskedLanguageModel> from_pretrained(
       const std::string& name_or_path, const MaskedLanguageModelOptions& options = {});
 
@@ -68,7 +69,7 @@ class MaskedLanguageModel : public torch::nn::Module {
   Encoder& encoder() const { return *encoder_; }
 
  private:
-  struct Head;
+  struct MEZZO_PRIVATE Head;
 
   MaskedLanguageModel(std::shared_ptr<Encoder> encoder, bool tied);
 
@@ -76,4 +77,4 @@ class MaskedLanguageModel : public torch::nn::Module {
   std::shared_ptr<Head> head_;
 };
 
-}  // namespace mezzo
+}  // namespace MEZZO_PUBLIC mezzo

@@ -8,7 +8,9 @@
 #include <string>
 #include <vector>
 
-namespace mezzo {
+#include "mezzo/core/export.h"
+
+namespace MEZZO_PUBLIC mezzo {
 
 /// What a classifier's outputs mean, and so its loss: Transformers' `problem_type`.
 enum class ProblemType : std::uint8_t {
@@ -34,4 +36,4 @@ std::map<std::string, double> label_shares(std::span<const std::vector<std::stri
 /// Throws InputError unless `logits` has two axes.
 std::vector<std::vector<int64_t>> positive_classes(const at::Tensor& logits);
 
-}  // namespace mezzo
+}  // namespace MEZZO_PUBLIC mezzo

@@ -11,11 +11,12 @@
 #include <vector>
 
 #include "mezzo/core/encoding.h"
+#include "mezzo/core/export.h"
 #include "mezzo/io/records.h"
 #include "mezzo/io/tokenizer.h"
 #include "mezzo/models/retriever.h"
 
-namespace mezzo {
+namespace MEZZO_PUBLIC mezzo {
 
 /// The title, a space and the text, as Tevatron joins them.
 std::string full_text(const Passage& passage);
@@ -102,4 +103,4 @@ std::vector<int64_t> find_in_corpus(std::span<const Passage> queries,
 std::vector<Hits> search_passages(const at::Tensor& queries, const at::Tensor& passages, int64_t k,
                                   std::span<const int64_t> left_out);
 
-}  // namespace mezzo
+}  // namespace MEZZO_PUBLIC mezzo

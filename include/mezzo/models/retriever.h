@@ -12,11 +12,16 @@
 
 #include "mezzo/core/batch.h"
 #include "mezzo/core/communicator.h"
+#include "mezzo/core/export.h"
 #include "mezzo/core/loss.h"
 #include "mezzo/io/tokenizer.h"
 #include "mezzo/models/encoder.h"
 
 namespace mezzo {
+struct SentenceModel;
+}  // namespace mezzo
+
+namespace MEZZO_PUBLIC mezzo {
 
 /// How a text's last states become one vector: the first token's, or the mean of all.
 enum class Pooling : std::uint8_t { cls, mean };
@@ -68,13 +73,11 @@ struct GradientCache {
   int64_t passages = 32;
 };
 
-struct SentenceModel;
-
 /// A dense retriever: one encoder embeds queries and passages, and their similarity is the score.
 class Retriever : public torch::nn::Module {
  public:
-  /// Throws InputError for a temperature that is not positive, and for mean pooling on a Funnel
-  /// without a decoder.
+  /// Throws InputError for a temperature that is not positive, and for mean pooling on an encoder
+  /// that gives no state for each token.
   explicit Retriever(std::shared_ptr<Encoder> encoder, const RetrieverOptions& options = {});
 
   /// Loads a Transformers or sentence-transformers folder or Hub id. Throws InputError as
@@ -149,4 +152,4 @@ struct Hits {
 /// NumericalError if a score is not finite.
 std::vector<Hits> search_passages(const at::Tensor& queries, const at::Tensor& passages, int64_t k);
 
-}  // namespace mezzo
+}  // namespace MEZZO_PUBLIC mezzo

@@ -10,9 +10,12 @@
 #include <vector>
 
 #include "mezzo/core/batch.h"
+#include "mezzo/core/export.h"
 #include "mezzo/core/loss.h"
+#include "mezzo/models/config.h"
+#include "mezzo/models/step_decoder.h"
 
-namespace mezzo {
+namespace MEZZO_PUBLIC mezzo {
 
 /// Options of Transformers' `generate`, with its names. What is left unset follows the model's
 /// `generation_config.json`, and is otherwise 128 tokens, one beam and a penalty of 1.
@@ -22,9 +25,8 @@ struct GenerationOptions {
   std::optional<double> length_penalty;   ///< A finished beam's score is divided by length^this.
 };
 
-/// An encoder and a decoder that writes text: Transformers' `T5ForConditionalGeneration` and
-/// `MT5ForConditionalGeneration`. Like any LibTorch module it starts in training mode. Only Mezzo
-/// can subclass it.
+/// An encoder and a decoder that writes text: Transformers' `...ForConditionalGeneration`. Like any
+/// LibTorch module it starts in training mode. A `Family` may derive one of its own.
 class Seq2Seq : public torch::nn::Module {
  public:
   /// Loads a Transformers folder or Hub id into fp32 weights. Throws InputError, naming the file,
@@ -35,7 +37,7 @@ class Seq2Seq : public torch::nn::Module {
 
   /// Writes `config.json`, `generation_config.json` and `model.safetensors`, creating the folder if
   /// needed. Throws as `Encoder::save_pretrained` does.
-  virtual void save_pretrained(const std::filesystem::path& folder) const = 0;
+  void save_pretrained(const std::filesystem::path& folder) const;
 
   /// Logits, `[target tokens, vocabulary]` in fp32: each row predicts a target token from the
   /// source and the target tokens before it. A target is a tokenized text, with its end token.
@@ -50,23 +52,32 @@ class Seq2Seq : public torch::nn::Module {
   /// without gradients or dropout, in the precision of the enclosing scope. Throws InputError
   /// for an option that is out of range or a setting of the model that Mezzo lacks, such as
   /// sampling, and NumericalError if a logit is not finite.
-  virtual std::vector<std::vector<int32_t>> generate(const Batch& sources,
-                                                     const GenerationOptions& options = {}) = 0;
+  std::vector<std::vector<int32_t>> generate(const Batch& sources,
+                                             const GenerationOptions& options = {});
 
   /// The options that the model states.
-  virtual GenerationOptions generation_defaults() const = 0;
+  GenerationOptions generation_defaults() const;
 
   /// Replaces those that `options` sets, for `generate` and in what is saved. Throws InputError if
   /// one is out of range.
-  virtual void set_generation_defaults(const GenerationOptions& options) = 0;
+  void set_generation_defaults(const GenerationOptions& options);
 
   /// Ids run from 0 up to this.
   virtual int64_t vocab_size() const = 0;
 
- private:
-  friend class T5Seq2Seq;
+ protected:
+  /// The tokens count where the generation settings name none.
+  Seq2Seq(const Config& config, int64_t start_token, const std::vector<int64_t>& end_tokens);
 
-  Seq2Seq() = default;
+ private:
+  /// Runs the encoder. It is called without gradients or dropout.
+  virtual std::unique_ptr<StepDecoder> start_writing(const Batch& sources) = 0;
+
+  /// May change what is about to be saved. `saved` has this module's children.
+  virtual void amend_saved(Config& /*config*/, torch::nn::Module& /*saved*/) const {}
+
+  struct MEZZO_PRIVATE Settings;
+  std::shared_ptr<Settings> settings_;
 };
 
-}  // namespace mezzo
+}  // namespace MEZZO_PUBLIC mezzo

@@ -8,15 +8,19 @@
 #include <vector>
 
 #include "mezzo/core/batch.h"
+#include "mezzo/core/export.h"
 #include "mezzo/core/loss.h"
 #include "mezzo/models/classifier_options.h"
 #include "mezzo/models/encoder.h"
 #include "mezzo/nn/linear.h"
 
 namespace mezzo {
+class ClassLayers;
+}  // namespace mezzo
 
-/// An encoder under a classification head: Transformers' `...ForSequenceClassification`, or for T5
-/// a linear layer on the mean of the encoder's tokens.
+namespace MEZZO_PUBLIC mezzo {
+
+/// An encoder under a classification head: Transformers' `...ForSequenceClassification`.
 class SequenceClassifier : public torch::nn::Module {
  public:
   /// Puts a fresh head on `encoder`, which must not be null.
@@ -49,9 +53,7 @@ class SequenceClassifier : public torch::nn::Module {
   std::shared_ptr<Encoder> encoder_;
   ProblemType problem_type_;
   std::vector<std::string> labels_;
-  double dropout_ = 0;
-  Linear hidden_{nullptr};
-  Linear classifier_{nullptr};
+  std::shared_ptr<ClassLayers> head_;
 };
 
-}  // namespace mezzo
+}  // namespace MEZZO_PUBLIC mezzo

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "mezzo/core/batch.h"
+#include "mezzo/core/export.h"
 #include "mezzo/core/loss.h"
 #include "mezzo/io/tokenizer.h"
 #include "mezzo/models/classifier_options.h"
@@ -17,6 +18,10 @@
 #include "mezzo/nn/linear.h"
 
 namespace mezzo {
+class ClassLayers;
+}  // namespace mezzo
+
+namespace MEZZO_PUBLIC mezzo {
 
 /// A sentence, or as much of it as a model reads at once.
 struct WordWindow {
@@ -51,7 +56,7 @@ class TokenClassifier : public torch::nn::Module {
 
   /// Loads a Transformers folder or Hub id into fp32 weights, without a pooler. A head that is
   /// absent, or for another number of classes, starts fresh and is logged. Any other mismatch is an
-  /// InputError, and so is a Funnel of the `-base` form.
+  /// InputError, and so is an encoder that gives no state for each token.
   static std::shared_ptr<TokenClassifier> from_pretrained(const std::string& name_or_path,
                                                           const ClassifierOptions& options = {});
 
@@ -79,8 +84,7 @@ class TokenClassifier : public torch::nn::Module {
  private:
   std::shared_ptr<Encoder> encoder_;
   std::vector<std::string> labels_;
-  double dropout_ = 0;
-  Linear classifier_{nullptr};
+  std::shared_ptr<ClassLayers> head_;
 };
 
-}  // namespace mezzo
+}  // namespace MEZZO_PUBLIC mezzo

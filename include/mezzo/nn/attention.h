@@ -8,11 +8,12 @@
 #include <optional>
 #include <string>
 
+#include "mezzo/core/export.h"
 #include "mezzo/core/packing.h"
 #include "mezzo/nn/attention_mask.h"
 #include "mezzo/nn/linear.h"
 
-namespace mezzo {
+namespace MEZZO_PUBLIC mezzo {
 
 /// How `attention` turns queries and keys into weights.
 struct ScoreOptions {
@@ -54,6 +55,12 @@ struct AttentionOptions {
   std::optional<double> rotary_base{};  ///< If set, queries and keys get `Rotary` positions.
 };
 
+struct Projections {
+  at::Tensor q;
+  at::Tensor k;
+  at::Tensor v;
+};
+
 /// Projects queries, keys and values, and calls `attention`. It returns the heads side by side; the
 /// output projection is the caller's.
 class AttentionImpl : public torch::nn::Cloneable<AttentionImpl> {
@@ -76,6 +83,14 @@ class AttentionImpl : public torch::nn::Cloneable<AttentionImpl> {
                     const at::Tensor& key_input, const at::Tensor& value_input, const Packing& keys,
                     const AttentionMask& mask = {});
 
+  /// The first half of `attend`, before any rotary positions, for a model that changes or caches
+  /// the projections. An undefined input gives an undefined projection.
+  Projections project(const at::Tensor& query_input, const at::Tensor& key_input,
+                      const at::Tensor& value_input) const;
+
+  /// What the second half passes to `attention`, in this module's present mode.
+  ScoreOptions score_options() const;
+
   /// As given, with `head_dim` and `scale` filled in.
   const AttentionOptions& options() const { return options_; }
 
@@ -88,4 +103,4 @@ class AttentionImpl : public torch::nn::Cloneable<AttentionImpl> {
 };
 TORCH_MODULE(Attention);
 
-}  // namespace mezzo
+}  // namespace MEZZO_PUBLIC mezzo

@@ -1,12 +1,10 @@
 #pragma once
 
 #include <ATen/core/Tensor.h>
+#include "mezzo/core/export.h"
+#include "mezzo/core/relative_terms.h"
 
-#include "mezzo/core/packing.h"
-
-namespace mezzo {
-
-struct ScoreOptions;
+namespace MEZZO_PUBLIC mezzo {
 
 /// Which keys each query may see, and what is added to its scores. Packed sequences need none to
 /// keep apart. Make it once and pass it to every layer: it is converted to the compute dtype once.
@@ -34,19 +32,21 @@ class AttentionMask {
   /// This mask together with `additive(bias)`. Throws InputError unless their shapes broadcast.
   AttentionMask with_bias(const at::Tensor& bias) const;
 
-  /// This mask together with a bias by distance, such as T5's or ALiBi. `bias` is `[heads, 2 n -
-  /// 1]` for sequences of up to `n` tokens, and its column `n - 1 + key - query` is added to a
-  /// score. It masks nothing: values below -1e4 count as -1e4. Throws InputError for another shape
+  /// This mask together with a bias by distance, such as T5's or ALiBi. `bias` is
+  /// `[heads, 2 n - 1]` for sequences of up to `n` tokens, and its column `n - 1 + key - query` is
+  /// added to a score. Fillers of -1e9 and below count as -1e4. Throws InputError for another shape
   /// or an integer type. A mask cannot have both kinds of bias, nor two of this one.
   AttentionMask with_distance_bias(const at::Tensor& bias) const;
 
+  /// This mask together with `terms`, in place of any that it had. They take no window.
+  AttentionMask with_relative_terms(RelativeTerms terms) const;
+
  private:
-  friend at::Tensor attention(const at::Tensor& q, const at::Tensor& k, const at::Tensor& v,
-                              const Packing& queries, const Packing& keys,
-                              const ScoreOptions& options, const AttentionMask& mask);
+  friend struct MaskParts;
 
   at::Tensor keep_;
   at::Tensor bias_;
+  RelativeTerms relative_;
 };
 
-}  // namespace mezzo
+}  // namespace MEZZO_PUBLIC mezzo

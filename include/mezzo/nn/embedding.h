@@ -6,7 +6,9 @@
 #include <cstdint>
 #include <string>
 
-namespace mezzo {
+#include "mezzo/core/export.h"
+
+namespace MEZZO_PUBLIC mezzo {
 
 struct EmbeddingOptions {
   int64_t entries = 0;
@@ -38,4 +40,4 @@ class EmbeddingImpl : public torch::nn::Cloneable<EmbeddingImpl> {
 };
 TORCH_MODULE(Embedding);
 
-}  // namespace mezzo
+}  // namespace MEZZO_PUBLIC mezzo

@@ -6,9 +6,10 @@
 #include <cstdint>
 
 #include "mezzo/core/activation.h"
+#include "mezzo/core/export.h"
 #include "mezzo/nn/linear.h"
 
-namespace mezzo {
+namespace MEZZO_PUBLIC mezzo {
 
 /// `down(dropout(f(up(x)) * linear(x)))`, fused, so that the wide values are saved only in 16 bits.
 /// Only a gated network has `linear`, which has the sizes of `up` and no bias. Use this function
@@ -46,4 +47,4 @@ class FeedForwardImpl : public torch::nn::Cloneable<FeedForwardImpl> {
 };
 TORCH_MODULE(FeedForward);
 
-}  // namespace mezzo
+}  // namespace MEZZO_PUBLIC mezzo

@@ -5,7 +5,9 @@
 
 #include <cstdint>
 
-namespace mezzo {
+#include "mezzo/core/export.h"
+
+namespace MEZZO_PUBLIC mezzo {
 
 /// The residual stream, and its normalized form for the next sublayer.
 struct SumAndNorm {
@@ -13,11 +15,19 @@ struct SumAndNorm {
   at::Tensor normalized;
 };
 
+struct LayerNormOptions {
+  int64_t width = 0;
+  double eps = 1e-5;
+  bool bias = true;
+  bool normalizes = true;  ///< If not, only the weight and the bias apply: a "NoNorm".
+};
+
 /// Layer normalization over the last axis, in fp32.
 class LayerNormImpl : public torch::nn::Cloneable<LayerNormImpl> {
  public:
   /// Throws InputError unless `width` is positive and `eps` is 0 or more.
   explicit LayerNormImpl(int64_t width, double eps = 1e-5);
+  explicit LayerNormImpl(const LayerNormOptions& options);
 
   void reset() override;
 
@@ -34,12 +44,11 @@ class LayerNormImpl : public torch::nn::Cloneable<LayerNormImpl> {
   SumAndNorm sum_and_norm(const at::Tensor& input, const at::Tensor& residual, double dropout = 0);
 
   at::Tensor weight;  ///< `[width]`.
-  at::Tensor bias;    ///< `[width]`.
+  at::Tensor bias;    ///< `[width]`, or undefined.
 
  private:
-  int64_t width_;
-  double eps_;
+  LayerNormOptions options_;
 };
 TORCH_MODULE(LayerNorm);
 
-}  // namespace mezzo
+}  // namespace MEZZO_PUBLIC mezzo

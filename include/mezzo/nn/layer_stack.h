@@ -12,7 +12,9 @@
 #include <utility>
 #include <vector>
 
-namespace mezzo {
+#include "mezzo/core/export.h"
+
+namespace MEZZO_PUBLIC mezzo {
 
 /// One layer of an encoder or decoder, and the unit of gradient checkpointing. Derive from it, give
 /// the class a `forward`, and call that through `run_layer` or a `LayerStack`.
@@ -74,4 +76,4 @@ class LayerStackImpl : public torch::nn::Module {
 template <class Layer>
 using LayerStack = torch::nn::ModuleHolder<LayerStackImpl<Layer>>;
 
-}  // namespace mezzo
+}  // namespace MEZZO_PUBLIC mezzo

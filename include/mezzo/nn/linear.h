@@ -7,7 +7,13 @@
 #include <cstdint>
 #include <ostream>
 
-namespace mezzo {
+#include "mezzo/core/export.h"
+
+namespace MEZZO_PUBLIC mezzo {
+
+/// `x weight^T + bias`, as `Linear` computes it, for a weight that is tied or derived. `weight` is
+/// `[out, in]`, and `bias` is `[out]` or undefined. Throws InputError unless the sizes fit.
+at::Tensor linear(const at::Tensor& x, const at::Tensor& weight, const at::Tensor& bias = {});
 
 /// A drop-in replacement for `torch::nn::Linear`, with range scaling and the tuned kernels.
 class LinearImpl : public torch::nn::Cloneable<LinearImpl> {
@@ -30,4 +36,4 @@ class LinearImpl : public torch::nn::Cloneable<LinearImpl> {
 };
 TORCH_MODULE(Linear);
 
-}  // namespace mezzo
+}  // namespace MEZZO_PUBLIC mezzo

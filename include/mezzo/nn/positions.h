@@ -4,9 +4,10 @@
 
 #include <cstdint>
 
+#include "mezzo/core/export.h"
 #include "mezzo/core/packing.h"
 
-namespace mezzo {
+namespace MEZZO_PUBLIC mezzo {
 
 /// Each token's place in its sequence, from 0: `[tokens]`, int64, on the CPU.
 at::Tensor positions_of(const Packing& packing);
@@ -28,4 +29,4 @@ class Rotary {
   at::Tensor turns_;
 };
 
-}  // namespace mezzo
+}  // namespace MEZZO_PUBLIC mezzo

@@ -5,9 +5,10 @@
 
 #include <cstdint>
 
+#include "mezzo/core/export.h"
 #include "mezzo/nn/layer_norm.h"
 
-namespace mezzo {
+namespace MEZZO_PUBLIC mezzo {
 
 /// Divides the last axis by its root mean square, in fp32, and multiplies it by a weight. Its calls
 /// take, give and throw what those of `LayerNorm` do.
@@ -29,4 +30,4 @@ class RmsNormImpl : public torch::nn::Cloneable<RmsNormImpl> {
 };
 TORCH_MODULE(RmsNorm);
 
-}  // namespace mezzo
+}  // namespace MEZZO_PUBLIC mezzo

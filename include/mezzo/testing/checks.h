@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 
+#include "mezzo/core/export.h"
 #include "mezzo/core/named_tensors.h"
 #include "mezzo/core/precision.h"
 
@@ -17,7 +18,8 @@ class Module;
 
 /// Numerical checks for any test framework. mezzo/testing.h has them as GoogleTest assertions.
 /// The namespace is not `testing`, which would hide GoogleTest's from code that uses `mezzo`.
-namespace mezzo::test {
+namespace mezzo {
+namespace MEZZO_PUBLIC test {
 
 /// The largest relative error of one rounding: 2^-24, 2^-11 or 2^-8.
 double unit_roundoff(Precision precision);
@@ -87,4 +89,5 @@ class OverflowInjection {
   std::shared_ptr<State> state_;
 };
 
-}  // namespace mezzo::test
+}  // namespace MEZZO_PUBLIC test
+}  // namespace mezzo

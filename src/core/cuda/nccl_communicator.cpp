@@ -9,9 +9,9 @@
 #include <string_view>
 #include <utility>
 
+#include "base/describe.h"
+#include "base/fail.h"
 #include "core/cuda/nccl_group.h"
-#include "core/describe.h"
-#include "core/fail.h"
 
 namespace mezzo {
 namespace {

@@ -6,7 +6,7 @@
 #include <thread>
 #include <utility>
 
-#include "core/log.h"
+#include "mezzo/core/log.h"
 
 namespace mezzo {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/fail.h"
+#include "base/fail.h"
 
 // Messages about a file that cannot be trusted.
 namespace mezzo::io {

@@ -12,7 +12,7 @@
 #include <system_error>
 #include <utility>
 
-#include "core/fail.h"
+#include "base/fail.h"
 #include "io/files/read_tap.h"
 
 namespace mezzo::io {

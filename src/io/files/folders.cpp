@@ -13,8 +13,8 @@
 #include <thread>
 #include <utility>
 
-#include "core/fail.h"
-#include "core/log.h"
+#include "base/fail.h"
+#include "mezzo/core/log.h"
 
 namespace mezzo::io {
 namespace {

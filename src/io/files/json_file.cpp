@@ -7,7 +7,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "core/fail.h"
+#include "base/fail.h"
 #include "io/files/file.h"
 #include "io/files/json_outline.h"
 #include "io/limits.h"

@@ -7,7 +7,7 @@
 #include <string>
 #include <system_error>
 
-#include "core/fail.h"
+#include "base/fail.h"
 #include "io/files/file.h"
 #include "io/files/folders.h"
 

@@ -6,7 +6,7 @@
 #include <system_error>
 #include <utility>
 
-#include "core/fail.h"
+#include "base/fail.h"
 #include "io/files/damage.h"
 #include "io/files/hub/names.h"
 #include "io/files/hub/repository.h"

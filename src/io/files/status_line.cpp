@@ -12,7 +12,7 @@
 #include <mutex>
 #include <utility>
 
-#include "core/log.h"
+#include "mezzo/core/log.h"
 
 namespace mezzo::io {
 namespace {

@@ -12,7 +12,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "core/fail.h"
+#include "base/fail.h"
 #include "io/files/damage.h"
 #include "io/files/hub/names.h"
 #include "io/files/json_file.h"

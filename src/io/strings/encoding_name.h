@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/letter_case.h"
+#include "base/letter_case.h"
 
 namespace mezzo {
 

@@ -1,25 +1,23 @@
 mezzo_add_component(
   text GLUE
-  SOURCES cell.cpp
-          class_labels.cpp
-          column_advice.cpp
-          column_choice.cpp
-          column_finder.cpp
-          conll.cpp
-          conll_layout.cpp
-          json_table.cpp
-          labelled_texts.cpp
-          plain_texts.cpp
-          retrieval.cpp
-          scores.cpp
-          table.cpp
-          table_layout.cpp
-          tagged_sentences.cpp
-          translations.cpp
-          unlabelled.cpp
+  SOURCES columns/column_advice.cpp
+          columns/column_choice.cpp
+          columns/column_finder.cpp
+          labels/class_labels.cpp
+          labels/scores.cpp
+          labels/unlabelled.cpp
+          readers/conll.cpp
+          readers/conll_layout.cpp
+          readers/labelled_texts.cpp
+          readers/plain_texts.cpp
+          readers/retrieval.cpp
+          readers/tagged_sentences.cpp
+          readers/translations.cpp
+          tables/cell.cpp
+          tables/json_table.cpp
+          tables/table.cpp
+          tables/table_layout.cpp
   # These loop over every byte.
-  HOT_SOURCES column_profile.cpp
-              row_splitter.cpp
-              text_file.cpp
+  HOT_SOURCES columns/column_profile.cpp tables/row_splitter.cpp tables/text_file.cpp
   USES files log strings
   LIBRARIES Iconv::Iconv nlohmann_json::nlohmann_json)

@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "core/letter_case.h"
+#include "base/letter_case.h"
 #include "io/strings/string_utils.h"
 #include "io/tokenizers/character_ranges.h"
 #include "io/tokenizers/characters.h"

@@ -2,7 +2,7 @@
 
 #include <utf8proc.h>
 
-#include "core/fail.h"
+#include "base/fail.h"
 #include "io/limits.h"
 #include "io/strings/string_utils.h"
 

@@ -5,7 +5,7 @@
 #include <set>
 #include <unordered_map>
 
-#include "core/fail.h"
+#include "base/fail.h"
 #include "io/limits.h"
 #include "io/strings/string_utils.h"
 #include "io/tokenizers/json_document.h"

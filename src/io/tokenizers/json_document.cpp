@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "core/fail.h"
+#include "base/fail.h"
 #include "io/files/damage.h"
 #include "io/limits.h"
 #include "io/strings/string_utils.h"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/fail.h"
+#include "base/fail.h"
 #include "io/limits.h"
 #include "io/tokenizers/json_document.h"
 

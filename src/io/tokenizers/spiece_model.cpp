@@ -3,7 +3,7 @@
 #include <sentencepiece_model.pb.h>
 #include <sentencepiece_processor.h>
 
-#include "core/fail.h"
+#include "base/fail.h"
 #include "io/files/file.h"
 #include "io/strings/string_utils.h"
 #include "io/tokenizers/token_meter.h"

@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "core/fail.h"
+#include "base/fail.h"
 #include "io/tokenizers/added_tokens.h"
 #include "io/tokenizers/characters.h"
 #include "io/tokenizers/json_document.h"

@@ -4,7 +4,7 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
-#include "core/fail.h"
+#include "base/fail.h"
 #include "io/files/damage.h"
 #include "io/files/file.h"
 #include "io/files/first_release.h"

@@ -4,12 +4,12 @@
 #include <format>
 #include <utility>
 
-#include "core/fail.h"
-#include "core/log.h"
+#include "base/fail.h"
 #include "io/limits.h"
 #include "io/tokenizers/spiece_model.h"
 #include "io/tokenizers/token_meter.h"
 #include "io/tokenizers/unigram.h"
+#include "mezzo/core/log.h"
 
 namespace mezzo::tokenizers {
 namespace {

@@ -5,12 +5,12 @@
 #include <unordered_map>
 #include <utility>
 
-#include "core/fail.h"
-#include "core/log.h"
+#include "base/fail.h"
 #include "io/strings/string_utils.h"
 #include "io/tokenizers/characters.h"
 #include "io/tokenizers/token_meter.h"
 #include "io/tokenizers/wordpiece.h"
+#include "mezzo/core/log.h"
 
 namespace mezzo::tokenizers {
 namespace {

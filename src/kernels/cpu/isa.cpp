@@ -4,16 +4,14 @@
 
 #include <hwy/targets.h>
 
-#include <atomic>
 #include <cstdlib>
 #include <format>
 #include <stdexcept>
 #include <string>
+#include "kernels/switches.h"
 
 namespace mezzo::kernels {
 namespace {
-
-std::atomic<std::optional<Isa>> forced_isa;
 
 Isa default_isa() {
   const std::vector<Isa> supported = supported_isas();
@@ -48,11 +46,11 @@ std::vector<Isa> supported_isas() {
 
 Isa active_isa() {
   static const Isa unforced = default_isa();
-  return forced_isa.load().value_or(unforced);
+  return switches.isa.load().value_or(unforced);
 }
 
 void force_isa(std::optional<Isa> isa) {
-  forced_isa = isa;
+  switches.isa = isa;
 }
 
 }  // namespace mezzo::kernels

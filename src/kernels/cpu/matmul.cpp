@@ -3,7 +3,6 @@
 #include <hwy/base.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cstdlib>
 #include <format>
 #include <stdexcept>
@@ -12,14 +11,13 @@
 #include "kernels/cpu/isa.h"
 #include "kernels/cpu/library_matmul.h"
 #include "kernels/cpu/packed_matmul.h"
+#include "kernels/switches.h"
 #include "kernels/trace.h"
 
 namespace mezzo::kernels {
 namespace {
 
 constexpr bool kWithOnednn = MEZZO_WITH_ONEDNN;
-
-std::atomic<std::optional<MatmulEngine>> forced_engine;
 
 std::optional<MatmulEngine> engine_from_environment() {
   const char* wanted = std::getenv("MEZZO_MATMUL");
@@ -40,7 +38,7 @@ bool has_bf16_instructions() {
 
 MatmulEngine engine_for(Dtype dtype) {
   static const std::optional<MatmulEngine> requested = engine_from_environment();
-  if (const std::optional<MatmulEngine> forced = forced_engine) return *forced;
+  if (const std::optional<MatmulEngine> forced = switches.engine) return *forced;
   if (requested) return *requested;
   if (active_isa() == Isa::portable)
     return kWithOnednn ? MatmulEngine::onednn : MatmulEngine::eigen;
@@ -101,7 +99,7 @@ std::vector<MatmulEngine> matmul_engines() {
 }
 
 void force_matmul_engine(std::optional<MatmulEngine> engine) {
-  forced_engine = engine;
+  switches.engine = engine;
 }
 
 bool has_native_products(Dtype dtype) {

@@ -4,7 +4,7 @@
 
 #include "kernels/operand.h"
 
-// Funnel's terms of the attention scores. Both depend on the query, so a table of them would be
+// The relative terms of the attention scores. Both depend on the query, so a table of them would be
 // quadratic in the length; they are made a tile at a time instead.
 namespace mezzo::kernels {
 

@@ -9,7 +9,7 @@
 
 namespace mezzo::kernels::cuda {
 
-// Funnel's terms. Query i and key j, unless one lies before `first`, get
+// Relative terms. Query i and key j, unless one lies before `first`, get
 //   queries[i] . positions[origin + j - step * i]  +  type_scores[i][whether their types match]
 struct RelativeTerms {
   Source queries;  // Like q; null if there are no such terms.

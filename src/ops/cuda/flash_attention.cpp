@@ -11,8 +11,8 @@
 #include <tuple>
 #include <vector>
 
-#include "core/device.h"
 #include "kernels/trace.h"
+#include "mezzo/core/device.h"
 #include "ops/backend.h"
 
 namespace mezzo::ops::cuda {

@@ -1,6 +1,6 @@
 #include "ops/cuda/kernel_backend.h"
 
-#include "core/fail.h"
+#include "base/fail.h"
 #include "kernels/cuda/cross_entropy.h"
 #include "kernels/cuda/elementwise.h"
 #include "kernels/cuda/layer_norm.h"

@@ -7,9 +7,9 @@
 
 #include <vector>
 
-#include "core/device.h"
 #include "core/scaled.h"
 #include "kernels/cuda/queue.h"
+#include "mezzo/core/device.h"
 #include "ops/cuda/platform.h"
 #include "ops/pointers.h"
 

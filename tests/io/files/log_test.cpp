@@ -1,8 +1,9 @@
-#include "core/log.h"
+#include "mezzo/core/log.h"
 
 #include <gmock/gmock.h>
 
-#include "core/fail.h"
+#include "base/fail.h"
+#include "base/printable.h"
 #include "io/files/helpers.h"
 #include "support/log_capture.h"
 

@@ -86,15 +86,15 @@ TEST_F(Source, TakesTheRevisionCacheAndTokenThatWereChosen) {
   };
   const fs::path chosen = home.path() / "chosen";
   for (const char* revision : {"refs/pr/1", test::kSecondCommit}) {
-    set_hub_choices({chosen, revision, "secret"});
+    set_hub_options({chosen, revision, "secret"});
     EXPECT_EQ(test::read_file(ModelSource(kModel).require("weights")), "new");
   }
-  set_hub_choices({});
+  set_hub_options({});
   EXPECT_EQ(test::read_file(chosen / "models--acme--tiny/refs/refs/pr/1"), test::kSecondCommit);
   EXPECT_FALSE(fs::exists(cache));
   EXPECT_THAT(server.take_requests(),
               testing::Each(testing::Field(&test::Request::authorization, "Bearer secret")));
-  EXPECT_THAT([] { set_hub_choices({.revision = "../main"}); }, fails_with("../main"));
+  EXPECT_THAT([] { set_hub_options({.revision = "../main"}); }, fails_with("../main"));
 }
 
 TEST_F(Settings, TheMoreSpecificCacheVariableWins) {

@@ -8,9 +8,9 @@
 #include <functional>
 #include <memory>
 
-#include "core/log.h"
 #include "io/files/file.h"
 #include "io/files/helpers.h"
+#include "mezzo/core/log.h"
 #include "support/log_capture.h"
 
 namespace mezzo::io {

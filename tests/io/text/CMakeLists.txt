@@ -1,1 +1,2 @@
-mezzo_add_test(text SOURCES labelled_texts_test.cpp records_test.cpp LIBRARIES mezzo_text)
+mezzo_add_test(text AS_FLAGS SOURCES labelled_texts_test.cpp records_test.cpp
+               LIBRARIES mezzo_text)

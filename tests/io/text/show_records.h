@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "io/text/texts_to_embed.h"
+#include "io/text/readers/texts_to_embed.h"
 #include "mezzo/io/records.h"
 
 namespace mezzo::test {

@@ -14,7 +14,7 @@
 #include "mezzo/amp/mixed_precision.h"
 #include "mezzo/models/bert.h"
 #include "models/fixtures.h"
-#include "models/heads/contrastive_loss.h"
+#include "models/heads/retrieval/contrastive_loss.h"
 #include "support/log_capture.h"
 #include "support/tensors.h"
 
@@ -243,7 +243,7 @@ TEST_F(PublishedRetriever, TrainsItsDenseModuleOnCosinesCachedOrNot) {
 
 TEST_F(PublishedRetriever, NamesWhatItLacks) {
   const std::vector<std::array<std::string, 3>> cases{
-      {"1_Pooling/config.json", R"({"pooling_mode": "max"})", "--pooling mean"},
+      {"1_Pooling/config.json", R"({"pooling_mode": "max"})", "pooling=mean"},
       {"1_Pooling/config.json", R"({"pooling_mode_lasttoken": true})", "pooling_mode_lasttoken"},
       {"1_Pooling/config.json", R"({"pooling_mode": ["cls", "mean"]})", "pooling_mode"},
       {"2_Dense/config.json", R"({"activation_function": "torch.nn.GELU"})", "GELU"},

@@ -14,7 +14,7 @@ else()
 endif()
 
 add_executable(consumer main.cpp)
-target_link_libraries(consumer PRIVATE mezzo::mezzo)
+target_link_libraries(consumer PRIVATE mezzo::core)
 
 add_executable(layer_test layer_test.cpp)
 target_link_libraries(layer_test PRIVATE mezzo::testing GTest::gtest_main)
@@ -22,3 +22,10 @@ target_link_libraries(layer_test PRIVATE mezzo::testing GTest::gtest_main)
 enable_testing()
 add_test(NAME consumer COMMAND consumer)
 add_test(NAME layer_test COMMAND layer_test)
+
+if(NOT MEZZO_CORE_ONLY)
+  add_executable(rotary_encoder ../../../examples/rotary_encoder.cpp)
+  target_link_libraries(rotary_encoder PRIVATE mezzo::mezzo)
+  add_test(NAME kill_and_resume COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/kill_and_resume.sh
+                                        $<TARGET_FILE:rotary_encoder>)
+endif()

@@ -11,9 +11,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "core/log.h"
 #include "io/files/hub/names.h"
 #include "io/files/json_file.h"
+#include "mezzo/core/log.h"
 
 namespace mezzo::io {
 namespace {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <utility>
 
-#include "core/fail.h"
+#include "base/fail.h"
 #include "io/files/hub/names.h"
 
 namespace mezzo::io {

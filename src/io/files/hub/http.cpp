@@ -9,7 +9,7 @@
 #include <format>
 #include <utility>
 
-#include "core/letter_case.h"
+#include "base/letter_case.h"
 
 namespace mezzo::io {
 namespace {

@@ -9,11 +9,12 @@
 #include <thread>
 #include <utility>
 
-#include "core/fail.h"
-#include "core/log.h"
+#include "base/fail.h"
+#include "base/printable.h"
 #include "io/files/hub/names.h"
 #include "io/files/status_line.h"
 #include "io/limits.h"
+#include "mezzo/core/log.h"
 
 namespace mezzo::io {
 namespace {

@@ -14,7 +14,7 @@
 #include <optional>
 #include <utility>
 
-#include "core/fail.h"
+#include "base/fail.h"
 #include "io/files/file.h"
 #include "io/files/hub/names.h"
 
@@ -25,7 +25,7 @@ namespace fs = std::filesystem;
 
 using Names = std::initializer_list<const char*>;
 
-HubChoices hub_choices;
+HubOptions hub_options;
 
 // The first that is set and not empty.
 std::optional<std::string> variable(Names names) {
@@ -76,7 +76,7 @@ std::string read_endpoint() {
 }
 
 std::string read_token(const fs::path& hf_home) {
-  std::string token = hub_choices.token;
+  std::string token = hub_options.token;
   if (token.empty() && flag({"HF_HUB_DISABLE_IMPLICIT_TOKEN"})) return "";
   if (token.empty()) token = variable({"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"}).value_or("");
   const fs::path file = path_variable({"HF_TOKEN_PATH"}, hf_home / "token");
@@ -88,13 +88,6 @@ std::string read_token(const fs::path& hf_home) {
 
 }  // namespace
 
-void set_hub_choices(HubChoices choices) {
-  if (!choices.revision.empty() && !is_plain_path(choices.revision)) {
-    fail("the revision '{}' is not the name of a branch, tag or commit", choices.revision);
-  }
-  hub_choices = std::move(choices);
-}
-
 HubSettings HubSettings::from_environment() {
   const fs::path user_cache = path_variable({"XDG_CACHE_HOME"}, home_folder() / ".cache");
   const fs::path hf_home = path_variable({"HF_HOME"}, user_cache / "huggingface");
@@ -105,8 +98,8 @@ HubSettings HubSettings::from_environment() {
       .ca_bundle = variable({"CURL_CA_BUNDLE", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"}).value_or(""),
       .offline = flag({"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"}),
   };
-  if (!hub_choices.cache.empty()) settings.cache = hub_choices.cache;
-  if (!hub_choices.revision.empty()) settings.revision = hub_choices.revision;
+  if (!hub_options.cache.empty()) settings.cache = hub_options.cache;
+  if (!hub_options.revision.empty()) settings.revision = hub_options.revision;
   settings.lookup_timeout = timeout_variable("HF_HUB_ETAG_TIMEOUT", settings.lookup_timeout);
   settings.download_timeout =
       timeout_variable("HF_HUB_DOWNLOAD_TIMEOUT", settings.download_timeout);
@@ -114,3 +107,14 @@ HubSettings HubSettings::from_environment() {
 }
 
 }  // namespace mezzo::io
+
+namespace mezzo {
+
+void set_hub_options(HubOptions options) {
+  if (!options.revision.empty() && !io::is_plain_path(options.revision)) {
+    fail("the revision '{}' is not the name of a branch, tag or commit", options.revision);
+  }
+  io::hub_options = std::move(options);
+}
+
+}  // namespace mezzo

@@ -4,21 +4,13 @@
 #include <filesystem>
 #include <string>
 
+#include "mezzo/io/hub.h"
+
 namespace mezzo::io {
-
-// What a command line says of the Hub. Empty where it says nothing.
-struct HubChoices {
-  std::filesystem::path cache;
-  std::string revision;
-  std::string token;
-};
-
-// For the rest of the process. It comes before any model is opened.
-void set_hub_choices(HubChoices choices);
 
 struct HubSettings {
   // Reads the variables that huggingface_hub reads, with its defaults and order of precedence.
-  // The HubChoices win over them.
+  // The HubOptions win over them.
   static HubSettings from_environment();
 
   std::string endpoint;  // with no final slash

@@ -15,7 +15,7 @@
 #include <utility>
 #include <vector>
 
-#include "core/fail.h"
+#include "base/fail.h"
 #include "io/files/damage.h"
 #include "io/files/pytorch/pickle.h"
 #include "io/limits.h"

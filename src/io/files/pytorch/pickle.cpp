@@ -8,7 +8,7 @@
 #include <map>
 #include <utility>
 
-#include "core/fail.h"
+#include "base/fail.h"
 #include "io/files/damage.h"
 #include "io/limits.h"
 

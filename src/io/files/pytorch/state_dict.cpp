@@ -10,11 +10,11 @@
 #include <span>
 #include <utility>
 
-#include "core/fail.h"
-#include "core/log.h"
+#include "base/fail.h"
 #include "io/files/damage.h"
 #include "io/files/pytorch/pickle.h"
 #include "io/limits.h"
+#include "mezzo/core/log.h"
 
 namespace mezzo::io {
 namespace {

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/fail.h"
+#include "base/fail.h"
 #include "io/files/damage.h"
 #include "io/limits.h"
 

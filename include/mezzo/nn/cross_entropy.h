@@ -1,0 +1,24 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <cstdint>
+
+#include "mezzo/core/export.h"
+#include "mezzo/core/loss.h"
+
+namespace MEZZO_PUBLIC mezzo {
+
+/// A row with this label adds nothing to a loss or its count.
+inline constexpr int64_t kIgnoredLabel = -100;
+
+/// Of `[rows, classes]` logits against `[rows]` int64 labels, in fp32 whatever the logits' dtype.
+/// Throws InputError for another shape, or a label that is no class.
+Loss cross_entropy(const at::Tensor& logits, const at::Tensor& labels);
+
+/// The same of `linear(x, weight, bias)`, for a layer as wide as a vocabulary. The logits exist a
+/// few rows at a time, and only for rows with a label. `bias` may be undefined.
+Loss linear_cross_entropy(const at::Tensor& x, const at::Tensor& weight, const at::Tensor& bias,
+                          const at::Tensor& labels);
+
+}  // namespace MEZZO_PUBLIC mezzo

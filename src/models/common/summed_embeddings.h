@@ -1,0 +1,43 @@
+#pragma once
+
+#include "mezzo/core/modules.h"
+#include "mezzo/nn/dropout.h"
+#include "mezzo/nn/embedding.h"
+#include "mezzo/nn/layer_norm.h"
+#include "models/common/sequences.h"
+#include "models/common/standard_config.h"
+
+namespace mezzo {
+
+// The normalized sum of a token's word, position and, if the model has any, type.
+class SummedEmbeddings : public torch::nn::Module {
+ public:
+  explicit SummedEmbeddings(const StandardConfig& c) : dropout_(c.hidden_dropout_prob) {
+    const auto table = [&](const char* path, int64_t entries, int64_t padding, const char* ids) {
+      return add_module(*this, path,
+                        Embedding(EmbeddingOptions{entries, c.hidden_size, padding, ids}));
+    };
+    words_ = table("word_embeddings", c.vocab_size, c.pad_token_id, "input_ids");
+    positions_ = table("position_embeddings", c.max_position_embeddings, -1, "position_ids");
+    if (c.type_vocab_size > 0) {
+      types_ = table("token_type_embeddings", c.type_vocab_size, -1, "token_type_ids");
+    }
+    norm_ = add_module(*this, "LayerNorm", LayerNorm(c.hidden_size, c.layer_norm_eps));
+  }
+
+  at::Tensor forward(const Batch& batch) {
+    at::Tensor words = words_(batch.input_ids);
+    if (types_) words = words + types_(token_types_of(batch));
+    const at::Tensor x = norm_->add_and_norm(words, positions_(positions_of(batch.packing)));
+    return dropout(x, is_training() ? dropout_ : 0);
+  }
+
+ private:
+  double dropout_;
+  Embedding words_{nullptr};
+  Embedding positions_{nullptr};
+  Embedding types_{nullptr};
+  LayerNorm norm_{nullptr};
+};
+
+}  // namespace mezzo

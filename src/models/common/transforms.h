@@ -1,0 +1,18 @@
+#pragma once
+
+#include "mezzo/models/family.h"
+#include "mezzo/nn/layer_norm.h"
+#include "mezzo/nn/linear.h"
+
+// The layers that several families put before the output of a head.
+namespace mezzo {
+
+at::Tensor activate(const at::Tensor& z, Activation activation);
+
+// norm(activation(dense(x)))
+Transform dense_then_norm(Linear dense, Activation activation, LayerNorm norm);
+
+// That under the names below `cls.predictions`. `hidden_act` is the family's default for that key.
+WordHead predictions_head(Activation hidden_act);
+
+}  // namespace mezzo

@@ -1,0 +1,112 @@
+// One label for each text, pair of texts or document.
+
+#include "mezzo/metrics/classification.h"
+
+#include <ATen/ops/tensor.h>
+
+#include <format>
+#include <map>
+#include <ranges>
+#include <span>
+
+#include <nlohmann/json.hpp>
+
+#include "base/fail.h"
+#include "mezzo/core/log.h"
+#include "tasks/kinds/sequence_task.h"
+#include "tasks/labels/checkpoint_head.h"
+#include "tasks/registry.h"
+
+namespace mezzo::tasks {
+namespace {
+
+using ClassFiles = LabelledFiles<std::string>;
+
+void check_training_labels(const FileLabels& labels, size_t rows) {
+  if (labels.uses.size() < 2) {
+    fail(
+        "{}: every row has the label '{}', and classification needs two or more. Is "
+        "@label_column_name right?",
+        labels.file, labels.uses.begin()->first);
+  }
+  if (labels.uses.size() > 10 && 2 * labels.uses.size() > rows) {
+    log(LogLevel::warning,
+        std::format("{}: few of its labels repeat. Are these labels, rather than scores or ids?",
+                    labels.file));
+  }
+}
+
+class Classification final : public SequenceTask {
+ public:
+  Classification(const Options& options, const std::optional<Settings>& trained,
+                 const ClassFiles& input, const Classes& classes)
+      : SequenceTask(options, trained, input.files,
+                     head_for(options, ProblemType::single_label, classes.names())) {
+    use_classes(classes);
+    for (const Split split : input.labels | std::views::keys) {
+      const LabelReading reading = classes.read(labels_in(input, split));
+      for (const std::string& label : input.used_labels(split)) {
+        labels_[split].push_back(reading.ids.at(label));
+      }
+    }
+  }
+
+  Metrics evaluate(EvaluationPass& pass) override {
+    const at::Tensor logits = validation_logits(pass);
+    const std::span labels = std::span(labels_.at(Split::validation)).first(logits.size(0));
+    const std::vector<int64_t> actual(labels.begin(), labels.end());
+    const at::Tensor best = logits.argmax(1);
+    const auto* predicted = best.const_data_ptr<int64_t>();
+    const auto scores = metrics::classification(actual, {predicted, predicted + best.numel()});
+
+    const at::Tensor ids = at::tensor(actual);
+    const at::Tensor seen = ids.lt(logits.size(1));  // An unseen label has no logit.
+    const at::Tensor losses = -logits.log_softmax(1).index({seen, ids.masked_select(seen)});
+    return {{"loss", losses.mean().item<double>()},
+            {"accuracy", scores.accuracy},
+            {"macro_f1", scores.macro_f1},
+            {"matthews", scores.matthews}};
+  }
+
+ private:
+  at::Tensor training_labels(Rows rows) const override {
+    return at::tensor(pick(labels_.at(Split::train), rows));
+  }
+
+  nlohmann::json prediction(const at::Tensor& logits) const override {
+    return {{"label", classes()[logits.argmax().item<int64_t>()]},
+            {"score", logits.softmax(0).max().item<double>()},
+            {"logits", values_of(logits)}};
+  }
+
+  std::map<Split, std::vector<int64_t>> labels_;
+};
+
+std::unique_ptr<FileTask> make_classification(const Options& options,
+                                              const std::optional<Settings>& trained) {
+  const ClassFiles input = read_labelled_files<std::string>(options, trained);
+  const bool trains = input.files.contains(Split::train);
+  const FileLabels first = labels_in(input, trains ? Split::train : Split::validation);
+  const size_t rows = trains ? input.labels.at(Split::train).size() : 0;
+  if (trains) check_training_labels(first, rows);
+  const Classes classes = settle_classes(options, trained, first);
+  protect_cross_encoder(options, ProblemType::single_label);
+  if (trains) {
+    log(LogLevel::info,
+        std::format("{}: {} classes in {} rows", first.file, classes.names().size(), rows));
+  }
+  return std::make_unique<Classification>(options, trained, input, classes);
+}
+
+}  // namespace
+
+TaskKind classification() {
+  return {.name = "classification",
+          .options = SequenceTask::options_with_classes(),
+          .make = make_classification,
+          .recognises = [](const Config& config) {
+            return problem_type_of(config) == "single_label_classification";
+          }};
+}
+
+}  // namespace mezzo::tasks

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <type_traits>
+#include <variant>
+#include <vector>
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "mezzo/models/config.h"
+#include "mezzo/models/hierarchical_classifier.h"
+#include "mezzo/models/sequence_classifier.h"
+#include "tasks/file_task.h"
+#include "tasks/input/text_input.h"
+#include "tasks/labels/classes.h"
+
+namespace mezzo::tasks {
+
+// What classification, regression and multi_label share: a model with a row of logits for each
+// text, pair or, with hierarchical, document. They differ in their labels.
+class SequenceTask : public FileTask {
+ public:
+  SequenceTask(const Options& options, const std::optional<Settings>& trained,
+               const TextFiles& files, const ClassifierOptions& head);
+
+  static OptionNames own_options();
+  static OptionNames options_with_classes();
+
+  torch::nn::Module& model() override;
+  int64_t records(Split split) const override { return std::ssize(records_.at(split)); }
+  int64_t truncated() const override;
+  void describe_input(Split split, Facts& facts) const override;
+  int64_t length(int64_t row) const override;
+  int64_t backward(Rows rows, const TrainingContext& training) override;
+  std::vector<std::string> predictions(Rows rows) override;
+  void save(const std::filesystem::path& folder) override;
+
+ protected:
+  // By output: the model's, until use_classes names them.
+  const std::vector<std::string>& classes() const { return classes_; }
+  void use_classes(const Classes& classes);
+
+  // [records, classes], fp64, for the validation records that the pass reaches: the first ones.
+  at::Tensor validation_logits(EvaluationPass& pass);
+
+  // One record's logits, [classes].
+  static std::vector<double> values_of(const at::Tensor& logits);
+
+ private:
+  // As the model's loss takes them.
+  virtual at::Tensor training_labels(Rows rows) const = 0;
+  // From one record's logits: [classes], fp64.
+  virtual nlohmann::json prediction(const at::Tensor& logits) const = 0;
+
+  void load_flat(const Options& options, const std::optional<Settings>& trained,
+                 const TextFiles& files, const ClassifierOptions& head);
+  void load_hierarchical(const Options& options, bool remembered, const ClassifierOptions& head);
+  at::Tensor logits_of(Split split, Rows rows);
+
+  Settings settings_;
+  Tokenizer tokenizer_;
+  std::variant<std::shared_ptr<SequenceClassifier>, std::shared_ptr<HierarchicalClassifier>> model_;
+  std::map<Split, std::vector<Document>> records_;
+  std::map<Split, int64_t> unlabelled_;
+  std::vector<std::string> classes_;
+};
+
+// Empty if the run has no such file. Label is std::string or std::vector<std::string>.
+template <class Label>
+FileLabels labels_in(const LabelledFiles<Label>& input, Split split) {
+  constexpr bool kOneClass = std::is_same_v<Label, std::string>;
+  FileLabels found{.form = kOneClass ? LabelForm::one_class : LabelForm::class_set};
+  if (!input.labels.contains(split)) return found;
+  found.file = input.files.at(split).path.string();
+  const std::vector<Label>& labels = input.labels.at(split);
+  const std::vector<int64_t>& lines = input.lines.at(split);
+  const size_t used = input.used_labels(split).size();
+  for (size_t row = 0; row < labels.size(); ++row) {
+    if constexpr (kOneClass) {
+      found.add(labels[row], lines[row], row < used);
+    } else {
+      for (const std::string& label : labels[row]) found.add(label, lines[row], row < used);
+    }
+  }
+  return found;
+}
+
+// The problem_type of a ...ForSequenceClassification config.json, or "" for any other model's.
+std::string problem_type_of(const Config& config);
+
+}  // namespace mezzo::tasks

@@ -1,0 +1,66 @@
+#include "tasks/labels/checkpoint_head.h"
+
+#include <algorithm>
+
+#include <nlohmann/json.hpp>
+
+#include "base/fail.h"
+#include "io/files/model_source.h"
+#include "mezzo/models/config.h"
+#include "models/heads/classifiers/classifier_head.h"
+#include "tasks/settings/settings_file.h"
+
+namespace mezzo::tasks {
+
+Classes settle_classes(const Options& options, const std::optional<Settings>& trained,
+                       const FileLabels& labels) {
+  const io::ModelSource source(options.model);
+  ModelClasses model{.names = classes_in_config(Config::read(source.require("config.json")))};
+  const bool trains = !options.train_file.empty();
+  std::optional<Settings> earlier = trained;
+  if (trains && labels.are_integers()) earlier = load_settings(source);
+  if (earlier && earlier->task == options.settings.task) {
+    model.numbers = earlier->class_numbers;
+    model.trained_here = true;
+  }
+  return trains ? Classes::to_train(options, model, labels)
+                : Classes::of_model(options, model, labels);
+}
+
+ClassifierOptions head_for(const Options& options, ProblemType problem,
+                           const std::vector<std::string>& classes) {
+  if (options.train_file.empty()) return {.require_head = true, .problem_type = problem};
+  return {.labels = classes,
+          .problem_type = problem,
+          .keep_order = true,
+          .new_head = options.new_head && !options.resuming};
+}
+
+void protect_cross_encoder(const Options& options, ProblemType problem,
+                           std::span<const double> scores) {
+  if (options.train_file.empty() || options.new_head || options.resuming) return;
+  const Config config = Config::read(io::ModelSource(options.model).require("config.json"));
+  // Transformers notes a problem_type once it has computed a loss. sentence-transformers never
+  // does.
+  if (!config.architecture().ends_with("ForSequenceClassification") ||
+      outputs_in_config(config) != 1 || !config.text("problem_type", "").empty()) {
+    return;
+  }
+  if (problem == ProblemType::regression) {
+    const nlohmann::json keys = nlohmann::json::parse(config.dump());
+    const bool says_so = keys.contains("sbert_ce_default_activation_function") ||
+                         keys.contains("sentence_transformers");
+    const auto is_bit = [](double score) { return score == 0 || score == 1; };
+    if (!says_so && !std::ranges::all_of(scores, is_bit)) return;
+  } else if (options.ignore_mismatched_sizes) {
+    return;
+  }
+  fail(
+      "{} has a cross-encoder's head, whose one output is a logit, and @task={} {}. To train a "
+      "new head on its encoder, pass @new_head",
+      options.model, options.settings.task,
+      problem == ProblemType::regression ? "would fit that logit to the labels by squared error"
+                                         : "would drop it");
+}
+
+}  // namespace mezzo::tasks

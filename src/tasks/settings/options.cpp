@@ -1,0 +1,79 @@
+#include "tasks/settings/options.h"
+
+#include <type_traits>
+#include <variant>
+
+#include "base/fail.h"
+#include "mezzo/core/log.h"
+
+namespace mezzo::tasks {
+namespace {
+
+template <class Number>
+void check_range(std::string_view name, Number value, double largest = 1e9) {
+  if (value > 0 && static_cast<double>(value) <= largest) return;
+  fail("{} needs a number above 0, up to {:g}, not {}", option_name(name), largest, value);
+}
+
+void take_setting(const TaskSetting& setting, const TaskOptions& chosen, Options& options) {
+  const auto take = [&]<class Value>(Members<Value> members) {
+    const std::optional<Value>& value = chosen.*members.chosen;
+    if (!value) return;
+    if constexpr (std::is_arithmetic_v<Value> && !std::is_same_v<Value, bool>) {
+      check_range(setting.name, *value, setting.largest);
+    }
+    options.settings.*members.settled = *value;
+    options.given.insert(setting.name);
+  };
+  std::visit(take, setting.members);
+}
+
+}  // namespace
+
+Options resolve(const TaskOptions& chosen) {
+  if (chosen.model_name_or_path.empty() && chosen.config_name.empty()) {
+    fail("@model_name_or_path is required");
+  }
+  if (!chosen.test_file.empty() && !(chosen.train_file.empty() && chosen.validation_file.empty())) {
+    fail(
+        "@test_file goes with no other file. Predict with a Trainer of its own, on the saved "
+        "model");
+  }
+  check_range("max_train_samples", chosen.max_train_samples.value_or(1));
+  check_range("max_eval_samples", chosen.max_eval_samples.value_or(1));
+  Options options{.model = chosen.model_name_or_path,
+                  .settings = {.task = chosen.task, .columns = chosen.columns},
+                  .train_file = chosen.train_file,
+                  .validation_file = chosen.validation_file,
+                  .test_file = chosen.test_file,
+                  .max_train_samples = chosen.max_train_samples,
+                  .max_eval_samples = chosen.max_eval_samples,
+                  .encoding = chosen.encoding,
+                  .header = chosen.header,
+                  .class_names = chosen.class_names,
+                  .unlabelled = chosen.unlabelled,
+                  .new_head = chosen.new_head,
+                  .ignore_mismatched_sizes = chosen.ignore_mismatched_sizes,
+                  .corpus_file = chosen.corpus_file,
+                  .config_name = chosen.config_name,
+                  .tokenizer_name = chosen.tokenizer_name};
+  if (input_files(options).empty())
+    fail("a task needs a @train_file, @validation_file or @test_file");
+  take_setting(kMaxSeqLength, chosen, options);
+  for (const TaskSetting& setting : kTaskSettings) take_setting(setting, chosen, options);
+  const auto note = [&](const char* name, bool is_set) {
+    if (is_set) options.given.insert(name);
+  };
+  note("text_column_name", !chosen.columns.text.empty());
+  note("text_pair_column_name", !chosen.columns.text_pair.empty());
+  note("label_column_name", !chosen.columns.label.empty());
+  note("class_names", !chosen.class_names.empty());
+  note("unlabelled", chosen.unlabelled.has_value());
+  note("new_head", chosen.new_head);
+  note("corpus_file", !chosen.corpus_file.empty());
+  note("config_name", !chosen.config_name.empty());
+  note("tokenizer_name", !chosen.tokenizer_name.empty());
+  return options;
+}
+
+}  // namespace mezzo::tasks
