@@ -87,7 +87,44 @@ DISTILBERT = {
     "num_labels": CLASSES,
 }
 
+POST_NORM = {
+    "hidden_size": 14,
+    "num_attention_heads": 2,
+    "num_hidden_layers": 2,
+    "intermediate_size": 17,
+    "max_position_embeddings": 66,
+    "hidden_dropout_prob": 0.0,
+    "attention_probs_dropout_prob": 0.0,
+    "layer_norm_eps": 1e-5,
+    "num_labels": CLASSES,
+}
+ROBERTA = POST_NORM | {"type_vocab_size": 1}
+ELECTRA = POST_NORM | {"vocab_size": len(VOCABULARY), "embedding_size": 9}
+MODERNBERT = {
+    "hidden_size": 18,
+    "num_attention_heads": 3,
+    "num_hidden_layers": 3,
+    "intermediate_size": 17,
+    "max_position_embeddings": 64,
+    "global_attn_every_n_layers": 2,
+    "local_attention": 10,
+    "global_rope_theta": 500.0,
+    "local_rope_theta": 30.0,
+    "classifier_pooling": "mean",
+    "num_labels": CLASSES,
+} | dict.fromkeys(f"{name}_token_id" for name in ("bos", "eos", "cls", "sep"))
+
+# These families take a fixture of the tokenizers, and their vocabulary's size from it.
+TOKENIZERS = {
+    "t5": "unigram/t5",
+    "mt5": "unigram/t5",
+    "roberta": "bpe/roberta",
+    "xlm-roberta": "unigram/xlm_roberta",
+    "mpnet": "wordpiece/mpnet",
+    "modernbert": "bpe/modernbert",
+}
 TOKENIZER_CLASSES = {
+    "electra": "BertTokenizer",
     "mobilebert": "MobileBertTokenizer",
     "funnel": "FunnelTokenizer",
     "distilbert": "DistilBertTokenizer",
@@ -176,6 +213,23 @@ RECIPES = [
     Recipe("mt5", "MT5ForConditionalGeneration", config={"tie_word_embeddings": False}),
     Recipe("t5_encoder", "T5EncoderModel", config={"feed_forward_proj": "gated-silu"}),
     Recipe("distilbert", "DistilBertForSequenceClassification"),
+    Recipe("roberta", "RobertaForSequenceClassification"),
+    Recipe("xlm_roberta", "XLMRobertaForSequenceClassification"),
+    Recipe("mpnet", "MPNetForSequenceClassification"),
+    Recipe("electra", "ElectraForSequenceClassification"),
+    Recipe("modernbert", "ModernBertForSequenceClassification"),
+    Recipe(
+        "modernbert_biased",
+        "ModernBertForSequenceClassification",
+        config={
+            "layer_types": ["sliding_attention", "sliding_attention", "full_attention"],
+            "classifier_pooling": "cls",
+            "hidden_activation": "silu",
+            "norm_bias": True,
+            "attention_bias": True,
+            "classifier_bias": True,
+        },
+    ),
 ]
 
 
@@ -210,8 +264,17 @@ def write_model(recipe: Recipe, folder: Path) -> None:
         "t5": T5,
         "mt5": T5,
         "distilbert": DISTILBERT,
+        "roberta": ROBERTA,
+        "xlm-roberta": ROBERTA,
+        "mpnet": POST_NORM,
+        "electra": ELECTRA,
+        "modernbert": MODERNBERT,
     }
-    settings = defaults[model_class.config_class.model_type] | recipe.config
+    model_type = model_class.config_class.model_type
+    settings = defaults[model_type] | recipe.config
+    if "vocab_size" not in settings:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(FIXTURES / TOKENIZERS[model_type])
+        settings |= {"vocab_size": len(tokenizer), "pad_token_id": tokenizer.pad_token_id}
     model = model_class(model_class.config_class(**settings))
     model.config.architectures = [recipe.model_class]
     model.config.save_pretrained(folder)
@@ -232,8 +295,8 @@ def write_model(recipe: Recipe, folder: Path) -> None:
 
 def write_tokenizer(model_type: str, folder: Path) -> None:
     """Adds a tokenizer that fits the model, for the tests of the command."""
-    if model_type in {"t5", "mt5"}:
-        shutil.copytree(FIXTURES / "unigram" / "t5", folder, dirs_exist_ok=True)
+    if model_type in TOKENIZERS:
+        shutil.copytree(FIXTURES / TOKENIZERS[model_type], folder, dirs_exist_ok=True)
         return
     funnel = model_type == "funnel"
     settings = {"tokenizer_class": TOKENIZER_CLASSES[model_type]}
@@ -246,10 +309,15 @@ def draw_sequence(length: int, config: transformers.PreTrainedConfig) -> Tensors
     types = (2 * torch.arange(length) >= length).long()
     if config.model_type == "funnel":
         types[0] = FUNNEL_CLS_TYPE
+    if getattr(config, "type_vocab_size", None) == 1:
+        types.zero_()
     target = torch.randint(2, config.vocab_size, (length * 7 % 23 + 1,))
     target[-1] = 1
+    ids = torch.randint(1, config.vocab_size, (length,))
+    if config.model_type in {"roberta", "xlm-roberta", "mpnet"} and length == max(MIXED):
+        ids[3] = config.pad_token_id  # It takes no position of its own.
     return {
-        "input_ids": torch.randint(1, config.vocab_size, (length,)),
+        "input_ids": ids,
         "attention_mask": torch.ones(length, dtype=torch.long),
         "token_type_ids": types,
         "labels": torch.randint(CLASSES, (1,)),

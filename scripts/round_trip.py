@@ -27,6 +27,18 @@ Record = dict[str, Any]
 # Every tiny vocabulary spells these. The last is past each length that a test sets.
 TEXTS = ["the dog is a dog", "a dog is the", "is a dog a dog", "the dog is a dog " * 8 + "is the"]
 PAIRS = list(zip(TEXTS, reversed(TEXTS), strict=True))
+# The fixtures with a mask token.
+MASKED = (
+    "bert_gelu",
+    "distilbert",
+    "mobilebert",
+    "funnel",
+    "roberta",
+    "xlm_roberta",
+    "mpnet",
+    "electra",
+    "modernbert",
+)
 
 
 class RoundTrip(unittest.TestCase):
@@ -101,7 +113,7 @@ class Classifiers(RoundTrip):
                 self.assertEqual(here["labels"], [names[i] for i in names if logits[i] > 0])
 
     def test_classification(self) -> None:
-        for fixture in ("bert_gelu", "distilbert", "mobilebert", "funnel", "funnel_base"):
+        for fixture in (*MASKED, "funnel_base"):
             with self.subTest(fixture):
                 self.use(fixture)
                 self.check_logits("classification", "nyyn", "--max_seq_length", "40")
@@ -136,7 +148,7 @@ class Tokens(RoundTrip):
         sentences = [text.split() for text in TEXTS[:3]]
         tags = {"dog": "B-PET", "the": "B-ART"}
         records = [{"tokens": s, "ner_tags": [tags.get(w, "O") for w in s]} for s in sentences]
-        for fixture in ("bert_gelu", "distilbert", "mobilebert", "funnel", "t5"):
+        for fixture in (*MASKED, "t5"):
             with self.subTest(fixture):
                 self.use(fixture)
                 self.train("ner", records)
@@ -150,7 +162,7 @@ class Tokens(RoundTrip):
                     self.assertEqual(here["tags"], there)
 
     def test_mlm(self) -> None:
-        for fixture in ("bert_gelu", "distilbert", "mobilebert", "funnel"):
+        for fixture in MASKED:
             with self.subTest(fixture):
                 self.use(fixture)
                 self.train("mlm", [{"text": text} for text in TEXTS], "--max_seq_length", "40")
@@ -215,7 +227,7 @@ class Retrievers(RoundTrip):
             self.assert_close([hit["score"] for hit in here["hits"]], scores[rows])
 
     def test_dot_products_with_tevatrons_lengths(self) -> None:
-        for fixture in ("bert_gelu", "distilbert", "mobilebert", "funnel", "funnel_base"):
+        for fixture in (*MASKED, "funnel_base"):
             with self.subTest(fixture):
                 self.use(fixture)
                 self.check_search()

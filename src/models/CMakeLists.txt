@@ -1,6 +1,7 @@
 mezzo_add_component(
   models TORCH
   SOURCES encoder.cpp
+          common/distance_buckets.cpp
           common/output_rows.cpp
           common/sequences.cpp
           common/standard_config.cpp

@@ -15,6 +15,18 @@ at::Tensor feed_forward(const at::Tensor& x, const Linear& up, Activation f, con
                                .linear = linear ? linear->weight : at::Tensor()});
 }
 
+at::Tensor stacked_feed_forward(const at::Tensor& x, const Linear& up_and_linear, Activation f,
+                                const Linear& down, double dropout) {
+  if (up_and_linear->bias.defined() || up_and_linear->weight.size(0) % 2 != 0) {
+    fail("stacked_feed_forward: the first layer must have an even number of outputs, and no bias");
+  }
+  return ops::feed_forward(x, {.up = {up_and_linear->weight},
+                               .f = f,
+                               .down = {down->weight, down->bias},
+                               .dropout = dropout,
+                               .stacked = true});
+}
+
 FeedForwardImpl::FeedForwardImpl(const FeedForwardOptions& options) : options_(options) {
   if (options.width <= 0 || options.inner <= 0) {
     fail("FeedForward: width and inner must be positive; got {} and {}", options.width,

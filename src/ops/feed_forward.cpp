@@ -1,6 +1,7 @@
 #include "ops/feed_forward.h"
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <span>
 #include <utility>
@@ -52,8 +53,24 @@ std::vector<RowSlice> equal_slices(const at::Tensor& x, const FeedForward& layer
   return slices;
 }
 
+// The gradient of a weight that holds `up` above `linear`.
+void add_stacked_gradient(const Primitives& backend, BackwardPass& pass,
+                          const Preactivations& grads, const Scaled& x) {
+  constexpr size_t kWeight = AffineInputs::weight_index(kUp);
+  const std::array halves{grads.z, grads.linear};
+  for (const Scaled& grad : halves) {
+    if (pass.watch) pass.watch(kWeight, /*in_product=*/true, grad);
+  }
+  if (!pass.wants(kWeight)) return;
+  const int64_t inner = grads.z.data.size(1);
+  const auto [out, accumulate] = pass.buffer(kWeight, {2 * inner, x.data.size(1)});
+  for (int64_t half = 0; half < 2; ++half) {
+    backend.matmul(halves[half].t(), x, {}, out.narrow(0, half * inner, inner), accumulate);
+  }
+}
+
 void slice_backward(const Primitives& backend, Format format, const RowSlice& slice,
-                    std::span<const Scaled> saved, BackwardPass& pass) {
+                    std::span<const Scaled> saved, bool stacked, BackwardPass& pass) {
   const std::vector<Scaled>& weights = pass.saved;
   const Scaled& x = saved[0];
   const Scaled& hidden = saved[1];
@@ -68,9 +85,10 @@ void slice_backward(const Primitives& backend, Format format, const RowSlice& sl
                                 {saved[2], saved[3]}, format, bias_grad);
   pass.add(AffineInputs::bias_index(kUp), bias_grad);
 
+  if (stacked) add_stacked_gradient(backend, pass, grads, x);
   for (const auto& [layer, layer_grad] : {std::pair(kUp, grads.z), {kLinear, grads.linear}}) {
     if (!layer_grad.data.defined()) continue;
-    add_weight_gradient(backend, pass, layer, layer_grad, x);
+    if (!stacked) add_weight_gradient(backend, pass, layer, layer_grad, x);
     if (!pass.wants(AffineInputs::kInput)) continue;
     at::Tensor& input_grad = pass.input_grads()[AffineInputs::kInput];
     if (!input_grad.defined()) {
@@ -78,6 +96,14 @@ void slice_backward(const Primitives& backend, Format format, const RowSlice& sl
     }
     backend.matmul(layer_grad, weights[layer], {}, slice.of(input_grad), layer == kLinear);
   }
+}
+
+Scaled rounded_weight(const AffineInputs& inputs, const FeedForward& layers, size_t layer,
+                      Format format) {
+  if (!layers.stacked || layer == kDown) return inputs.rounded_weight(layer, format);
+  const int64_t inner = layers.down.weight.size(1);
+  const int64_t first = layer == kUp ? 0 : inner;
+  return inputs.rounded_weight(kUp, format).rows(first, first + inner);
 }
 
 at::Tensor feed_rows_forward(const AffineInputs& inputs, const FeedForward& layers) {
@@ -90,12 +116,13 @@ at::Tensor feed_rows_forward(const AffineInputs& inputs, const FeedForward& laye
   std::vector<Scaled> saved(kLayers);
   // Rounded on first use, so that a LayerWatch sees the rounding as part of its layer.
   const auto weight = [&](size_t layer) {
-    if (!saved[layer].data.defined()) saved[layer] = inputs.rounded_weight(layer, format);
+    if (!saved[layer].data.defined()) saved[layer] = rounded_weight(inputs, layers, layer, format);
     return saved[layer].t();
   };
   const auto widen = [&](size_t layer, const at::Tensor& parameter, const Scaled& x) {
     if (!parameter.defined()) return at::Tensor();
-    at::Tensor output = product(backend, x, weight(layer), inputs.bias(layer));
+    at::Tensor output =
+        product(backend, x, weight(layer), layer == kUp ? inputs.bias(kUp) : at::Tensor());
     LayerWatch::report({parameter, x, output});
     return output;
   };
@@ -103,8 +130,9 @@ at::Tensor feed_rows_forward(const AffineInputs& inputs, const FeedForward& laye
   for (const RowSlice& slice : slices) {
     const Scaled x = round_input(backend, slice.of(input), format);
     const at::Tensor z = widen(kUp, layers.up.weight, x);
-    const Activated hidden = backend.activate(slice.function, z, widen(kLinear, layers.linear, x),
-                                              format, recording.active());
+    const Activated hidden = backend.activate(
+        slice.function, z, widen(kLinear, layers.stacked ? layers.up.weight : layers.linear, x),
+        format, recording.active());
     backend.matmul(hidden.output, weight(kDown), inputs.bias(kDown), slice.of(y),
                    /*accumulate=*/false);
     LayerWatch::report({layers.down.weight, hidden.output, slice.of(y)});
@@ -113,19 +141,21 @@ at::Tensor feed_rows_forward(const AffineInputs& inputs, const FeedForward& laye
     }
   }
 
-  return recording.finish({y}, std::move(saved), [&backend, format, slices](BackwardPass& pass) {
-    for (size_t i = 0; i < slices.size(); ++i) {
-      const auto own = std::span(pass.saved).subspan(kLayers + i * RowSlice::kSaved);
-      slice_backward(backend, format, slices[i], own, pass);
-    }
-  })[0];
+  return recording.finish({y}, std::move(saved),
+                          [&backend, format, slices, stacked = layers.stacked](BackwardPass& pass) {
+                            for (size_t i = 0; i < slices.size(); ++i) {
+                              const auto own =
+                                  std::span(pass.saved).subspan(kLayers + i * RowSlice::kSaved);
+                              slice_backward(backend, format, slices[i], own, stacked, pass);
+                            }
+                          })[0];
 }
 
 }  // namespace
 
 at::Tensor feed_forward(const at::Tensor& x, const FeedForward& layers) {
   AffineInputs inputs("feed_forward: input", x, layers.up);
-  inputs.add(layers.down, inputs.add(layers.up, x.size(-1)));
+  inputs.add(layers.down, inputs.add(layers.up, x.size(-1)) / (layers.stacked ? 2 : 1));
   if (layers.linear.defined()) {
     inputs.add({conform("feed_forward: linear weight", layers.linear, layers.up.weight.sizes(),
                         inputs.x())},

@@ -12,7 +12,8 @@ struct FeedForward {
   Activation f;
   Affine down;
   double dropout = 0;
-  at::Tensor linear;  // For a gated activation, a weight like that of `up`.
+  at::Tensor linear;     // For a gated activation, a weight like that of `up`.
+  bool stacked = false;  // That weight is instead the second half of the rows of `up`'s.
 };
 
 // down(dropout(f(up(x)) * linear(x))). The wide activations in between are saved in the format

@@ -1,4 +1,4 @@
-// MobileBERT, Funnel and T5 from the command, with checkpoints that overflow plain fp16 too.
+// Each family from the command, with checkpoints that overflow plain fp16 too.
 
 #include <gmock/gmock.h>
 
@@ -27,7 +27,9 @@ TEST_P(Family, ClassifiesPairs) {
             training.out);
 }
 
-INSTANTIATE_TEST_SUITE_P(, Family, testing::Values("mobilebert", "funnel_base", "t5"),
+INSTANTIATE_TEST_SUITE_P(, Family,
+                         testing::Values("mobilebert", "funnel_base", "t5", "roberta",
+                                         "xlm_roberta", "mpnet", "electra", "modernbert"),
                          [](const auto& test) { return test.param; });
 
 class Overflowing : public Workspace {

@@ -1,4 +1,4 @@
-// MobileBERT, Funnel and T5, in each variant of their configs, against Transformers.
+// Each family but BERT, in each variant of its config, against Transformers.
 
 #include <cmath>
 #include <map>
@@ -6,6 +6,7 @@
 #include <tuple>
 #include <vector>
 
+#include "mezzo/nn/feed_forward.h"
 #include "models/common/sequences.h"
 #include "models/funnel/levels.h"
 #include "models/loading/stored_model.h"
@@ -71,7 +72,8 @@ TEST(Families, ASequenceAloneGivesWhatItGivesInABatch) {
 }
 
 TEST(Families, FirstStatesAreTheFirstRowsOfTheStates) {
-  for (const char* name : {"mobilebert", "mobilebert_layer_norm", "funnel", "t5_encoder"}) {
+  for (const char* name : {"mobilebert", "mobilebert_layer_norm", "funnel", "t5_encoder", "roberta",
+                           "mpnet", "electra", "modernbert"}) {
     const Fixture data(name);
     EXPECT_LT(
         relative_error(Encoder::from_pretrained(data.folder)->first_states(data.batch),
@@ -82,8 +84,8 @@ TEST(Families, FirstStatesAreTheFirstRowsOfTheStates) {
 }
 
 TEST(Families, StatesAtAnyRowsAreThoseOfTheStates) {
-  for (const char* name :
-       {"bert_gelu", "mobilebert", "mobilebert_layer_norm", "funnel", "t5_encoder"}) {
+  for (const char* name : {"bert_gelu", "mobilebert", "mobilebert_layer_norm", "funnel",
+                           "t5_encoder", "roberta", "mpnet", "electra", "modernbert"}) {
     SCOPED_TRACE(name);
     const Fixture data(name);
     const auto encoder = Encoder::from_pretrained(data.folder);
@@ -126,7 +128,10 @@ TEST(Families, DropoutActsInTrainingOnlyAndBackwardFollowsIt) {
   const std::map<std::string, std::vector<std::string>> rates{
       {"mobilebert", {"hidden_dropout_prob", "attention_probs_dropout_prob"}},
       {"funnel", {"hidden_dropout", "attention_dropout", "activation_dropout"}},
-      {"t5_gated", {"dropout_rate"}}};
+      {"t5_gated", {"dropout_rate"}},
+      {"roberta", {"classifier_dropout"}},
+      {"modernbert",
+       {"embedding_dropout", "attention_dropout", "mlp_dropout", "classifier_dropout"}}};
   for (const auto& [name, keys] : rates) {
     for (const std::string& key : keys) {
       SCOPED_TRACE(key);
@@ -174,12 +179,59 @@ TEST(Families, RefuseASettingThatIsNotBuilt) {
       {"t5_gated", "feed_forward_proj", "gated-mish"},
       {"t5_gated", "relative_attention_max_distance", 4},
       {"t5_gated", "eos_token_id", 72},
-      {"t5_gated", "model_type", "umt5"}};
+      {"t5_gated", "model_type", "umt5"},
+      {"roberta", "pad_token_id", nullptr},
+      {"roberta", "position_embedding_type", "relative_key"},
+      {"mpnet", "relative_attention_num_buckets", 16},
+      {"modernbert", "mlp_bias", true},
+      {"modernbert", "num_attention_heads", 2},
+      {"modernbert", "layer_types", {"full_attention"}},
+      {"modernbert", "rope_parameters", {{"full_attention", {{"rope_type", "yarn"}}}}}};
   for (const auto& [name, key, value] : cases) {
     EditedCopy copy(name);
     copy.config[key] = value;
     EXPECT_THAT([&] { Encoder::from_pretrained(copy.write()); }, rejects("config.json", key));
   }
+}
+
+TEST(Roberta, HasTwoPositionsFewerThanItsTable) {
+  const auto encoder = Encoder::from_pretrained(fixture("roberta"));  // It has 66.
+  const auto of_length = [](int64_t length) {
+    return Batch{torch::full({length}, 5, at::kLong), {}, Packing::uniform(1, length)};
+  };
+  EXPECT_EQ(encoder->forward(of_length(64)).size(0), 64);
+  EXPECT_THAT([&] { encoder->forward(of_length(65)); }, rejects("at most 64"));
+}
+
+TEST(ModernBert, TakesTheKeysOfTransformers4) {
+  EditedCopy copy("modernbert");
+  copy.config.erase("rope_parameters");
+  copy.config.erase("layer_types");
+  copy.config.update({{"global_attn_every_n_layers", 2},
+                      {"global_rope_theta", 500.0},
+                      {"local_rope_theta", 30.0}});
+  EXPECT_LT(Subject("modernbert", copy.write()).output_error(), tolerance(Precision::fp32, 58));
+}
+
+// Above 2,048 rows the op works in slices, which add to one gradient.
+TEST(ModernBert, AStackedFeedForwardIsTheGatedOne) {
+  Linear stacked(torch::nn::LinearOptions(5, 14).bias(false));
+  Linear down(7, 5);
+  const at::Tensor x = torch::randn({2100, 5}, at::requires_grad());
+  const std::vector<at::Tensor> inputs{x, stacked->weight, down->weight};
+  const auto wide = x.to(at::kDouble).matmul(stacked->weight.to(at::kDouble).t()).chunk(2, 1);
+  const at::Tensor exact = at::linear(at::gelu(wide[0]) * wide[1], down->weight.to(at::kDouble),
+                                      down->bias.to(at::kDouble));
+  const auto exact_gradients = torch::autograd::grad({exact.square().sum()}, inputs);
+
+  const Autocast autocast(Precision::fp16);
+  const at::Tensor y = stacked_feed_forward(x, stacked, Activation::gelu, down);
+  EXPECT_LT(relative_error(y, exact), tolerance(Precision::fp16, 6));
+  y.square().sum().backward();
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    EXPECT_LT(relative_error(inputs[i].grad(), exact_gradients[i]), tolerance(Precision::fp16, 12));
+  }
+  EXPECT_THAT([&] { stacked_feed_forward(x, down, Activation::gelu, down); }, rejects("no bias"));
 }
 
 TEST(MeanPooling, Of512ValuesOf200Is200) {

@@ -122,6 +122,7 @@ class Subject {
   // that of its twin for the queries.
   static std::string yardstick(const std::string& name) {
     if (name.ends_with("key.bias")) return name.substr(0, name.rfind("key")) + "query.bias";
+    if (name.ends_with(".k.bias")) return name.substr(0, name.rfind('k')) + "q.bias";
     if (name.ends_with("k_lin.bias")) return name.substr(0, name.rfind("k_lin")) + "q_lin.bias";
     if (name.ends_with("k_head.bias")) return name.substr(0, name.rfind("k_head")) + "r_w_bias";
     return name;

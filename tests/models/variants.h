@@ -46,7 +46,13 @@ inline const std::vector<Variant>& variants() {
                                         {"t5_gated", 3 * 9 + 2 * 15 + 1},
                                         {"mt5", 2 * 9 + 2 * 15 + 1},
                                         {"t5_encoder", 2 * 9 + 1},
-                                        {"distilbert", 2 * 8 + 2, true}};
+                                        {"distilbert", 2 * 8 + 2, true},
+                                        {"roberta", 2 * 8 + 2},
+                                        {"xlm_roberta", 2 * 8 + 2},
+                                        {"mpnet", 2 * 8 + 2},
+                                        {"electra", 2 * 8 + 3},
+                                        {"modernbert", 3 * 9 + 2},
+                                        {"modernbert_biased", 3 * 9 + 2}};
   return all;
 }
 

@@ -63,6 +63,11 @@ class Config {
   /// The first choice is the fallback.
   std::string choice(std::string_view key, std::initializer_list<std::string_view> choices) const;
   Activation activation(std::string_view key, Activation fallback) const;
+  /// A list of which each item is one of the choices. The fallback is an empty list.
+  std::vector<std::string> choices(std::string_view key,
+                                   std::initializer_list<std::string_view> allowed) const;
+  /// The keys of an object. The fallback has none.
+  Config section(std::string_view key) const;
   /// Any value, as JSON: `null` if it is absent.
   std::string json(std::string_view key) const;
 

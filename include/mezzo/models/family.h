@@ -43,6 +43,7 @@ struct ClassHead {
   TransformBuilder transform{};
   std::function<double(const Config&)> dropout{};
   std::string output = "classifier";
+  bool skips_pooler = false;  ///< For texts: it reads `first_states`, and no pooler is built.
 };
 
 /// A masked language model's head: any transform, then `EmbeddingNames::output` with a bias.

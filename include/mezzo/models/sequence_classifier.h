@@ -54,6 +54,7 @@ class SequenceClassifier : public torch::nn::Module {
   ProblemType problem_type_;
   std::vector<std::string> labels_;
   std::shared_ptr<ClassLayers> head_;
+  bool skips_pooler_ = false;
 };
 
 }  // namespace MEZZO_PUBLIC mezzo

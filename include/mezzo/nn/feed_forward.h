@@ -18,6 +18,11 @@ namespace MEZZO_PUBLIC mezzo {
 at::Tensor feed_forward(const at::Tensor& x, const Linear& up, Activation f, const Linear& down,
                         double dropout = 0, const Linear& linear = nullptr);
 
+/// The gated form, for a checkpoint that holds `up` and `linear` as one layer without a bias: the
+/// first half of its outputs goes through `f`, and the second half multiplies them.
+at::Tensor stacked_feed_forward(const at::Tensor& x, const Linear& up_and_linear, Activation f,
+                                const Linear& down, double dropout = 0);
+
 struct FeedForwardOptions {
   int64_t width = 0;
   int64_t inner = 0;

@@ -55,10 +55,11 @@ class PostNormLayer : public StackedLayer {
   }
 
   // [tokens, width] to [rows, width]
-  at::Tensor forward(const at::Tensor& x, const Packing& packing, const OutputRows& rows) {
+  at::Tensor forward(const at::Tensor& x, const Packing& packing, const OutputRows& rows,
+                     const AttentionMask& mask = {}) {
     const at::Tensor queries = rows(x);
     const at::Tensor h = attention_norm_->add_and_norm(
-        mix_(attention_->attend(queries, rows.packing(), x, x, packing)), queries,
+        mix_(attention_->attend(queries, rows.packing(), x, x, packing, mask)), queries,
         options_.mix_dropout);
     const at::Tensor y = feed_forward(h, up_, options_.sizes.activation, down_,
                                       is_training() ? options_.inner_dropout : 0);

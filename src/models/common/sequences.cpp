@@ -47,6 +47,15 @@ std::vector<std::vector<int64_t>> ids_by_sequence(const Batch& batch) {
   return sequences;
 }
 
+at::Tensor positions_after_padding(const Batch& batch, int64_t padding_id) {
+  std::vector<int64_t> positions;
+  for (const std::vector<int64_t>& ids : ids_by_sequence(batch)) {
+    int64_t last = padding_id;
+    for (const int64_t id : ids) positions.push_back(id == padding_id ? padding_id : ++last);
+  }
+  return at::tensor(positions, at::kLong);
+}
+
 at::Tensor token_types_of(const Batch& batch) {
   return batch.token_type_ids.defined() ? batch.token_type_ids : at::zeros_like(batch.input_ids);
 }

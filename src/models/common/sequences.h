@@ -16,6 +16,9 @@ void check_sequences(const Batch& batch, int64_t max_length);
 
 std::vector<std::vector<int64_t>> ids_by_sequence(const Batch& batch);
 
+// [tokens]: `padding_id` for that token, and one more for each other token of a sequence.
+at::Tensor positions_after_padding(const Batch& batch, int64_t padding_id);
+
 // [tokens]; zeros if the batch has none.
 at::Tensor token_types_of(const Batch& batch);
 

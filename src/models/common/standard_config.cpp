@@ -36,13 +36,21 @@ StandardConfig read_standard_config(const Config& config, const StandardConfig& 
     config.reject("num_attention_heads",
                   std::format("it must divide hidden_size, which is {}", c.hidden_size));
   }
+  if (c.positions_follow_padding && (c.pad_token_id < 0 || c.max_length() < 1)) {
+    config.reject(
+        "pad_token_id",
+        "positions count on from it, so it must be from 0 to max_position_embeddings - 2");
+  }
   const int64_t width = c.hidden_size;
   const int64_t layers = c.num_hidden_layers;
-  config.check_size({{"vocab_size by hidden_size", c.vocab_size, width},
-                     {"max_position_embeddings by hidden_size", c.max_position_embeddings, width},
-                     {"type_vocab_size by hidden_size", c.type_vocab_size, width},
-                     {"hidden_size by hidden_size", width, width, 4 * layers},
-                     {"intermediate_size by hidden_size", c.intermediate_size, width, 2 * layers}});
+  config.check_size(
+      {{"vocab_size by hidden_size", c.vocab_size, width},
+       {"vocab_size, positions and types by embedding_size",
+        c.vocab_size + c.max_position_embeddings + c.type_vocab_size + width, c.table_width},
+       {"max_position_embeddings by hidden_size", c.max_position_embeddings, width},
+       {"type_vocab_size by hidden_size", c.type_vocab_size, width},
+       {"hidden_size by hidden_size", width, width, 4 * layers},
+       {"intermediate_size by hidden_size", c.intermediate_size, width, 2 * layers}});
   return c;
 }
 

@@ -20,6 +20,16 @@ struct StandardConfig {
   int64_t type_vocab_size = 2;  // 0 for a model without token types.
   double layer_norm_eps = 1e-12;
   int64_t pad_token_id = 0;  // -1 for none.
+
+  // No key that they share sets these.
+  int64_t table_width = 0;  // Of the embeddings, if a layer widens them to hidden_size.
+  // As in fairseq: a padding token is at pad_token_id, and the others count on from it.
+  bool positions_follow_padding = false;
+
+  int64_t embedding_width() const { return table_width > 0 ? table_width : hidden_size; }
+  int64_t max_length() const {
+    return max_position_embeddings - (positions_follow_padding ? pad_token_id + 1 : 0);
+  }
 };
 
 // Rejects values out of range, and settings that would make it another model than an encoder.

@@ -170,6 +170,25 @@ std::string Config::choice(std::string_view key,
   reject(key, "Mezzo has only: " + join(choices));
 }
 
+std::vector<std::string> Config::choices(std::string_view key,
+                                         std::initializer_list<std::string_view> allowed) const {
+  const Json& value = file_->at(key);
+  if (value.is_null()) return {};
+  const auto is_allowed = [&](const Json& item) {
+    return item.is_string() && std::ranges::count(allowed, item.get<std::string>()) > 0;
+  };
+  if (!value.is_array() || !std::ranges::all_of(value, is_allowed)) {
+    reject(key, "it must be a list of these: " + join(allowed));
+  }
+  return value.get<std::vector<std::string>>();
+}
+
+Config Config::section(std::string_view key) const {
+  const Json& value = file_->at(key);
+  if (!value.is_null() && !value.is_object()) reject(key, "it must be an object");
+  return {value.is_null() ? "{}" : value.dump(), std::format("{}: {}", file_->origin, key)};
+}
+
 Activation Config::activation(std::string_view key, Activation fallback) const {
   if (file_->at(key).is_null()) return fallback;
   if (const std::optional<Activation> function = activation_named(text(key, ""))) return *function;

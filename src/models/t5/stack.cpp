@@ -2,9 +2,6 @@
 
 #include "models/t5/stack.h"
 
-#include <ATen/ops/arange.h>
-#include <ATen/ops/where.h>
-
 #include <cmath>
 #include <format>
 #include <optional>
@@ -14,6 +11,7 @@
 #include "mezzo/nn/dropout.h"
 #include "mezzo/nn/feed_forward.h"
 #include "mezzo/nn/layer_stack.h"
+#include "models/common/distance_buckets.h"
 
 namespace mezzo::t5 {
 namespace {
@@ -24,17 +22,6 @@ Linear unbiased(int64_t in, int64_t out) {
 
 RmsNorm t5_norm(const T5Config& c) {
   return std::make_shared<RmsNormImpl>(c.d_model, c.layer_norm_epsilon);
-}
-
-// Half of the buckets hold one distance each, and the rest grow geometrically up to `max_distance`.
-// The arithmetic is fp32, as in Transformers, since distances such as 16 fall right on an edge.
-at::Tensor buckets_of(const at::Tensor& distances, int64_t buckets, int64_t max_distance) {
-  const int64_t exact = buckets / 2;
-  const at::Tensor growth =
-      (distances.clamp_min(exact).to(at::kFloat) / exact).log() /
-      std::log(static_cast<double>(max_distance) / static_cast<double>(exact));
-  const at::Tensor far = (growth * (buckets - exact)).to(at::kLong) + exact;
-  return at::where(distances.lt(exact), distances, far.clamp_max(buckets - 1));
 }
 
 }  // namespace
@@ -129,14 +116,9 @@ at::Tensor T5Stack::run(const at::Tensor& embedded, const Attend& self, const At
 
 // Every block adds the same one.
 AttentionMask T5Stack::bias_by_distance(int64_t length) {
-  const at::Tensor ahead = at::arange(1 - length, length, at::kLong);
-  const int64_t buckets = config_.relative_attention_num_buckets;
-  const int64_t limit = config_.relative_attention_max_distance;
-  const at::Tensor bucket =
-      side_ == Side::decoder
-          ? buckets_of(ahead.neg().clamp_min(0), buckets, limit)
-          : buckets_of(ahead.abs(), buckets / 2, limit) + ahead.gt(0) * (buckets / 2);
-  return AttentionMask().with_distance_bias(bias_table_(bucket).t());
+  return mezzo::bias_by_distance(bias_table_, length,
+                                 {config_.relative_attention_num_buckets,
+                                  config_.relative_attention_max_distance, side_ == Side::decoder});
 }
 
 T5Stack::Attend T5Stack::self_attention(const Packing& packing) {

@@ -19,6 +19,7 @@ SequenceClassifier::SequenceClassifier(std::shared_ptr<Encoder> encoder,
   labels_ = choose_classes(config, options);
   const Family& family = family_of(config);
   register_module(family.prefix, encoder_);
+  skips_pooler_ = family.text_head.skips_pooler;
   head_ = std::make_shared<ClassLayers>(*this, config, family.text_head, encoder_->width(),
                                         purpose_for_texts(options, labels_));
 }
@@ -34,8 +35,8 @@ std::shared_ptr<SequenceClassifier> SequenceClassifier::from_pretrained(
            name_or_path);
     }
   }
-  auto model =
-      std::make_shared<SequenceClassifier>(pretrained.build_encoder({.decoder = false}), options);
+  const EncoderParts parts{.pooler = !pretrained.family().text_head.skips_pooler, .decoder = false};
+  auto model = std::make_shared<SequenceClassifier>(pretrained.build_encoder(parts), options);
   if (options.require_head) {
     pretrained.load_into(*model);
   } else {
@@ -54,7 +55,8 @@ void SequenceClassifier::save_pretrained(const std::filesystem::path& folder) co
 }
 
 at::Tensor SequenceClassifier::forward(const Batch& batch) {
-  return (*head_)(encoder_->pooled(batch), is_training());
+  return (*head_)(skips_pooler_ ? encoder_->first_states(batch) : encoder_->pooled(batch),
+                  is_training());
 }
 
 Loss SequenceClassifier::loss(const Batch& batch) {
