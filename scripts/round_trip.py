@@ -13,9 +13,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import peft
 import torch
 import transformers
-from sentence_transformers import SentenceTransformer
+from sentence_transformers import CrossEncoder, SentenceTransformer
 from sentence_transformers.sentence_transformer import modules
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -65,7 +66,10 @@ class RoundTrip(unittest.TestCase):
         return name
 
     def mezzo(self, *words: str) -> str:
-        command = [str(MEZZO), *words, "--fp32", "--device", "cpu"]
+        return self.run_verb(*words, "--fp32", "--device", "cpu")
+
+    def run_verb(self, *words: str) -> str:
+        command = [str(MEZZO), *words]
         done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, check=False)
         self.assertEqual(done.returncode, 0, done.stderr)
         return done.stdout
@@ -173,6 +177,113 @@ class Tokens(RoundTrip):
                     inputs = tokenizer(text, truncation=True, return_tensors="pt")
                     logits = model(**inputs).logits[inputs.input_ids == tokenizer.mask_token_id]
                     self.assert_close(here["scores"], logits.softmax(1).amax(1))
+
+
+class Questions(RoundTrip):
+    def test_answers(self) -> None:
+        asked = [{"question": "is a dog", "context": text} for text in TEXTS[:3]]
+        for fixture in MASKED:
+            with self.subTest(fixture):
+                self.use(fixture)
+                self.train("question_answering", [one | {"answer": "the"} for one in asked[:2]])
+                tokenizer, model = self.load("AutoModelForQuestionAnswering")
+                for one, here in zip(asked, self.predict(asked), strict=True):
+                    inputs = tokenizer(
+                        *one.values(), return_tensors="pt", return_offsets_mapping=True
+                    )
+                    offsets = inputs.pop("offset_mapping")[0]
+                    rows = [0, *(i for i, text in enumerate(inputs.sequence_ids()) if text == 1)]
+                    output = model(**inputs)
+                    starts = output.start_logits[0, rows].softmax(0)[1:]
+                    ends = output.end_logits[0, rows].softmax(0)[1:]
+                    for pair in starts.outer(ends).triu().flatten().argsort(descending=True):
+                        first, last = divmod(int(pair), len(starts))
+                        there = one["context"][
+                            offsets[rows[first + 1], 0] : offsets[rows[last + 1], 1]
+                        ]
+                        if there.strip():
+                            break
+                    self.assertEqual(here["answer"], there.strip())
+                    self.assert_close(here["score"], starts[first] * ends[last])
+
+    def test_reranking(self) -> None:
+        self.use("bert_gelu")
+        pairs = [{"query": first, "passage": second} for first, second in PAIRS]
+        self.train("reranking", [pair | {"label": row % 2} for row, pair in enumerate(pairs)])
+        scores = CrossEncoder(str(self.out), device="cpu").predict(
+            PAIRS, batch_size=1, convert_to_tensor=True
+        )
+        self.assert_close([here["score"] for here in self.predict(pairs)], scores)
+
+
+class Adapters(RoundTrip):
+    RECORDS = tuple({"text": text} for text in TEXTS[:3])
+
+    def check_logits(self, model: torch.nn.Module) -> None:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(self.model)
+        for record, here in zip(self.RECORDS, self.predict(self.RECORDS), strict=True):
+            inputs = tokenizer(record["text"], return_tensors="pt")
+            self.assert_close(here["logits"], model.eval()(**inputs).logits[0])
+
+    def test_peft_loads_what_mezzo_trains(self) -> None:
+        labelled = [record | {"label": y} for record, y in zip(self.RECORDS, "xyz", strict=True)]
+        for fixture in MASKED:
+            for flags in (["--lora_alpha", "64"], ["--lora_target_modules", "all-linear"]):
+                with self.subTest(fixture, flags=flags):
+                    self.use(fixture)
+                    self.train("classification", labelled, "--learning_rate", "3e-2", *flags)
+                    self.check_logits(
+                        peft.AutoPeftModelForSequenceClassification.from_pretrained(
+                            self.out, num_labels=3
+                        )
+                    )
+                    merged = self.folder / "merged"
+                    self.run_verb(
+                        "merge",
+                        "--model_name_or_path",
+                        "out",
+                        "--output_dir",
+                        "merged",
+                        "--overwrite_output_dir",
+                    )
+                    self.check_logits(
+                        transformers.AutoModelForSequenceClassification.from_pretrained(merged)
+                    )
+
+    def test_mezzo_loads_what_peft_saves(self) -> None:
+        cases: list[tuple[str, Record]] = [
+            ("bert_gelu", {}),
+            ("roberta", {"target_modules": "all-linear", "use_rslora": True}),
+            ("modernbert", {"target_modules": r".*\.[02]\.(attn|mlp)\.W[io]"}),
+            (
+                "distilbert",
+                {"target_modules": ["q_lin", "lin2", "absent"], "layers_to_transform": [1]},
+            ),
+        ]
+        for fixture, settings in cases:
+            with self.subTest(fixture):
+                self.use(fixture)
+                base = transformers.AutoModelForSequenceClassification.from_pretrained(
+                    self.model, num_labels=4, ignore_mismatched_sizes=True
+                )
+                model = peft.get_peft_model(
+                    base, peft.LoraConfig(task_type="SEQ_CLS", r=3, **settings)
+                )
+                for parameter in model.parameters():
+                    if parameter.requires_grad:
+                        parameter.normal_(0, 0.2)
+                shutil.rmtree(self.out, ignore_errors=True)
+                model.save_pretrained(self.out)
+                self.check_logits(model)
+
+    def test_sentence_transformers_loads_a_retrievers_adapter(self) -> None:
+        self.use("mpnet")
+        records = [{"query": q, "passage": p} for q, p in PAIRS]
+        self.train("retrieval", records, "--lora", "--learning_rate", "3e-2", "--pooling", "mean")
+        there = SentenceTransformer(str(self.out), device="cpu").encode_query(
+            TEXTS, batch_size=1, convert_to_tensor=True
+        )
+        self.assert_close([here["embedding"] for here in self.predict(records)], there)
 
 
 class Generators(RoundTrip):

@@ -36,5 +36,6 @@
 #include "mezzo/nn/layer_norm.h"
 #include "mezzo/nn/layer_stack.h"
 #include "mezzo/nn/linear.h"
+#include "mezzo/nn/lora.h"
 #include "mezzo/nn/positions.h"
 #include "mezzo/nn/rms_norm.h"

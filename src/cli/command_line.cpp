@@ -28,6 +28,7 @@ constexpr auto kVerbs = std::to_array<VerbInfo>({
     {Verb::train, "train", "Fine-tune a model and save it"},
     {Verb::evaluate, "evaluate", "Print a trained model's metrics as one JSON object"},
     {Verb::predict, "predict", "Print a JSON line for each record, in input order"},
+    {Verb::merge, "merge", "Write the whole model that an adapter and its base make"},
     {Verb::tokenize, "tokenize", "Print a JSON array of ids for each line of standard input"},
     {Verb::check, "check",
      "Try a training command's first batches in every precision, layer by layer"},

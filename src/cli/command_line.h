@@ -12,7 +12,17 @@
 namespace mezzo::cli {
 
 // `print` is for --help and --version.
-enum class Verb : std::uint8_t { print, train, evaluate, predict, tokenize, check, report, info };
+enum class Verb : std::uint8_t {
+  print,
+  train,
+  evaluate,
+  predict,
+  merge,
+  tokenize,
+  check,
+  report,
+  info
+};
 
 struct Command {
   Verb verb = Verb::print;

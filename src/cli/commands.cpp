@@ -10,6 +10,7 @@
 #include "cli/check_json.h"
 #include "mezzo/core/device.h"
 #include "mezzo/io/tokenizer.h"
+#include "mezzo/models/adapter.h"
 #include "mezzo/train/report.h"
 #include "mezzo/train/trainer.h"
 
@@ -65,6 +66,10 @@ void run_command(const Command& command, std::istream& in, std::ostream& out) {
       break;
     case Verb::predict:
       Trainer(command.task, command.trainer).predict(out);
+      break;
+    case Verb::merge:
+      merge_adapter(command.task.model_name_or_path, command.trainer.output_dir,
+                    command.trainer.overwrite_output_dir);
       break;
     case Verb::tokenize:
       run_tokenizer(command.task, in, out);

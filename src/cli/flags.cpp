@@ -220,6 +220,13 @@ void declare_flags(FlagSet& flags, Draft& draft) {
   flags.text({"--model_name_or_path", "MODEL", "A Transformers folder or a Hub id", "", !training},
              command.task.model_name_or_path);
   declare_hub(flags, command.hub);
+  if (command.verb == Verb::merge) {
+    flags.text({"--output_dir", "DIR", "For the whole model", "", true},
+               command.trainer.output_dir);
+    flags.boolean("--overwrite_output_dir", command.trainer.overwrite_output_dir,
+                  "Replace a model that is already there");
+    return;
+  }
   if (command.verb == Verb::tokenize) {
     flags.number<int64_t>("--max_seq_length", command.task.max_seq_length, kCount,
                           "Cut each line to this many ids");

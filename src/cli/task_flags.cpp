@@ -1,6 +1,7 @@
 #include "cli/task_flags.h"
 
 #include <optional>
+#include <sstream>
 #include <string>
 #include <type_traits>
 
@@ -32,6 +33,14 @@ void declare_settings(FlagSet& flags, TaskOptions& task) {
                  task.max_seg_length);
   flags.boolean("--label_all_tokens", "ner: train on every piece of a word",
                 [&task](bool on) { task.label_all_tokens = on; });
+  declare_number(flags,
+                 {"--doc_stride", "N", "question_answering: tokens that two windows share", "128"},
+                 task.doc_stride);
+  declare_number(flags,
+                 {"--max_answer_length", "N", "question_answering: tokens in an answer", "30"},
+                 task.max_answer_length);
+  flags.boolean("--version_2_with_negative", "question_answering: there may be no answer",
+                [&task](bool on) { task.version_2_with_negative = on; });
   text("--pooling", task.pooling, "retrieval: cls or mean; a model's own comes first", "cls");
   flags.boolean("--normalize", "retrieval: give embeddings length 1",
                 [&task](bool on) { task.normalize = on; });
@@ -76,6 +85,27 @@ void declare_settings(FlagSet& flags, TaskOptions& task) {
                 [&task](bool on) { task.line_by_line = on; });
 }
 
+void declare_lora(FlagSet& flags, TaskOptions& task) {
+  flags.begin_group("LoRA (any of these turns it on)");
+  for (const char* name : {"--lora", "--use_peft"}) {
+    flags.boolean(name, "Train an adapter and the head alone",
+                  [&task](bool on) { task.lora = task.lora || on; });
+  }
+  declare_number(flags, {"--lora_r", "N", "The adapter's rank", "8"}, task.lora_r);
+  declare_number(flags, {"--lora_alpha", "X", "Over the rank, the adapter's scale", "8"},
+                 task.lora_alpha);
+  declare_number(flags, {"--lora_dropout", "X", "Of the adapter's input", "0"}, task.lora_dropout,
+                 kBeta);
+  flags.value(
+      {"--lora_target_modules", "A,B", "Layers, or all-linear. Default: queries and values"},
+      [&task](const std::string& names) {
+        task.lora_target_modules.clear();
+        std::istringstream list(names);
+        for (std::string name; std::getline(list >> std::ws, name, ',');)
+          task.lora_target_modules.push_back(name);
+      });
+}
+
 }  // namespace
 
 void declare_task_flags(FlagSet& flags, Command& command) {
@@ -102,6 +132,11 @@ void declare_task_flags(FlagSet& flags, Command& command) {
              task.config_name);
   flags.text({"--tokenizer_name", "MODEL", "mlm: take the tokenizer from here"},
              task.tokenizer_name);
+  flags.number<double>("--label_smoothing_factor", task.label_smoothing_factor, kBeta,
+                       "classification, ner: the share of a label that all classes get");
+  flags.text({"--class_weights", "A=X,B=Y", "classification, ner: or balanced"},
+             task.class_weights);
+  declare_lora(flags, task);
 }
 
 }  // namespace mezzo::cli

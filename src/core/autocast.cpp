@@ -2,6 +2,8 @@
 
 #include <ATen/autocast_mode.h>
 
+#include <mutex>
+#include <optional>
 #include <unordered_map>
 #include <utility>
 
@@ -47,6 +49,46 @@ struct CachedCopy {
   const void* data;
   int64_t version;
   Scaled copy;
+
+  static CachedCopy of(const at::Tensor& source, const Scaled& converted) {
+    return {decltype(master)(source.getIntrusivePtr()), source.storage().getWeakStorageImpl(),
+            source.const_data_ptr(), source._version(), converted};
+  }
+
+  bool is_current(const at::Tensor& source) const {
+    return !storage.expired() && data == source.const_data_ptr() && version == source._version() &&
+           (!copy.data.is_inference() || c10::InferenceMode::is_enabled());
+  }
+};
+
+// Those of keep_compute_copy, for all threads.
+struct LastingCopies {
+  struct Entry {
+    Format format;
+    std::optional<CachedCopy> cached;
+  };
+
+  // Never destroyed: a static model may outlive any other static.
+  static LastingCopies& all() {
+    static auto* const instance = new LastingCopies;
+    return *instance;
+  }
+
+  std::optional<Scaled> find(const at::Tensor& master, Format format,
+                             const std::function<Scaled()>& convert) {
+    const std::scoped_lock lock(mutex);
+    const auto found = entries.find(master.unsafeGetTensorImpl());
+    if (found == entries.end()) return std::nullopt;
+    auto& [kept_format, cached] = found->second;
+    if (!cached || kept_format != format || !cached->is_current(master)) {
+      cached = CachedCopy::of(master, convert());
+      kept_format = format;
+    }
+    return cached->copy;
+  }
+
+  std::mutex mutex;
+  std::unordered_map<const at::TensorImpl*, Entry> entries;
 };
 
 Format format_of(Precision precision, bool range_scaling) {
@@ -91,25 +133,33 @@ Scaled compute_copy(const at::Tensor& master, const std::function<Scaled()>& con
   // An inference tensor has no version, so a change to it could not be seen.
   if (thread_state.scope == nullptr || master.is_inference()) return convert();
 
+  if (!master.requires_grad()) {
+    if (const auto copy = LastingCopies::all().find(master, scope_format(), convert)) return *copy;
+  }
   auto& copies = thread_state.scope->copies;
   const at::TensorImpl* key = master.unsafeGetTensorImpl();
-  if (const auto found = copies.find(key); found != copies.end()) {
-    const CachedCopy& cached = found->second;
-    if (!cached.storage.expired() && cached.data == master.const_data_ptr() &&
-        cached.version == master._version() &&
-        (!cached.copy.data.is_inference() || c10::InferenceMode::is_enabled())) {
-      return cached.copy;
-    }
+  if (const auto found = copies.find(key);
+      found != copies.end() && found->second.is_current(master)) {
+    return found->second.copy;
   }
   Scaled copy = convert();
   // Only the copy of a temporary can be left over, and a sweep for each weight would be quadratic.
   if (!master.is_leaf() || !master.requires_grad()) {
     std::erase_if(copies, [](const auto& entry) { return entry.second.master.expired(); });
   }
-  copies.insert_or_assign(key, CachedCopy{decltype(CachedCopy::master)(master.getIntrusivePtr()),
-                                          master.storage().getWeakStorageImpl(),
-                                          master.const_data_ptr(), master._version(), copy});
+  copies.insert_or_assign(key, CachedCopy::of(master, copy));
   return copy;
+}
+
+std::shared_ptr<void> keep_compute_copy(const at::Tensor& master) {
+  LastingCopies& copies = LastingCopies::all();
+  const std::scoped_lock lock(copies.mutex);
+  copies.entries.try_emplace(master.unsafeGetTensorImpl());
+  // It holds the master, so that no other tensor gets that address meanwhile.
+  return {&copies, [master](LastingCopies* from) {
+            const std::scoped_lock erasing(from->mutex);
+            from->entries.erase(master.unsafeGetTensorImpl());
+          }};
 }
 
 }  // namespace mezzo

@@ -3,6 +3,7 @@
 #include <ATen/core/Tensor.h>
 
 #include <functional>
+#include <memory>
 
 #include "core/scaled.h"
 #include "mezzo/core/precision.h"
@@ -21,5 +22,8 @@ Precision precision_of(Format format);
 
 // The result of `convert`, which is called once per scope unless `master` changes.
 Scaled compute_copy(const at::Tensor& master, const std::function<Scaled()>& convert);
+
+// While the result lives, the copy of this frozen weight serves every scope of its format.
+std::shared_ptr<void> keep_compute_copy(const at::Tensor& master);
 
 }  // namespace mezzo

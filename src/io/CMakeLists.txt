@@ -1,4 +1,5 @@
 add_subdirectory(files)
+add_subdirectory(questions)
 add_subdirectory(strings)
 add_subdirectory(text)
 add_subdirectory(tokenizers)

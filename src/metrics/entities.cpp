@@ -118,4 +118,14 @@ EntityScores entities(const Sentences& actual, const Sentences& predicted) {
   return scores;
 }
 
+std::vector<EntitySpan> entity_spans(const std::vector<std::string>& tags) {
+  const Sentences sentences{tags};
+  std::vector<EntitySpan> spans;
+  for (const auto& [type, first, end] : find_entities(sentences)) {
+    spans.push_back({std::string(type), static_cast<int64_t>(first), static_cast<int64_t>(end)});
+  }
+  std::ranges::sort(spans, {}, &EntitySpan::begin);
+  return spans;
+}
+
 }  // namespace mezzo::metrics

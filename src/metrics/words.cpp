@@ -95,6 +95,8 @@ std::string set_apart(std::string_view text, size_t which, bool (*matches)(char,
   return result;
 }
 
+}  // namespace
+
 Words split_at_spaces(std::string_view text) {
   Words words(1);
   while (!text.empty()) {
@@ -108,8 +110,6 @@ Words split_at_spaces(std::string_view text) {
   if (words.back().empty()) words.pop_back();
   return words;
 }
-
-}  // namespace
 
 void require_references(const std::vector<std::vector<std::string>>& references,
                         size_t predictions) {

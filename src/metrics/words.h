@@ -22,6 +22,8 @@ std::string_view without_trailing_space(std::string_view text);
 
 std::string lower_case(std::string_view text);
 
+Words split_at_spaces(std::string_view text);
+
 // The tokenization of WMT's mteval-v13a, as sacreBLEU has it.
 Words tokenize_13a(std::string_view text);
 

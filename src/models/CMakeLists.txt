@@ -12,13 +12,18 @@ mezzo_add_component(
           generation/token_rules.cpp
           loading/config.cpp
           loading/families.cpp
+          loading/stored_adapter.cpp
           loading/stored_model.cpp
           loading/tensor_file.cpp
-  USES nn files)
+  USES nn files
+  LIBRARIES mezzo_xxhash)
 
 mezzo_add_component(
   heads TORCH
-  SOURCES heads/classifiers/classifier_head.cpp
+  SOURCES heads/adapter.cpp
+          heads/answers/answer_finder.cpp
+          heads/answers/answer_windows.cpp
+          heads/classifiers/classifier_head.cpp
           heads/classifiers/document_encoder.cpp
           heads/classifiers/hierarchical_classifier.cpp
           heads/classifiers/problem_loss.cpp

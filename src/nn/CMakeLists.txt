@@ -10,6 +10,8 @@ mezzo_add_component(
           layer_norm.cpp
           layer_stack.cpp
           linear.cpp
+          linear_adapter.cpp
+          lora.cpp
           positions.cpp
           rms_norm.cpp
   USES ops)

@@ -12,7 +12,7 @@
 #include "mezzo/core/device.h"
 #include "mezzo/nn/positions.h"
 #include "nn/attention_settings.h"
-#include "ops/linear.h"
+#include "nn/linear_adapter.h"
 
 namespace mezzo {
 namespace {
@@ -103,12 +103,12 @@ Projections AttentionImpl::project(const at::Tensor& query_input, const at::Tens
   const std::array<Linear, 3> layers{query, key, value};
   // Neighbours that read the same tensor are projected together.
   std::vector<at::Tensor> projected;
-  std::vector<ops::Affine> group;
+  std::vector<const LinearImpl*> group;
   for (size_t i = 0; i < 3; ++i) {
-    group.push_back({layers[i]->weight, layers[i]->bias});
+    group.push_back(layers[i].get());
     if (i < 2 && inputs[i + 1].is_same(inputs[i])) continue;
     if (inputs[i].defined()) {
-      std::ranges::move(ops::linear(inputs[i], group), std::back_inserter(projected));
+      std::ranges::move(LinearAdapter::apply(inputs[i], group), std::back_inserter(projected));
     }
     projected.resize(i + 1);
     group.clear();

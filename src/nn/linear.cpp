@@ -1,8 +1,10 @@
 #include "mezzo/nn/linear.h"
 
+#include <array>
 #include <cmath>
 
 #include "mezzo/core/modules.h"
+#include "nn/linear_adapter.h"
 #include "ops/linear.h"
 
 namespace mezzo {
@@ -24,6 +26,8 @@ void LinearImpl::reset() {
   bias = options.bias() ? register_parameter("bias", empty_parameter({options.out_features()}))
                         : register_parameter("bias", {}, /*requires_grad=*/false);
   if (!Uninitialized::active()) reset_parameters();
+  lasting_copy_.reset();
+  if (lora_) LinearAdapter::attach(*this, std::make_shared<LoraOptions>(*lora_));  // In a clone.
 }
 
 // NOLINTNEXTLINE(readability-make-member-function-const): it changes what the handles point to.
@@ -42,7 +46,7 @@ void LinearImpl::pretty_print(std::ostream& stream) const {
 }
 
 at::Tensor LinearImpl::forward(const at::Tensor& input) {
-  return mezzo::linear(input, weight, bias);
+  return LinearAdapter::apply(input, std::array<const LinearImpl*, 1>{this})[0];
 }
 
 }  // namespace mezzo

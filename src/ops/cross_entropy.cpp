@@ -98,12 +98,25 @@ void require_matrix(std::string_view what, const at::Tensor& x) {
 
 namespace mezzo {
 
-Loss cross_entropy(const at::Tensor& logits, const at::Tensor& labels) {
+Loss cross_entropy(const at::Tensor& logits, const at::Tensor& labels,
+                   const CrossEntropyOptions& options) {
   ops::require_matrix("logits", logits);
   const int64_t count = ops::counted_labels(labels, logits.size(0), logits.size(1)).numel();
-  return {at::cross_entropy_loss(logits.to(wide_type(logits.scalar_type())),
-                                 to_device(labels, logits.device()), {}, at::Reduction::Sum,
-                                 kIgnoredLabel),
+  if (!(options.label_smoothing >= 0) || options.label_smoothing > 1) {
+    fail("label_smoothing must be from 0 to 1, not {}", options.label_smoothing);
+  }
+  const at::Tensor wide = logits.to(wide_type(logits.scalar_type()));
+  at::Tensor weights = options.class_weights;
+  if (weights.defined()) {
+    if (weights.dim() != 1 || weights.size(0) != logits.size(1) ||
+        !(weights.isfinite() & weights.ge(0)).all().item<bool>()) {
+      fail("class_weights must be [{}], finite and not negative; got {}", logits.size(1),
+           describe(weights));
+    }
+    weights = to_device(weights.to(wide.scalar_type()), logits.device());
+  }
+  return {at::cross_entropy_loss(wide, to_device(labels, logits.device()), weights,
+                                 at::Reduction::Sum, kIgnoredLabel, options.label_smoothing),
           count};
 }
 

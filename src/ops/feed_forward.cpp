@@ -92,10 +92,15 @@ void slice_backward(const Primitives& backend, Format format, const RowSlice& sl
     if (!pass.wants(AffineInputs::kInput)) continue;
     at::Tensor& input_grad = pass.input_grads()[AffineInputs::kInput];
     if (!input_grad.defined()) {
-      input_grad = pooled_empty({output_grad.size(0), x.data.size(1)}, output_grad.options());
+      input_grad =
+          pooled_empty({output_grad.size(0), weights[kUp].data.size(1)}, output_grad.options());
     }
     backend.matmul(layer_grad, weights[layer], {}, slice.of(input_grad), layer == kLinear);
   }
+}
+
+bool is_trained(const at::Tensor& weight) {
+  return weight.defined() && weight.requires_grad();
 }
 
 Scaled rounded_weight(const AffineInputs& inputs, const FeedForward& layers, size_t layer,
@@ -137,7 +142,11 @@ at::Tensor feed_rows_forward(const AffineInputs& inputs, const FeedForward& laye
                    /*accumulate=*/false);
     LayerWatch::report({layers.down.weight, hidden.output, slice.of(y)});
     if (recording.active()) {
-      saved.insert(saved.end(), {x, hidden.output, hidden.inputs.z, hidden.inputs.linear});
+      // Only the weights' gradients read the inputs of the products.
+      saved.insert(saved.end(),
+                   {is_trained(layers.up.weight) || is_trained(layers.linear) ? x : Scaled{},
+                    is_trained(layers.down.weight) ? hidden.output : Scaled{}, hidden.inputs.z,
+                    hidden.inputs.linear});
     }
   }
 

@@ -1,5 +1,6 @@
 #include "ops/linear.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "core/compute_scope.h"
@@ -37,6 +38,9 @@ std::vector<at::Tensor> linear(const at::Tensor& x, const std::vector<Affine>& l
       saved.push_back(inputs.rounded_weight(i, format));
       outputs.push_back(product(backend, saved[0], saved.back().t(), inputs.bias(i)));
       LayerWatch::report({layers[i].weight, saved[0], outputs.back()});
+    }
+    if (std::ranges::none_of(layers, &at::Tensor::requires_grad, &Affine::weight)) {
+      saved[0] = {};  // Only a weight's gradient reads it.
     }
     outputs = recording.finish(
         std::move(outputs), std::move(saved),

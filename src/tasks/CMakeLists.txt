@@ -12,7 +12,7 @@ mezzo_add_component(
           settings/model_fit.cpp
           settings/options.cpp
           settings/settings_file.cpp
-  USES files text tokenizers)
+  USES files questions text tokenizers)
 
 mezzo_add_component(
   tasks TORCH
@@ -24,9 +24,14 @@ mezzo_add_component(
           kinds/mlm.cpp
           kinds/multi_label.cpp
           kinds/ner.cpp
+          kinds/question_answering.cpp
           kinds/regression.cpp
+          kinds/reranking.cpp
           kinds/retrieval.cpp
           kinds/seq2seq.cpp
           kinds/sequence_task.cpp
           labels/checkpoint_head.cpp
+          labels/loss_options.cpp
+          labels/tagged_text.cpp
+          settings/adapter_choice.cpp
   USES task_support heads amp metrics)

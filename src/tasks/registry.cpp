@@ -11,7 +11,9 @@
 #include "io/files/model_source.h"
 #include "mezzo/core/log.h"
 #include "models/heads/retrieval/sentence_modules.h"
+#include "models/loading/stored_model.h"
 #include "tasks/file_task.h"
+#include "tasks/settings/adapter_choice.h"
 #include "tasks/settings/choices.h"
 #include "tasks/settings/settings_file.h"
 
@@ -19,7 +21,8 @@ namespace mezzo::tasks {
 namespace {
 
 std::vector<TaskKind> task_kinds() {
-  return {classification(), regression(), multi_label(), ner(), retrieval(), seq2seq(), mlm()};
+  return {classification(), regression(), multi_label(), ner(), question_answering(),
+          reranking(),      retrieval(),  seq2seq(),     mlm()};
 }
 
 std::string choices() {
@@ -38,7 +41,8 @@ TaskKind named_kind(std::string_view name) {
 
 // Empty if config.json names no head that Mezzo has.
 std::string task_of_head(const io::ModelSource& model) {
-  const Config config = Config::read(model.require("config.json"));
+  const StoredModel stored(model.name());
+  const Config& config = stored.config();
   for (const TaskKind& kind : task_kinds()) {
     if (kind.recognises != nullptr && kind.recognises(config)) return kind.name;
   }
@@ -96,7 +100,9 @@ std::unique_ptr<FileTask> load_task(Options options) {
   if (!options.train_file.empty()) {
     if (const auto earlier = settings_to_train_on(kind, options))
       continue_settings(options, *earlier);
-    return kind.make(options, std::nullopt);
+    std::unique_ptr<FileTask> task = kind.make(options, std::nullopt);
+    settle_adapter(options, task->model());
+    return task;
   }
   const std::optional<Settings> trained = load_own_settings(options);
   if (trained) recall_settings(options, *trained);

@@ -35,6 +35,8 @@ TaskKind classification();
 TaskKind regression();
 TaskKind multi_label();
 TaskKind ner();
+TaskKind question_answering();
+TaskKind reranking();
 TaskKind retrieval();
 TaskKind seq2seq();
 TaskKind mlm();

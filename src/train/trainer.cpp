@@ -8,6 +8,7 @@
 #include "base/fail.h"
 #include "tasks/file_task.h"
 #include "tasks/registry.h"
+#include "tasks/settings/adapter_choice.h"
 #include "train/check.h"
 #include "train/inference.h"
 #include "train/loop/fit.h"
@@ -33,6 +34,7 @@ class Trainer::Impl {
       fail("@eval_strategy needs records to score. Pass @validation_file");
     }
     if (std::exchange(has_fitted_, true)) fail("a Trainer fits once. Make another to go on");
+    if (files_) tasks::protect_base(*files_, options_.output_dir);
     std::optional<train::OutputFolder> folder;
     if (Processes(options_.communicator).rank() == 0) {
       folder.emplace(options_.output_dir, options_.overwrite_output_dir);

@@ -17,7 +17,7 @@ mezzo_add_test(
   runs
   SOURCES check_test.cpp folder_test.cpp report_test.cpp resume_test.cpp
   LIBRARIES mezzo_workspace)
-foreach(suite reading labels published)
+foreach(suite adapters answers reading labels published)
   mezzo_add_test(${suite} SOURCES ${suite}_test.cpp LIBRARIES mezzo_workspace)
 endforeach()
 # The longest suites, so they start first.

@@ -308,14 +308,14 @@ TEST(CommandLine, RefusesWhatThisVersionLacks) {
        {"--optim lion", "--optim adamw_bnb_8bit", "--ignore_data_skip", "--do_lower_case",
         "--ignore_pad_token_for_loss False", "--no_ignore_pad_token_for_loss", "--logging_dir logs",
         "--save_safetensors False", "--predict_with_generate False", "--report_to tensorboard",
-        "--label_smoothing_factor 0.1"}) {
+        "--null_score_diff_threshold 0.1"}) {
     EXPECT_THAT([&] { parse_train(flags); },
                 ThrowsMessage<InputError>(AllOf(HasSubstr(flags.substr(0, flags.find(' '))),
                                                 HasSubstr("does not have"))));
   }
   EXPECT_NO_THROW(
       parse_train("--ignore_pad_token_for_loss --save_safetensors True --local_rank -1 "
-                  "--predict_with_generate --label_smoothing_factor 0.00 --do_predict False"));
+                  "--predict_with_generate --null_score_diff_threshold 0.00 --do_predict False"));
   expect_refusals(parse_train, {{"--do_predict", "run 'mezzo predict'"},
                                 {"--do_eval", "Pass --validation_file"},
                                 {"--local_rank 1", "mpirun"},

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "io/files/helpers.h"
+#include "mezzo/metrics/answers.h"
 #include "mezzo/metrics/classification.h"
 #include "mezzo/metrics/entities.h"
 #include "mezzo/metrics/generation.h"
@@ -165,6 +166,17 @@ TEST(Metrics, RefuseInputThatDoesNotFit) {
   EXPECT_THAT([] { bleu({"a"}, {}); }, fails_with("0 lists"));
   EXPECT_THAT([] { sentence_sari("a", "a", {}); }, fails_with("no reference"));
   EXPECT_THAT([] { sari({}, {"a"}, {{"a"}}); }, fails_with("0 sources"));
+}
+
+TEST(Answers, AreScoredAsInSquad) {
+  // Equal but for case, marks and articles; 2 of 3 words against 2 of 4; rightly and wrongly empty.
+  const auto scores =
+      metrics::answers({{"no", "The Eiffel-Tower!"}, {"a big red old barn"}, {}, {"“the” end"}},
+                       {"eiffeltower", "red barn door", "", ""});
+  EXPECT_DOUBLE_EQ(scores.exact_match, 50);
+  EXPECT_DOUBLE_EQ(scores.f1, 100 * (1 + 4.0 / 7 + 1 + 0) / 4);
+  EXPECT_EQ(metrics::answers({{"“the” end"}}, {"“ ” END"}).exact_match, 100);
+  EXPECT_THROW(metrics::answers({{"a"}}, {}), InputError);
 }
 
 }  // namespace

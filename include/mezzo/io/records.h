@@ -137,6 +137,7 @@ struct TaggedSentence {
   std::vector<std::string> words;
   std::vector<std::string> tags;  ///< One a word, and "1" for 1.0. Empty with Labels::ignored.
   int64_t line = 0;
+  std::string text{};  ///< The sentence as it was written, if the file did not list its words.
 };
 
 /// Reads CoNLL (word first, tag last), or records of `tokens` and `ner_tags`. `text` is the column
@@ -171,6 +172,31 @@ Records<Query> read_queries(const DataFile& file, const TextColumns& chosen = {}
 
 /// Reads the passages to search. Either none has an id, or each has its own.
 std::vector<Passage> read_corpus(const DataFile& file);
+
+/// Reads pairs with a score, as read_scored_texts does. In a file with a column of positives, as
+/// read_queries takes them, each passage makes a pair with its query: first the positives, with the
+/// score 1, and then the negatives, with 0.
+Records<ScoredText> read_ranked_pairs(const DataFile& file, const TextColumns& chosen = {},
+                                      Labels labels = Labels::required,
+                                      const TextColumns& like = {});
+
+/// A part of a question's context.
+struct Answer {
+  std::string text;
+  int64_t begin = 0;  ///< In bytes.
+};
+
+struct Question {
+  std::string text;
+  std::string context;
+  std::vector<Answer> answers;  ///< Empty if the context has none, and with Labels::ignored.
+  int64_t line = 0;
+};
+
+/// Reads SQuAD 1 and 2, nested or flat. `text` is the column of the questions, `text_pair` that of
+/// the contexts and `label` that of the answers.
+Records<Question> read_questions(const DataFile& file, const TextColumns& chosen = {},
+                                 Labels labels = Labels::required, const TextColumns& like = {});
 
 /// A text, and what a model should write for it.
 struct Translation {

@@ -30,5 +30,15 @@ struct EntityScores {
 EntityScores entities(const std::vector<std::vector<std::string>>& actual,
                       const std::vector<std::vector<std::string>>& predicted);
 
+/// The words of one sentence from `begin` up to `end`.
+struct EntitySpan {
+  std::string type;
+  int64_t begin = 0;
+  int64_t end = 0;
+};
+
+/// In order, as seqeval's default mode reads the tags. Throws InputError for an empty tag.
+std::vector<EntitySpan> entity_spans(const std::vector<std::string>& tags);
+
 }  // namespace MEZZO_PUBLIC metrics
 }  // namespace mezzo

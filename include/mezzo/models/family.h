@@ -91,6 +91,8 @@ struct Family {
   ClassHead text_head{};   ///< On `Encoder::pooled`.
   ClassHead token_head{};  ///< On `Encoder::forward`.
   std::optional<WordHead> word_head = WordHead{};
+  /// With two outputs, for the start and the end of an answer.
+  std::optional<ClassHead> answer_head = ClassHead{.output = "qa_outputs"};
   /// Default: heads of 64 columns, and an inner size of four times the width.
   std::function<LayerSizes(const Config&)> layer_sizes{};
   /// Builds the model that writes text, under `Uninitialized`, if the family has one.
@@ -102,6 +104,7 @@ struct Family {
   bool takes_untyped_configs = false;
   /// The ends of the names of tensors that checkpoints may hold and that nothing reads.
   std::vector<std::string> unused_tensors{};
+  std::vector<std::string> lora_targets{"query", "value"};  ///< The layers adapted by default.
 };
 
 /// Makes every model and task take checkpoints of this `model_type`. Returns the family as it is

@@ -11,6 +11,9 @@
 
 namespace MEZZO_PUBLIC mezzo {
 
+/// `f(z)`, with LibTorch's own operations.
+at::Tensor activate(const at::Tensor& z, Activation f);
+
 /// `down(dropout(f(up(x)) * linear(x)))`, fused, so that the wide values are saved only in 16 bits.
 /// Only a gated network has `linear`, which has the sizes of `up` and no bias. Use this function
 /// where a checkpoint fixes the layers' names; it applies `dropout` in any mode. Throws InputError

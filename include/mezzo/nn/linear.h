@@ -5,15 +5,22 @@
 #include <torch/nn/pimpl.h>
 
 #include <cstdint>
+#include <memory>
 #include <ostream>
 
 #include "mezzo/core/export.h"
+
+namespace mezzo {
+class LinearAdapter;
+}  // namespace mezzo
 
 namespace MEZZO_PUBLIC mezzo {
 
 /// `x weight^T + bias`, as `Linear` computes it, for a weight that is tied or derived. `weight` is
 /// `[out, in]`, and `bias` is `[out]` or undefined. Throws InputError unless the sizes fit.
 at::Tensor linear(const at::Tensor& x, const at::Tensor& weight, const at::Tensor& bias = {});
+
+struct LoraOptions;
 
 /// A drop-in replacement for `torch::nn::Linear`, with range scaling and the tuned kernels.
 class LinearImpl : public torch::nn::Cloneable<LinearImpl> {
@@ -33,6 +40,14 @@ class LinearImpl : public torch::nn::Cloneable<LinearImpl> {
   torch::nn::LinearOptions options;
   at::Tensor weight;  ///< `[out_features, in_features]`.
   at::Tensor bias;    ///< `[out_features]`, or undefined.
+
+ private:
+  friend class LinearAdapter;
+
+  std::shared_ptr<LoraOptions> lora_;  // Shared by all adapted layers of a model.
+  std::shared_ptr<LinearImpl> lora_a_;
+  std::shared_ptr<LinearImpl> lora_b_;
+  std::shared_ptr<void> lasting_copy_;
 };
 TORCH_MODULE(Linear);
 

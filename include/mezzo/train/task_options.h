@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "mezzo/core/export.h"
 #include "mezzo/io/records.h"
@@ -33,6 +34,17 @@ struct TaskOptions {
   bool new_head = false;
   bool ignore_mismatched_sizes = false;
 
+  // Training with LoRA. Any of these turns it on.
+  bool lora = false;
+  std::optional<int64_t> lora_r{};
+  std::optional<double> lora_alpha{};
+  std::optional<double> lora_dropout{};
+  std::vector<std::string> lora_target_modules{};
+
+  // classification and ner
+  double label_smoothing_factor = 0;
+  std::string class_weights{};  ///< "balanced", or `name=weight` joined by commas.
+
   // classification, regression and multi_label
   std::optional<bool> hierarchical{};
   std::optional<int64_t> max_segments{};
@@ -40,6 +52,11 @@ struct TaskOptions {
 
   // ner
   std::optional<bool> label_all_tokens{};
+
+  // question_answering
+  std::optional<int64_t> doc_stride{};
+  std::optional<int64_t> max_answer_length{};
+  std::optional<bool> version_2_with_negative{};
 
   // retrieval
   std::filesystem::path corpus_file{};

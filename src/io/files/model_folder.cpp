@@ -10,6 +10,7 @@
 #include "base/fail.h"
 #include "io/files/file.h"
 #include "io/files/folders.h"
+#include "io/files/model_source.h"
 
 namespace mezzo::io {
 namespace {
@@ -30,6 +31,7 @@ constexpr auto kPartFiles = std::to_array<PartFile>({
     {"config.json", Part::model},
     {"generation_config.json", Part::model},
     {"mezzo.json", Part::model},
+    {kAdapterConfig, Part::model},
     {"modules.json", Part::model},
     {"sentence_bert_config.json", Part::model},
     {"config_sentence_transformers.json", Part::model},
@@ -39,6 +41,8 @@ constexpr auto kPartFiles = std::to_array<PartFile>({
     {"vocab.txt", Part::tokenizer, true},
     {"spiece.model", Part::tokenizer, true},
     {"tokenizer.json", Part::tokenizer, true},
+    {kOlderAdapterWeights, Part::model, true},
+    {kAdapterWeights, Part::model, true},
     {"pytorch_model.bin.index.json", Part::model, true},
     {"pytorch_model.bin", Part::model, true},
     {"model.safetensors.index.json", Part::model, true},
@@ -149,7 +153,8 @@ void save_files(const FolderLock& lock, Part part, const FolderWriter& write) {
 
 void reject_unfinished_save(const fs::path& folder) {
   const fs::path staged = folder / kStagedFolder;
-  if (is_present(staged / kSavedWeights) && !is_present(folder / kSavedWeights)) {
+  for (const std::string_view weights : {kSavedWeights, kAdapterWeights}) {
+    if (!is_present(staged / weights) || is_present(folder / weights)) continue;
     fail("a save into {} was cut short, or is still going on. What it wrote is whole in {}",
          folder.string(), staged.string());
   }

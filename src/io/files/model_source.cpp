@@ -6,10 +6,13 @@
 #include <system_error>
 #include <utility>
 
+#include <nlohmann/json.hpp>
+
 #include "base/fail.h"
 #include "io/files/damage.h"
 #include "io/files/hub/names.h"
 #include "io/files/hub/repository.h"
+#include "io/files/json_file.h"
 #include "io/files/model_folder.h"
 
 namespace mezzo::io {
@@ -37,6 +40,7 @@ ModelSource::ModelSource(std::string name_or_path) : name_(std::move(name_or_pat
   const fs::file_status status = fs::status(name_, error);
   if (fs::is_directory(status)) {
     reject_unfinished_save(name_);
+    is_adapter_ = find_in_folder(kAdapterConfig).has_value();
     return;
   }
   if (fs::exists(status)) fail("{} is a file: pass the folder that holds config.json", name_);
@@ -54,7 +58,33 @@ std::optional<fs::path> ModelSource::find(std::string_view filename) const {
     fail("{}: \"{}\" cannot be a file of a model", name_, printable(filename));
   }
   if (hub_) return hub_->find(filename);
+  std::optional<fs::path> own = find_in_folder(filename);
+  if (own || !is_adapter_ || find_in_folder("config.json") || filename == "mezzo.json") return own;
+  const bool is_inherited = filename == "config.json" || filename == "generation_config.json" ||
+                            !find_in_folder("tokenizer_config.json");
+  return is_inherited ? base().find(filename) : std::nullopt;
+}
 
+const ModelSource& ModelSource::base() const {
+  // As in Transformers, whole weights beside an adapter are its base.
+  if (!is_adapter_ || find_in_folder("model.safetensors")) return *this;
+  if (base_) return *base_;
+  const fs::path file = fs::path(name_) / kAdapterConfig;
+  const nlohmann::json named = read_json_object(file)["base_model_name_or_path"];
+  try {
+    if (!named.is_string()) fail("it is not named");
+    auto opened = std::make_shared<const ModelSource>(named.get<std::string>());
+    if (opened->is_adapter()) fail("{} is an adapter itself", opened->name());
+    opened->require("config.json");
+    base_ = std::move(opened);
+  } catch (const InputError& error) {
+    fail("cannot read the base of the adapter {}: {}. Set base_model_name_or_path in {}", name_,
+         error.what(), file.string());
+  }
+  return *base_;
+}
+
+std::optional<fs::path> ModelSource::find_in_folder(std::string_view filename) const {
   // A broken link counts as present, so that reading it fails instead of a default taking over.
   fs::path path = fs::path(name_) / filename;
   std::error_code ignored;

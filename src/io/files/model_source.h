@@ -10,6 +10,11 @@ namespace mezzo::io {
 
 class HubRepository;
 
+// The files of an adapter, by peft's names.
+inline constexpr std::string_view kAdapterConfig = "adapter_config.json";
+inline constexpr std::string_view kAdapterWeights = "adapter_model.safetensors";
+inline constexpr std::string_view kOlderAdapterWeights = "adapter_model.bin";
+
 // The files of a model, in a Transformers folder or on the Hugging Face Hub.
 // Hub files are downloaded into the cache on first use. All sources of one model in a process
 // take them from one commit. Not thread-safe.
@@ -26,12 +31,23 @@ class ModelSource {
   // and so does a file that cannot be asked for or downloaded.
   std::optional<std::filesystem::path> find(std::string_view filename) const;
 
-  // The same, but a missing file is an InputError.
+  // Whether it is a folder with an adapter. peft saves no config.json there, and often no
+  // tokenizer; `find` then gives those of the base.
+  bool is_adapter() const { return is_adapter_; }
+
+  // The model that an adapter is for, or else this one.
+  const ModelSource& base() const;
+
+  // The same as `find`, but a missing file is an InputError.
   std::filesystem::path require(std::string_view filename) const;
 
  private:
+  std::optional<std::filesystem::path> find_in_folder(std::string_view filename) const;
+
   std::string name_;
   std::shared_ptr<HubRepository> hub_;  // null for a folder
+  bool is_adapter_ = false;
+  mutable std::shared_ptr<const ModelSource> base_;  // Opened on first use.
 };
 
 }  // namespace mezzo::io

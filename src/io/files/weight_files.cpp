@@ -44,7 +44,7 @@ std::optional<std::string_view> advice_for(const fs::path& file) {
     return "is an ONNX export: pass the checkpoint that it was made from";
   }
   if (name.starts_with("adapter_model.")) {
-    return "is an adapter: merge it into its base model, and save that";
+    return "is an adapter, and needs its adapter_config.json";
   }
   if (extension == ".safetensors" || extension == ".pt" || extension == ".pth" ||
       name.starts_with("pytorch_model")) {

@@ -30,6 +30,9 @@ class WeightFiles {
   // From this file or index instead.
   WeightFiles(const ModelSource& source, std::string_view filename);
 
+  // Takes in the tensors of a further file, and returns their names, sorted.
+  std::vector<std::string> add_file(const std::filesystem::path& file);
+
   // The one weights file, or the index of the shards.
   const std::filesystem::path& path() const { return path_; }
 
@@ -40,8 +43,6 @@ class WeightFiles {
 
  private:
   void open(const ModelSource& source, std::filesystem::path path);
-  // Returns the names of its tensors, sorted.
-  std::vector<std::string> add_file(const std::filesystem::path& file);
   void add_shards(const ModelSource& source);
 
   std::filesystem::path path_;

@@ -1,20 +1,11 @@
 #include "models/common/transforms.h"
 
-#include <ATen/ops/gelu.h>
-#include <ATen/ops/silu.h>
-
 #include <utility>
 
 #include "mezzo/core/modules.h"
 #include "mezzo/nn/dropout.h"
 
 namespace mezzo {
-
-at::Tensor activate(const at::Tensor& z, Activation activation) {
-  if (activation == Activation::relu) return z.relu();
-  if (activation == Activation::silu) return at::silu(z);
-  return at::gelu(z, activation == Activation::gelu ? "none" : "tanh");
-}
 
 Transform dense_then_norm(Linear dense, Activation activation, LayerNorm norm) {
   return [first = std::move(dense), activation, last = std::move(norm)](const at::Tensor& states,

@@ -3,13 +3,12 @@
 #include <functional>
 
 #include "mezzo/models/family.h"
+#include "mezzo/nn/feed_forward.h"
 #include "mezzo/nn/layer_norm.h"
 #include "mezzo/nn/linear.h"
 
 // The layers that several families put before the output of a head.
 namespace mezzo {
-
-at::Tensor activate(const at::Tensor& z, Activation activation);
 
 // norm(activation(dense(x)))
 Transform dense_then_norm(Linear dense, Activation activation, LayerNorm norm);

@@ -90,7 +90,11 @@ const Family* const kFamily = register_family(
                    [](const Config& c) { return c.fraction("seq_classif_dropout", 0.2); }},
      .token_head = {.dropout = [](const Config& c) { return c.fraction("dropout", 0.1); }},
      .word_head = WordHead{before_words, "vocab_projector.bias"},
-     .layer_sizes = [](const Config& c) { return layer_sizes_of(read_config(c)); }});
+     .answer_head =
+         ClassHead{.dropout = [](const Config& c) { return c.fraction("qa_dropout", 0.1); },
+                   .output = "qa_outputs"},
+     .layer_sizes = [](const Config& c) { return layer_sizes_of(read_config(c)); },
+     .lora_targets = {"q_lin", "v_lin"}});
 
 }  // namespace
 }  // namespace mezzo::distilbert

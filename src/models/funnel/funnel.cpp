@@ -242,7 +242,8 @@ const Family* const kFamily = register_family(
      .text_head = {before_classes, head_dropout, "classifier.linear_out"},
      .token_head = {.dropout = head_dropout},
      .layer_sizes = layer_sizes,
-     .decoder_is_optional = true});
+     .decoder_is_optional = true,
+     .lora_targets = {"q_head", "v_head"}});
 
 }  // namespace
 }  // namespace mezzo::funnel

@@ -12,6 +12,7 @@
 #include "base/describe.h"
 #include "base/fail.h"
 #include "base/join.h"
+#include "base/module_path.h"
 #include "io/files/json_file.h"
 #include "io/files/model_folder.h"
 #include "mezzo/core/log.h"
@@ -89,13 +90,15 @@ at::Tensor read_weight(const io::WeightFiles& files, const std::string& name) {
 }
 
 StoredModel::StoredModel(const std::string& name_or_path)
-    : source_(name_or_path), config_(Config::read(source_.require("config.json"))) {}
+    : source_(name_or_path), config_(Config::read(source_.require("config.json"))) {
+  if (source_.is_adapter()) adapter_.emplace(source_).amend(config_, family());
+}
 
 const io::WeightFiles& StoredModel::files() {
   if (files_) return *files_;
   const std::string named = config_.text("transformers_weights", "");
-  const io::WeightFiles& files =
-      named.empty() ? files_.emplace(source_) : files_.emplace(source_, named);
+  io::WeightFiles& files =
+      named.empty() ? files_.emplace(source_.base()) : files_.emplace(source_.base(), named);
   for (const auto& entry : files.tensors()) {
     const std::string& name = entry.first;
     if (is_unused(name, family())) continue;
@@ -106,7 +109,22 @@ const io::WeightFiles& StoredModel::files() {
     }
   }
   resolve_ties(files);
+  if (adapter_) add_adapter(files, *adapter_);
   return files;
+}
+
+void StoredModel::add_adapter(io::WeightFiles& files, const StoredAdapter& adapter) {
+  for (const std::string& name : files.add_file(adapter.weights())) {
+    stored_names_[canonical_name(adapter.name_in_model(name), family().prefix)] = name;
+  }
+}
+
+std::vector<std::string> StoredModel::stored_factors() const {
+  std::vector<std::string> names;
+  for (const auto& [name, stored] : stored_names_) {
+    if (is_lora_factor(name)) names.push_back(name);
+  }
+  return names;
 }
 
 // A tied tensor may be stored under any or all of its names. Afterwards it has that of the table.
@@ -165,6 +183,7 @@ bool StoredModel::holds(const std::string& name, at::IntArrayRef shape, bool req
   const auto stored = stored_names_.find(canonical_name(name, family().prefix));
   if (stored == stored_names_.end()) {
     if (!required) return false;
+    if (adapter_) adapter_->refuse_base(std::format("neither has the tensor {}", name));
     fail(
         "{}: tensor {} is missing; the checkpoint is incomplete, does not match config.json, or "
         "was not trained for this task",
@@ -173,6 +192,10 @@ bool StoredModel::holds(const std::string& name, at::IntArrayRef shape, bool req
   const io::StoredTensor& tensor = weights.tensors().at(stored->second);
   if (shape == tensor.shape) return true;
   if (!required) return false;
+  if (adapter_) {
+    adapter_->refuse_base(std::format("{} is {} and not {}", name,
+                                      describe(at::IntArrayRef(tensor.shape)), describe(shape)));
+  }
   fail("{}: tensor {} has shape {}, but config.json calls for {}; {}", tensor.file.string(),
        stored->second, describe(at::IntArrayRef(tensor.shape)), describe(shape), kCheckThePair);
 }
@@ -191,8 +214,9 @@ void StoredModel::allocate_if_stored(const torch::nn::Module& model) {
     modules.insert(module_of(name));
     unused.erase(name);
   }
-  std::erase_if(unused,
-                [&](const auto& entry) { return !modules.contains(module_of(entry.first)); });
+  std::erase_if(unused, [&](const auto& entry) {
+    return !modules.contains(module_of(entry.first)) || (adapter_ && is_lora_factor(entry.first));
+  });
   if (!unused.empty()) {
     fail("{} holds layers that config.json does not call for: {}; {}", weights.path().string(),
          join(std::views::values(unused), kNamesShown), kCheckThePair);
@@ -223,21 +247,30 @@ std::shared_ptr<Encoder> StoredModel::build_encoder(EncoderParts parts) {
   return encoder;
 }
 
-void StoredModel::load_into(const torch::nn::Module& model,
-                            const std::vector<std::string>& optional) {
+void StoredModel::load_into(torch::nn::Module& model, const std::vector<std::string>& optional) {
   const io::WeightFiles& weights = files();
+  if (adapter_) adapter_->attach(model, stored_factors());
   auto unused = stored_names_;
   std::vector<std::string> fresh;
   for (const auto& parameter : model.named_parameters()) {
     const std::string name = canonical_name(parameter.key(), family().prefix);
     if (holds(parameter.key(), parameter->sizes(),
-              /*required=*/std::ranges::count(optional, module_of(name)) == 0)) {
+              /*required=*/is_lora_factor(name) ||
+                  std::ranges::count(optional, module_of(name)) == 0)) {
       read_into(parameter->detach(), weights, stored_names_.at(name));
     } else {
       family().initialize(name, parameter->detach(), config_);
       fresh.push_back(parameter.key());
+      if (adapter_) train_whole(model, {module_of(name)});
     }
     unused.erase(name);
+  }
+  if (adapter_) {
+    for (const auto& [name, stored] : unused) {
+      if (is_lora_factor(name))
+        adapter_->refuse_base(std::format("no linear layer takes {}", name));
+    }
+    adapter_->require_its_base(model, config_);
   }
   const auto list = [&](std::string_view what, const auto& names) {
     if (names.empty()) return;
@@ -249,31 +282,59 @@ void StoredModel::load_into(const torch::nn::Module& model,
 
 void StoredModel::restore(const torch::nn::Module& model) {
   for (const auto& parameter : model.named_parameters()) {
+    if (adapter_ && !parameter->requires_grad()) continue;
     holds(parameter.key(), parameter->sizes(), /*required=*/true);
     parameter->detach().copy_(read(canonical_name(parameter.key(), family().prefix)));
   }
 }
 
+void require_apart(const std::string& base, const std::filesystem::path& folder) {
+  if (base.empty()) {
+    fail("an adapter is saved with the name of its base. Set base_model_name_or_path, or merge it");
+  }
+  std::error_code ignored;
+  const bool is_staging = folder.filename() == io::kStagingFolder;
+  const std::filesystem::path target = is_staging ? folder.parent_path() : folder;
+  const std::filesystem::path place = std::filesystem::canonical(base, ignored);
+  const bool is_checkpoint = place.filename().native().starts_with("checkpoint-");
+  if (std::filesystem::equivalent(place, target, ignored) ||
+      (is_checkpoint && std::filesystem::equivalent(place.parent_path(), target, ignored))) {
+    fail("{} holds the base of this adapter, which needs it. Save the adapter in another folder",
+         target.string());
+  }
+}
+
 void save_model(const torch::nn::Module& model, const Config& config, std::string_view class_suffix,
-                const std::filesystem::path& folder) {
+                const std::filesystem::path& folder, const NamedTensors& copies) {
   const Family& family = family_of(config);
-  NamedTensors masters;
+  const std::shared_ptr<const LoraOptions> lora = lora_of(model);
+  if (lora) require_apart(lora->base_model_name_or_path, folder);
+  NamedTensors masters = copies;
   for (const auto& parameter : model.named_parameters()) {
     const std::string& name = parameter.key();
     masters[class_suffix == family.encoder_suffix ? without_prefix(name, family.prefix) : name] =
-        parameter->detach().to(at::kCPU, at::kFloat);
+        lora ? *parameter : parameter->detach().to(at::kCPU, at::kFloat);
   }
   nlohmann::json saved = nlohmann::json::parse(config.dump());
   saved["model_type"] = family.model_type;
   saved["architectures"] = nlohmann::json::array({family.class_stem + std::string(class_suffix)});
   saved["dtype"] = "float32";
   // These described the checkpoint that the model came from.
-  for (const char* stale :
-       {"torch_dtype", "_name_or_path", "transformers_version", "transformers_weights"}) {
+  for (const char* stale : {"torch_dtype", "_name_or_path", "transformers_version"}) {
     saved.erase(stale);
   }
+  if (lora) {
+    saved[kBaseChecksumKey] = base_checksum(model);
+  } else {
+    saved.erase(kBaseChecksumKey);
+    saved.erase("transformers_weights");
+  }
   io::save_files(folder, io::Part::model, [&](const std::filesystem::path& staging) {
-    save_tensors(staging / "model.safetensors", masters);
+    if (lora) {
+      write_adapter(staging, *lora, masters, family, class_suffix);
+    } else {
+      save_tensors(staging / "model.safetensors", masters);
+    }
     io::write_json(staging / "config.json", saved);
   });
 }

@@ -14,11 +14,13 @@
 #include "io/files/weight_files.h"
 #include "mezzo/models/config.h"
 #include "models/loading/families.h"
+#include "models/loading/stored_adapter.h"
 
 namespace mezzo {
 
 // A published model, open for reading. Tensors and modules go by their names without the family's
-// prefix, and with `weight` and `bias` for an old norm's `gamma` and `beta`.
+// prefix, and with `weight` and `bias` for an old norm's `gamma` and `beta`. An adapter's
+// tensors join those of its base, or replace them.
 class StoredModel {
  public:
   // Reads the config only, so that one which Mezzo cannot build is refused before any download of
@@ -53,7 +55,8 @@ class StoredModel {
 
   // Fills the parameters of `model`, as fp32. Those below the modules in `optional` are initialised
   // afresh if the checkpoint lacks them or has another shape. For any other, that is an InputError.
-  void load_into(const torch::nn::Module& model, const std::vector<std::string>& optional = {});
+  // A stored adapter is added to the model, and what starts fresh is then trained whole.
+  void load_into(torch::nn::Module& model, const std::vector<std::string>& optional = {});
 
   // Gives a model, on any device, the weights that it once saved here.
   void restore(const torch::nn::Module& model);
@@ -61,12 +64,15 @@ class StoredModel {
  private:
   // Opens the weights on first use.
   const io::WeightFiles& files();
+  void add_adapter(io::WeightFiles& files, const StoredAdapter& adapter);
+  std::vector<std::string> stored_factors() const;
   void resolve_ties(const io::WeightFiles& files);
   // Whether a tensor of this name and shape is stored; if not, and it is `required`, throws.
   bool holds(const std::string& name, at::IntArrayRef shape, bool required);
 
   io::ModelSource source_;
   Config config_;
+  std::optional<StoredAdapter> adapter_;
   std::optional<io::WeightFiles> files_;
   std::map<std::string, std::string, std::less<>> stored_names_;
 };
@@ -74,9 +80,13 @@ class StoredModel {
 // In fp32. Throws InputError if it is quantized or not finite.
 at::Tensor read_weight(const io::WeightFiles& files, const std::string& name);
 
-// Writes model.safetensors and config.json. `class_suffix` completes the Transformers class name.
+// Writes config.json, and model.safetensors or the model's adapter. `copies` are further names for
+// its tensors. `class_suffix` completes the Transformers class name.
 // If that is the encoder's own class, names lose the prefix, so that it loads under any other head.
 void save_model(const torch::nn::Module& model, const Config& config, std::string_view class_suffix,
-                const std::filesystem::path& folder);
+                const std::filesystem::path& folder, const NamedTensors& copies = {});
+
+// Throws InputError if saving an adapter into `folder` could replace its base.
+void require_apart(const std::string& base, const std::filesystem::path& folder);
 
 }  // namespace mezzo

@@ -115,7 +115,9 @@ const Family* const kFamily = register_family(
      .text_head = {head, head_dropout},
      .token_head = {head, head_dropout},
      .word_head = WordHead{.transform = before_words, .bias = "decoder.bias"},
-     .layer_sizes = layer_sizes});
+     .answer_head = ClassHead{head, head_dropout},
+     .layer_sizes = layer_sizes,
+     .lora_targets = {"Wqkv"}});
 
 }  // namespace
 }  // namespace mezzo::modernbert

@@ -89,7 +89,8 @@ const Family* const kFamily = register_family(
      .text_head = first_token_head(at::tanh, head_dropout),
      .token_head = {.dropout = head_dropout},
      .word_head = lm_head(),
-     .layer_sizes = [](const Config& c) { return layer_sizes_of(read_config(c)); }});
+     .layer_sizes = [](const Config& c) { return layer_sizes_of(read_config(c)); },
+     .lora_targets = {"q", "v"}});
 
 }  // namespace
 }  // namespace mezzo::mpnet

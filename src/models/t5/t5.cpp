@@ -79,11 +79,13 @@ Family family(const char* model_type, const char* class_stem) {
           .classifier_suffix = "EncoderModel",
           .text_head = head,
           .token_head = head,
-          .word_head = std::nullopt,  // It has no mask token.
+          .word_head = std::nullopt,    // It has no mask token.
+          .answer_head = std::nullopt,  // Transformers' runs the decoder too.
           .layer_sizes = layer_sizes,
           .seq2seq = build_seq2seq,
           // The first checkpoints have a bias in their cross-attention.
-          .unused_tensors = {".EncDecAttention.relative_attention_bias.weight"}};
+          .unused_tensors = {".EncDecAttention.relative_attention_bias.weight"},
+          .lora_targets = {"q", "v"}};
 }
 
 const Family* const kT5 = register_family(family("t5", "T5"));

@@ -88,8 +88,10 @@ std::string describe_truncation(const Texts& texts, std::span<const Document> en
 
 template <class Label>
 LabelledFiles<Label> read_labelled_files(const Options& options,
-                                         const std::optional<Settings>& trained) {
-  const auto [read_texts, read_documents] = readers_of<Label>();
+                                         const std::optional<Settings>& trained,
+                                         TextReader<Label> read) {
+  const auto [usual_reader, read_documents] = readers_of<Label>();
+  const TextReader<Label> read_texts = read != nullptr ? read : usual_reader;
   const TextColumns& chosen = options.settings.columns;
   LabelledFiles<Label> input;
   TextColumns like = trained ? trained->columns : TextColumns{};
@@ -113,10 +115,12 @@ LabelledFiles<Label> read_labelled_files(const Options& options,
 }
 
 template LabelledFiles<std::string> read_labelled_files(const Options&,
-                                                        const std::optional<Settings>&);
-template LabelledFiles<double> read_labelled_files(const Options&, const std::optional<Settings>&);
+                                                        const std::optional<Settings>&,
+                                                        TextReader<std::string>);
+template LabelledFiles<double> read_labelled_files(const Options&, const std::optional<Settings>&,
+                                                   TextReader<double>);
 template LabelledFiles<std::vector<std::string>> read_labelled_files(
-    const Options&, const std::optional<Settings>&);
+    const Options&, const std::optional<Settings>&, TextReader<std::vector<std::string>>);
 
 std::vector<Document> encode_texts(const TextFile& file, const Tokenizer& tokenizer,
                                    const Settings& settings) {

@@ -39,11 +39,16 @@ struct LabelledFiles {
   }
 };
 
+template <class Label>
+using TextReader = Records<TextRecord<Label>> (*)(const DataFile&, const TextColumns&, Labels,
+                                                  const TextColumns&);
+
 // Reads each file that `options` names, by the columns of the training file where it has them.
-// Label is std::string, double or std::vector<std::string>.
+// Label is std::string, double or std::vector<std::string>. `read` may replace its usual reader.
 template <class Label>
 LabelledFiles<Label> read_labelled_files(const Options& options,
-                                         const std::optional<Settings>& trained);
+                                         const std::optional<Settings>& trained,
+                                         TextReader<Label> read = nullptr);
 
 // Encodes the rows, and logs how many there are and how many were cut. Unless the settings are
 // hierarchical, each has one paragraph: its text or pair.

@@ -15,6 +15,7 @@
 #include "mezzo/core/log.h"
 #include "tasks/kinds/sequence_task.h"
 #include "tasks/labels/checkpoint_head.h"
+#include "tasks/labels/loss_options.h"
 #include "tasks/registry.h"
 
 namespace mezzo::tasks {
@@ -49,6 +50,8 @@ class Classification final : public SequenceTask {
         labels_[split].push_back(reading.ids.at(label));
       }
     }
+    if (labels_.contains(Split::train))
+      loss_ = loss_options(options, classes.names(), labels_.at(Split::train));
   }
 
   Metrics evaluate(EvaluationPass& pass) override {
@@ -73,6 +76,10 @@ class Classification final : public SequenceTask {
     return at::tensor(pick(labels_.at(Split::train), rows));
   }
 
+  Loss training_loss(const at::Tensor& logits, const at::Tensor& labels) const override {
+    return cross_entropy(logits, labels, loss_);
+  }
+
   nlohmann::json prediction(const at::Tensor& logits) const override {
     return {{"label", classes()[logits.argmax().item<int64_t>()]},
             {"score", logits.softmax(0).max().item<double>()},
@@ -80,6 +87,7 @@ class Classification final : public SequenceTask {
   }
 
   std::map<Split, std::vector<int64_t>> labels_;
+  CrossEntropyOptions loss_;
 };
 
 std::unique_ptr<FileTask> make_classification(const Options& options,
@@ -101,8 +109,10 @@ std::unique_ptr<FileTask> make_classification(const Options& options,
 }  // namespace
 
 TaskKind classification() {
+  OptionNames options = SequenceTask::options_with_classes();
+  options.insert({"class_weights", "label_smoothing_factor"});
   return {.name = "classification",
-          .options = SequenceTask::options_with_classes(),
+          .options = options,
           .make = make_classification,
           .recognises = [](const Config& config) {
             return problem_type_of(config) == "single_label_classification";

@@ -20,6 +20,8 @@
 #include "tasks/file_task.h"
 #include "tasks/input/record_files.h"
 #include "tasks/labels/checkpoint_head.h"
+#include "tasks/labels/loss_options.h"
+#include "tasks/labels/tagged_text.h"
 #include "tasks/labels/tags.h"
 #include "tasks/registry.h"
 #include "tasks/settings/model_fit.h"
@@ -56,6 +58,13 @@ FileLabels tags_of(const TaggedFile& file, const Unlabelled& none) {
   }
   std::erase_if(tags.uses, [&](const auto& entry) { return none.contains(entry.first); });
   return tags;
+}
+
+std::vector<int64_t> joined(const SentenceClasses& sentences) {
+  std::vector<int64_t> all;
+  for (const std::vector<int64_t>& sentence : sentences)
+    all.insert(all.end(), sentence.begin(), sentence.end());
+  return all;
 }
 
 // Where no column is named, CoNLL has its usual places.
@@ -106,7 +115,10 @@ class Ner final : public FileTask {
       const Split split = file.input.split;
       const LabelReading reading = classes.read(tags_of(file, Unlabelled(options.unlabelled)));
       const SentenceClasses numbers = number_tags(file, reading);
+      if (split == Split::test)
+        texts_ = std::vector<TaggedText>(file.used().begin(), file.used().end());
       sentences_[split] = encode(file, numbers);
+      if (split == Split::train) loss_ = loss_options(options, tags_, joined(numbers));
       notes_.add_sentences(file.input, file.all, tokenizer_);
       if (split != Split::validation) continue;
       tags_ = reading.names;
@@ -144,8 +156,9 @@ class Ner final : public FileTask {
     const std::vector<Windows> batches = batches_of(Split::train, rows);
     for (const Windows& windows : batches) {
       const Batch batch = model_->pack(windows, settings_.label_all_tokens);
-      training.amp.backward([&] { return model_->loss(batch); },
-                            {.last = training.micro_batch.last && &windows == &batches.back()});
+      training.amp.backward(
+          [&] { return cross_entropy(model_->forward(batch), batch.labels, loss_); },
+          {.last = training.micro_batch.last && &windows == &batches.back()});
       tokens += batch.packing.tokens();
     }
     if (tokens == 0) training.amp.backward([] { return Loss{.count = 0}; });
@@ -182,8 +195,14 @@ class Ner final : public FileTask {
     tag(Split::test, rows, batch);
     std::vector<std::string> lines;
     lines.reserve(rows.size());
+    const bool has_entities = form_entities(tags_);
+    std::span<const double> scores = batch.scores;
     for (const std::vector<int64_t>& sentence : batch.classes) {
-      lines.push_back(nlohmann::json{{"tags", pick(tags_, sentence)}}.dump());
+      nlohmann::ordered_json found =
+          texts_[rows[lines.size()]].prediction(pick(tags_, sentence), scores);
+      if (!has_entities) found["entities"].clear();
+      lines.push_back(found.dump());
+      scores = scores.subspan(sentence.size());
     }
     return lines;
   }
@@ -208,7 +227,8 @@ class Ner final : public FileTask {
     }
 
     SentenceClasses classes;
-    double loss = 0;  // Summed over `labels`.
+    std::vector<double> scores;  // The probability of each of them.
+    double loss = 0;             // Summed over `labels`.
     double labels = 0;
   };
 
@@ -248,8 +268,10 @@ class Ner final : public FileTask {
       const auto has_no_logit = [&](int64_t id) { return id >= std::ssize(model_->labels()); };
       std::ranges::replace_if(labels, has_no_logit, kIgnoredLabel);
       try {
-        sentences.push_back(
-            split_into_windows(tokenizer_, sentence.words, settings_.max_seq_length, labels));
+        sentences.push_back(split_into_windows(
+            tokenizer_,
+            file.input.split == Split::test ? texts_[sentences.size()].words() : sentence.words,
+            settings_.max_seq_length, labels));
       } catch (const InputError& error) {
         fail("@max_seq_length: {}", error.what());
       }
@@ -286,7 +308,8 @@ class Ner final : public FileTask {
       const Loss loss = cross_entropy(logits, batch.labels);
       result.loss += loss.sum.item<double>();
       result.labels += static_cast<double>(loss.count);
-      const at::Tensor best = first_pieces(logits, windows).argmax(1);
+      const auto [score, best] = first_pieces(logits, windows).softmax(1).max(1);
+      std::copy_n(score.const_data_ptr<double>(), score.numel(), std::back_inserter(result.scores));
       std::copy_n(best.const_data_ptr<int64_t>(), best.numel(), std::back_inserter(classes));
     }
     auto next = classes.begin();
@@ -303,6 +326,8 @@ class Ner final : public FileTask {
   Settings settings_;
   std::vector<std::string> tags_;  // The classes, and then the validation file's other tags.
   std::map<Split, std::vector<Windows>> sentences_;
+  std::vector<TaggedText> texts_;  // Of the test file.
+  CrossEntropyOptions loss_;
   std::map<Split, LeftOut> unlabelled_;
   SentenceClasses actual_;  // Of the validation file.
 };
@@ -328,7 +353,8 @@ std::unique_ptr<FileTask> make_ner(const Options& options, const std::optional<S
 TaskKind ner() {
   return {.name = "ner",
           .options = {"max_seq_length", "text_column_name", "label_column_name", "label_all_tokens",
-                      "class_names", "unlabelled", "new_head"},
+                      "class_names", "unlabelled", "new_head", "class_weights",
+                      "label_smoothing_factor"},
           .make = make_ner,
           .recognises = [](const Config& config) {
             return config.architecture().ends_with("ForTokenClassification");

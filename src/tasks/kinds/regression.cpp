@@ -73,11 +73,12 @@ std::unique_ptr<FileTask> make_regression(const Options& options,
 }  // namespace
 
 TaskKind regression() {
-  return {
-      .name = "regression",
-      .options = SequenceTask::own_options(),
-      .make = make_regression,
-      .recognises = [](const Config& config) { return problem_type_of(config) == "regression"; }};
+  return {.name = "regression",
+          .options = SequenceTask::own_options(),
+          .make = make_regression,
+          .recognises = [](const Config& config) {
+            return problem_type_of(config) == "regression" && !is_cross_encoder(config);
+          }};
 }
 
 }  // namespace mezzo::tasks

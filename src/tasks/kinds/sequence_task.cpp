@@ -12,6 +12,7 @@
 #include "base/fail.h"
 #include "mezzo/core/log.h"
 #include "models/heads/classifiers/classifier_head.h"
+#include "models/heads/classifiers/problem_loss.h"
 #include "tasks/settings/model_fit.h"
 #include "tasks/settings/settings_file.h"
 
@@ -28,8 +29,10 @@ DocumentBatch input_for(const HierarchicalClassifier& /*model*/, const DocumentB
   return batch;
 }
 
-void check_token_types(const std::string& model, const Encoder& encoder, const TextFile& file) {
+void check_token_types(const std::string& model, const Encoder& encoder, const Tokenizer& tokenizer,
+                       const TextFile& file) {
   if (file.texts.columns.has_pair() &&
+      std::ranges::count(tokenizer.encode("", "").type_ids, 1) > 0 &&
       nlohmann::json::parse(encoder.config_json())["type_vocab_size"] == 1) {
     fail("{} holds pairs of texts, but {} takes single ones: its type_vocab_size is 1",
          file.path.string(), model);
@@ -58,6 +61,7 @@ SequenceTask::SequenceTask(const Options& options, const std::optional<Settings>
                            const TextFiles& files, const ClassifierOptions& head)
     : FileTask(options),
       settings_(options.settings),
+      problem_(head.problem_type),
       tokenizer_(Tokenizer::from_pretrained(options.model)) {
   check_idle_lengths(options);
   if (settings_.hierarchical) {
@@ -83,7 +87,8 @@ SequenceTask::SequenceTask(const Options& options, const std::optional<Settings>
 void SequenceTask::load_flat(const Options& options, const std::optional<Settings>& trained,
                              const TextFiles& files, const ClassifierOptions& head) {
   const auto model = SequenceClassifier::from_pretrained(options.model, head);
-  for (const auto& [split, file] : files) check_token_types(options.model, model->encoder(), file);
+  for (const auto& [split, file] : files)
+    check_token_types(options.model, model->encoder(), tokenizer_, file);
   settings_.max_seq_length =
       choose_max_length(options, trained, tokenizer_, model->encoder().max_length());
   model_ = model;
@@ -147,9 +152,15 @@ int64_t SequenceTask::length(int64_t row) const {
 int64_t SequenceTask::backward(Rows rows, const TrainingContext& training) {
   const DocumentBatch batch =
       DocumentBatch::pack(pick(records_.at(Split::train), rows), training_labels(rows));
-  const auto loss = [&](const auto& model) { return model->loss(input_for(*model, batch)); };
+  const auto loss = [&](const auto& model) {
+    return training_loss(model->forward(input_for(*model, batch)), batch.labels);
+  };
   training.amp.backward([&] { return std::visit(loss, model_); }, training.micro_batch);
   return batch.paragraphs.packing.tokens();
+}
+
+Loss SequenceTask::training_loss(const at::Tensor& logits, const at::Tensor& labels) const {
+  return problem_loss(problem_, logits, labels);
 }
 
 at::Tensor SequenceTask::logits_of(Split split, Rows rows) {

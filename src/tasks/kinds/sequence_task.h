@@ -53,6 +53,8 @@ class SequenceTask : public FileTask {
  private:
   // As the model's loss takes them.
   virtual at::Tensor training_labels(Rows rows) const = 0;
+  // By default, that of the head's problem type.
+  virtual Loss training_loss(const at::Tensor& logits, const at::Tensor& labels) const;
   // From one record's logits: [classes], fp64.
   virtual nlohmann::json prediction(const at::Tensor& logits) const = 0;
 
@@ -62,6 +64,7 @@ class SequenceTask : public FileTask {
   at::Tensor logits_of(Split split, Rows rows);
 
   Settings settings_;
+  ProblemType problem_;
   Tokenizer tokenizer_;
   std::variant<std::shared_ptr<SequenceClassifier>, std::shared_ptr<HierarchicalClassifier>> model_;
   std::map<Split, std::vector<Document>> records_;

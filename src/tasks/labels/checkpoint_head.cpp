@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include <nlohmann/json.hpp>
-
 #include "base/fail.h"
 #include "io/files/model_source.h"
 #include "mezzo/models/config.h"
@@ -15,7 +13,7 @@ namespace mezzo::tasks {
 Classes settle_classes(const Options& options, const std::optional<Settings>& trained,
                        const FileLabels& labels) {
   const io::ModelSource source(options.model);
-  ModelClasses model{.names = classes_in_config(Config::read(source.require("config.json")))};
+  ModelClasses model{.names = classes_in_config(StoredModel(options.model).config())};
   const bool trains = !options.train_file.empty();
   std::optional<Settings> earlier = trained;
   if (trains && labels.are_integers()) earlier = load_settings(source);
@@ -36,10 +34,18 @@ ClassifierOptions head_for(const Options& options, ProblemType problem,
           .new_head = options.new_head && !options.resuming};
 }
 
+bool is_cross_encoder(const Config& config) {
+  const bool says_so = config.json("sbert_ce_default_activation_function") != "null" ||
+                       config.json("sentence_transformers") != "null";
+  return says_so && config.architecture().ends_with("ForSequenceClassification") &&
+         outputs_in_config(config) == 1 && config.text("problem_type", "").empty();
+}
+
 void protect_cross_encoder(const Options& options, ProblemType problem,
                            std::span<const double> scores) {
   if (options.train_file.empty() || options.new_head || options.resuming) return;
-  const Config config = Config::read(io::ModelSource(options.model).require("config.json"));
+  const StoredModel stored(options.model);
+  const Config& config = stored.config();
   // Transformers notes a problem_type once it has computed a loss. sentence-transformers never
   // does.
   if (!config.architecture().ends_with("ForSequenceClassification") ||
@@ -47,17 +53,14 @@ void protect_cross_encoder(const Options& options, ProblemType problem,
     return;
   }
   if (problem == ProblemType::regression) {
-    const nlohmann::json keys = nlohmann::json::parse(config.dump());
-    const bool says_so = keys.contains("sbert_ce_default_activation_function") ||
-                         keys.contains("sentence_transformers");
     const auto is_bit = [](double score) { return score == 0 || score == 1; };
-    if (!says_so && !std::ranges::all_of(scores, is_bit)) return;
+    if (!is_cross_encoder(config) && !std::ranges::all_of(scores, is_bit)) return;
   } else if (options.ignore_mismatched_sizes) {
     return;
   }
   fail(
-      "{} has a cross-encoder's head, whose one output is a logit, and @task={} {}. To train a "
-      "new head on its encoder, pass @new_head",
+      "{} has a cross-encoder's head, whose one output is a logit, and @task={} {}. To go on with "
+      "it, pass @task=reranking. To train a new head on its encoder, pass @new_head",
       options.model, options.settings.task,
       problem == ProblemType::regression ? "would fit that logit to the labels by squared error"
                                          : "would drop it");

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "mezzo/models/classifier_options.h"
+#include "mezzo/models/config.h"
 #include "tasks/labels/classes.h"
 #include "tasks/settings/options.h"
 
@@ -22,5 +23,8 @@ ClassifierOptions head_for(const Options& options, ProblemType problem,
 // unasked, or fit it to `scores`, the labels of a regression, by squared error.
 void protect_cross_encoder(const Options& options, ProblemType problem,
                            std::span<const double> scores = {});
+
+// Whether sentence-transformers saved it with one output.
+bool is_cross_encoder(const Config& config);
 
 }  // namespace mezzo::tasks

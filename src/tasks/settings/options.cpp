@@ -28,6 +28,18 @@ void take_setting(const TaskSetting& setting, const TaskOptions& chosen, Options
   std::visit(take, setting.members);
 }
 
+std::optional<LoraChoices> lora_choices(const TaskOptions& chosen) {
+  if (!chosen.lora && !chosen.lora_r && !chosen.lora_alpha && !chosen.lora_dropout &&
+      chosen.lora_target_modules.empty()) {
+    return std::nullopt;
+  }
+  if (!chosen.config_name.empty() && chosen.config_name != chosen.model_name_or_path) {
+    fail("@lora adapts trained weights, and @config_name starts without any. Pass one of the two");
+  }
+  return LoraChoices{chosen.lora_r, chosen.lora_alpha, chosen.lora_dropout,
+                     chosen.lora_target_modules};
+}
+
 }  // namespace
 
 Options resolve(const TaskOptions& chosen) {
@@ -56,7 +68,10 @@ Options resolve(const TaskOptions& chosen) {
                   .ignore_mismatched_sizes = chosen.ignore_mismatched_sizes,
                   .corpus_file = chosen.corpus_file,
                   .config_name = chosen.config_name,
-                  .tokenizer_name = chosen.tokenizer_name};
+                  .tokenizer_name = chosen.tokenizer_name,
+                  .lora = lora_choices(chosen),
+                  .label_smoothing_factor = chosen.label_smoothing_factor,
+                  .class_weights = chosen.class_weights};
   if (input_files(options).empty())
     fail("a task needs a @train_file, @validation_file or @test_file");
   take_setting(kMaxSeqLength, chosen, options);
@@ -69,6 +84,8 @@ Options resolve(const TaskOptions& chosen) {
   note("label_column_name", !chosen.columns.label.empty());
   note("class_names", !chosen.class_names.empty());
   note("unlabelled", chosen.unlabelled.has_value());
+  note("label_smoothing_factor", chosen.label_smoothing_factor != 0);
+  note("class_weights", !chosen.class_weights.empty());
   note("new_head", chosen.new_head);
   note("corpus_file", !chosen.corpus_file.empty());
   note("config_name", !chosen.config_name.empty());

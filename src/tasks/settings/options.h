@@ -14,6 +14,13 @@ namespace mezzo::tasks {
 
 using OptionNames = std::set<std::string>;
 
+struct LoraChoices {
+  std::optional<int64_t> r;
+  std::optional<double> alpha;
+  std::optional<double> dropout;
+  std::vector<std::string> target_modules;
+};
+
 // TaskOptions as a task reads them: with a value for every setting.
 struct Options {
   std::string model;  // A folder or a Hub id. Empty only with `config_name`.
@@ -37,6 +44,9 @@ struct Options {
   std::filesystem::path corpus_file;
   std::string config_name;
   std::string tokenizer_name;
+  std::optional<LoraChoices> lora;
+  double label_smoothing_factor = 0;
+  std::string class_weights;
 
   // Of the options that only some tasks read, those that the user set.
   OptionNames given;

@@ -28,6 +28,10 @@ struct Settings {
 
   bool label_all_tokens = false;
 
+  int64_t doc_stride = 128;
+  int64_t max_answer_length = 30;
+  bool version_2_with_negative = false;
+
   std::string pooling = "cls";
   bool normalize = false;
   double temperature = 1;
@@ -91,6 +95,9 @@ constexpr auto kTaskSettings = std::to_array<TaskSetting>({
     {MEZZO_SETTING(max_segments)},
     {MEZZO_SETTING(max_seg_length)},
     {MEZZO_SETTING(label_all_tokens)},
+    {MEZZO_SETTING(doc_stride)},
+    {MEZZO_SETTING(max_answer_length)},
+    {MEZZO_SETTING(version_2_with_negative)},
     {MEZZO_SETTING(pooling)},
     {MEZZO_SETTING(normalize)},
     {MEZZO_SETTING(temperature)},

@@ -63,6 +63,15 @@ json task_settings(const tasks::Options& task) {
   add_if_set("text_pair_column_name", task.settings.columns.text_pair, "");
   add_if_set("label_column_name", task.settings.columns.label, "");
   add_if_set("class_names", task.class_names, "");
+  add_if_set("label_smoothing_factor", task.label_smoothing_factor, 0);
+  add_if_set("class_weights", task.class_weights, "");
+  if (const auto& lora = task.lora) {
+    all["lora"] = true;
+    add_if_set("lora_r", lora->r.value_or(0), 0);
+    add_if_set("lora_alpha", lora->alpha.value_or(0), 0);
+    add_if_set("lora_dropout", lora->dropout.value_or(0), 0);
+    add_if_set("lora_target_modules", join(lora->target_modules), "");
+  }
   if (task.header) all["header"] = *task.header;
   if (task.unlabelled) all["unlabelled"] = *task.unlabelled;
   const std::string encoding = ascii_lower(task.encoding);

@@ -166,7 +166,7 @@ TEST_F(Weights, AFolderWithoutThemSaysWhatItHolds) {
   for (const auto& [file, advice] : {std::pair("tf_model.h5", "TensorFlow weights"),
                                      {"flax_model.msgpack", "Flax weights"},
                                      {"model.onnx", "ONNX export"},
-                                     {"adapter_model.safetensors", "merge it"},
+                                     {"adapter_model.safetensors", "adapter_config.json"},
                                      {"model-00001-of-00002.safetensors", "if it is a shard"}}) {
     const fs::path path = folder.write(file, "");
     EXPECT_THAT(opening(), fails_with(file, advice));

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "io/text/readers/texts_to_embed.h"
+#include "io/text/readers/retrieval.h"
 #include "mezzo/io/records.h"
 
 namespace mezzo::test {

@@ -70,7 +70,8 @@ void refuse_total_row(const Table& table, size_t label) {
 }
 
 template <typename Row, typename TakeLabels>
-Records<Row> read_records(const DataFile& file, TextRoles roles, TakeLabels take_labels) {
+Records<Row> read_records(const DataFile& file, TextRoles roles, TakeLabels take_labels,
+                          std::optional<Table> parsed = {}) {
   if constexpr (requires { Row::paragraphs; }) {
     if (!roles.pair.chosen.empty() && roles.pair.need == Role::Need::required) {
       fail("{}: @hierarchical takes no pairs; pass @text_pair_column_name=none",
@@ -78,7 +79,8 @@ Records<Row> read_records(const DataFile& file, TextRoles roles, TakeLabels take
     }
     roles.pair.need = Role::Need::impossible;
   }
-  Table table = parse_table(file, read_text_file(file), roles.hints());
+  Table table =
+      parsed ? *std::move(parsed) : parse_table(file, read_text_file(file), roles.hints());
   Records<Row> records{.unread = roles.find_in(table)};
   records.columns = roles.references(table);
   const Column label = roles.label.need == Role::Need::required ? roles.label.column : Column();
@@ -110,6 +112,10 @@ Records<LabelledText> read_labelled_texts(const DataFile& file, const TextColumn
 Records<ScoredText> read_scored_texts(const DataFile& file, const TextColumns& chosen,
                                       Labels labels, const TextColumns& like) {
   return read_records<ScoredText>(file, {chosen, labels, like, LabelKind::score}, take_scores);
+}
+
+Records<ScoredText> scored_texts_in(Table table, const DataFile& file, const TextRoles& roles) {
+  return read_records<ScoredText>(file, roles, take_scores, std::move(table));
 }
 
 Records<MultiLabelledText> read_multi_labelled_texts(const DataFile& file,

@@ -9,7 +9,7 @@
 #include "base/letter_case.h"
 #include "io/strings/string_utils.h"
 #include "io/text/columns/column_finder.h"
-#include "io/text/readers/texts_to_embed.h"
+#include "io/text/readers/retrieval.h"
 #include "io/text/tables/cell.h"
 #include "io/text/tables/text_file.h"
 #include "mezzo/io/records.h"
@@ -231,12 +231,21 @@ void check_ids(const std::string& file, const std::vector<Passage>& passages) {
 
 }  // namespace
 
+Names positive_names() {
+  return kPositiveNames;
+}
+
 Records<Query> read_queries(const DataFile& file, const TextColumns& chosen,
                             const TextColumns& like) {
+  Role query{.chosen = chosen.text, .like = like.text};
+  Role positive{.chosen = chosen.text_pair, .like = like.text_pair};
+  return queries_in(read_retrieval_table(file, {&query, &positive}), chosen, like);
+}
+
+Records<Query> queries_in(Table table, const TextColumns& chosen, const TextColumns& like) {
   Role query{"query", "text_column_name", chosen.text, like.text, kQueryNames};
   Role positive{"passages", "text_pair_column_name", chosen.text_pair, like.text_pair,
                 kPositiveNames};
-  Table table = read_retrieval_table(file, {&query, &positive});
   ColumnFinder finder(table, {&query, &positive});
   const auto [parts, negatives] = find_query_columns(finder, table, query, positive);
   refuse_irrelevant_pairs(finder, table);

@@ -13,14 +13,13 @@
 namespace mezzo {
 namespace {
 
-std::vector<std::string> take_words(Cell cell) {
-  if (cell.parse_list()) return cell.take_texts();
-  const std::string sentence = cell.take_text();
-  std::vector<std::string> words;
-  for (const std::string_view word : cell.pieces(sentence, " \t\n")) {
-    if (!word.empty()) words.emplace_back(word);
+TaggedSentence take_words(Cell cell, int64_t line) {
+  if (cell.parse_list()) return {.words = cell.take_texts(), .line = line};
+  TaggedSentence row{.line = line, .text = cell.take_text()};
+  for (const std::string_view word : cell.pieces(row.text, " \t\n")) {
+    if (!word.empty()) row.words.emplace_back(word);
   }
-  return words;
+  return row;
 }
 
 Records<TaggedSentence> sentences_of(Table table, Role& words, Role& tags) {
@@ -42,7 +41,7 @@ Records<TaggedSentence> sentences_of(Table table, Role& words, Role& tags) {
                                   .unread = finder.unread(),
                                   .ids = record_ids(table)};
   for (Record& record : table.records) {
-    TaggedSentence row{.words = take_words(Cell(table, record, words)), .line = record.line};
+    TaggedSentence row = take_words(Cell(table, record, words), record.line);
     if (answers) {
       Cell cell(table, record, *answers);
       row.tags = cell.take_names(", \t\n");

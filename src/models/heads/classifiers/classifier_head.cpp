@@ -15,6 +15,7 @@
 #include "mezzo/core/log.h"
 #include "mezzo/core/modules.h"
 #include "mezzo/nn/dropout.h"
+#include "mezzo/nn/lora.h"
 #include "models/heads/head_modules.h"
 #include "models/loading/families.h"
 
@@ -116,7 +117,7 @@ void require_problem_type(const Config& config, ProblemType problem) {
   if (problem == ProblemType::regression && outputs_in_config(config) != 1) {
     config.reject("id2label", "a head for regression must have one output");
   }
-  if (problem == ProblemType::multi_label && stated.empty()) {
+  if (problem == ProblemType::multi_label && stated.empty() && outputs_in_config(config) > 1) {
     log(LogLevel::warning,
         "config.json has no problem_type, so the head may not be one for multi-label; reading each "
         "logit as a class of its own");
@@ -211,6 +212,7 @@ void ClassLayers::match_rows(StoredModel& pretrained, const HeadPurpose& purpose
 
 void ClassLayers::adapt(StoredModel& pretrained, const torch::nn::Module& model,
                         const HeadPurpose& purpose) const {
+  train_whole(model, modules_);
   if (const at::Tensor stored = pretrained.read(output_path_ + ".bias");
       !stored.defined() || stored.sizes() != output_->bias.sizes()) {
     start_at_odds(output_->bias, purpose);  // Loading has left it fresh.

@@ -108,16 +108,13 @@ std::shared_ptr<MaskedLanguageModel> MaskedLanguageModel::from_config(
 void MaskedLanguageModel::save_pretrained(const std::filesystem::path& folder) const {
   Config config = config_of(*encoder_);
   const WordHead& form = word_head_of(config);
-  torch::nn::Module stored;
-  for (const auto& parameter : named_parameters()) {
-    add_parameter(stored, parameter.key(), parameter->detach());
-    // Without tied embeddings, Transformers does not tie the two biases either.
-    if (!head_->tied && parameter.key() == form.bias && !form.bias_copy.empty()) {
-      add_parameter(stored, form.bias_copy, parameter->detach());
-    }
+  NamedTensors copies;
+  // Without tied embeddings, Transformers does not tie the two biases either.
+  if (!head_->tied && head_->bias.defined() && !form.bias_copy.empty()) {
+    copies[form.bias_copy] = head_->bias.detach().to(at::kFloat);
   }
   config.set_flag("tie_word_embeddings", head_->tied);
-  save_model(stored, config, "ForMaskedLM", folder);
+  save_model(*this, config, "ForMaskedLM", folder, copies);
 }
 
 at::Tensor MaskedLanguageModel::forward(const Batch& batch) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "io/text/tables/table.h"
 #include "mezzo/io/records.h"
 
 namespace mezzo {
@@ -18,5 +19,9 @@ struct TextsToEmbed {
 // Reads the queries of a file that has any, and otherwise its passages or lines.
 TextsToEmbed read_texts_to_embed(const DataFile& file, const TextColumns& chosen = {},
                                  const TextColumns& like = {});
+
+// The names of the columns of positives, and read_queries on a file that is parsed already.
+Names positive_names();
+Records<Query> queries_in(Table table, const TextColumns& chosen, const TextColumns& like);
 
 }  // namespace mezzo

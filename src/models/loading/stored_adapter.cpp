@@ -1,0 +1,188 @@
+#include "models/loading/stored_adapter.h"
+
+#include <xxhash.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <format>
+#include <set>
+
+#include <nlohmann/json.hpp>
+
+#include "base/fail.h"
+#include "base/module_path.h"
+#include "io/files/json_file.h"
+#include "io/files/weight_files.h"
+#include "mezzo/io/tensor_file.h"
+
+namespace mezzo {
+namespace {
+
+using nlohmann::json;
+
+constexpr std::string_view kPeftPrefix = "base_model.model.";
+
+struct PeftTask {
+  std::string_view type;
+  std::string_view class_suffix;
+};
+
+constexpr auto kPeftTasks = std::to_array<PeftTask>({{"SEQ_CLS", "ForSequenceClassification"},
+                                                     {"TOKEN_CLS", "ForTokenClassification"},
+                                                     {"QUESTION_ANS", "ForQuestionAnswering"},
+                                                     {"SEQ_2_SEQ_LM", "ForConditionalGeneration"},
+                                                     {"FEATURE_EXTRACTION", "Model"}});
+
+// Empty unless it is a list.
+std::vector<std::string> names_in(const Config& config, std::string_view key) {
+  const json names = json::parse(config.json(key));
+  if (!names.is_array()) return {};
+  if (!std::ranges::all_of(names, &json::is_string)) config.reject(key, "it must list names");
+  return names;
+}
+
+LoraOptions read_options(const Config& config) {
+  config.choice("peft_type", {"LORA"});
+  config.choice("bias", {"none"});
+  config.require_off({"use_dora", "use_qalora", "lora_bias", "fan_in_fan_out", "rank_pattern",
+                      "alpha_pattern", "layer_replication", "trainable_token_indices",
+                      "target_parameters", "alora_invocation_tokens", "arrow_config",
+                      "use_bdlora"});
+  // The other ways to start change the base's weights.
+  if (config.json("init_lora_weights").starts_with('"'))
+    config.choice("init_lora_weights", {"gaussian", "eva", "orthogonal"});
+  LoraOptions options{.r = config.size("r", 8),
+                      .alpha = config.real("lora_alpha", 8, 0, 1e9),
+                      .dropout = config.fraction("lora_dropout", 0),
+                      .modules_to_save = names_in(config, "modules_to_save"),
+                      .base_model_name_or_path = config.text("base_model_name_or_path", "")};
+  if (config.flag("use_rslora", false)) options.alpha *= std::sqrt(options.r);
+  if (config.json("layers_to_transform") == "null" && config.json("exclude_modules") == "null") {
+    options.target_modules = names_in(config, "target_modules");
+  }
+  return options;
+}
+
+}  // namespace
+
+StoredAdapter::StoredAdapter(const io::ModelSource& source)
+    : name_(source.name()),
+      config_(Config::read(source.require(io::kAdapterConfig))),
+      weights_(std::filesystem::path(name_) / io::kAdapterWeights),
+      has_own_config_(std::filesystem::exists(std::filesystem::path(name_) / "config.json")),
+      options_(read_options(config_)) {
+  if (!std::filesystem::exists(weights_)) weights_.replace_filename(io::kOlderAdapterWeights);
+  if (!std::filesystem::exists(weights_))
+    fail("the adapter {} has no {}", name_, io::kAdapterWeights);
+}
+
+std::string StoredAdapter::name_in_model(const std::string& stored) const {
+  if (!stored.starts_with(kPeftPrefix)) {
+    fail("{}: the name of tensor {} does not start with {}, as peft's do", weights_.string(),
+         stored, kPeftPrefix);
+  }
+  return stored.substr(kPeftPrefix.size());
+}
+
+void StoredAdapter::amend(Config& config, const Family& family) const {
+  const auto* task = std::ranges::find(kPeftTasks, config_.text("task_type", ""), &PeftTask::type);
+  if (has_own_config_ || task == kPeftTasks.end()) return;
+  config.set_json("architectures",
+                  json::array({family.class_stem + std::string(task->class_suffix)}).dump());
+  if (!task->type.ends_with("_CLS")) return;
+
+  const ClassHead& head = task->type == "SEQ_CLS" ? family.text_head : family.token_head;
+  const io::WeightFiles files{io::ModelSource(name_), weights_.filename().native()};
+  const auto output = files.tensors().find(std::format("{}{}.weight", kPeftPrefix, head.output));
+  if (output == files.tensors().end() || output->second.shape.empty()) return;
+  const int64_t classes = output->second.shape.front();
+  if (classes == std::ssize(config.labels())) return;
+  config.set_labels({});
+  config.set("num_labels", classes);
+}
+
+void StoredAdapter::attach(torch::nn::Module& model,
+                           const std::vector<std::string>& factors) const {
+  std::set<std::string> adapted;
+  for (const std::string& name : factors) adapted.insert(name.substr(0, name.rfind(".lora_")));
+  // peft allows names that match nothing, and patterns, for which the tensors stand in.
+  LoraOptions options = options_;
+  std::erase_if(options.target_modules, [&](const std::string& name) {
+    return std::ranges::none_of(adapted,
+                                [&](const std::string& path) { return is_named(path, name); });
+  });
+  const auto is_target = [&](const std::string& path) {
+    return std::ranges::any_of(options.target_modules,
+                               [&](const std::string& name) { return is_named(path, name); });
+  };
+  if (!std::ranges::all_of(adapted, is_target))
+    options.target_modules.assign(adapted.begin(), adapted.end());
+  const std::vector<std::string> parameters = model.named_parameters().keys();
+  std::erase_if(options.modules_to_save, [&](const std::string& name) {
+    return std::ranges::none_of(parameters,
+                                [&](const std::string& path) { return lies_in(path, name); });
+  });
+  const std::vector<std::string> modules = model.named_modules("", /*include_self=*/false).keys();
+  for (const std::string& path : adapted) {
+    if (std::ranges::none_of(modules,
+                             [&](const std::string& own) { return is_named(own, path); })) {
+      refuse_base(std::format("it adapts {}, which this model lacks", path));
+    }
+  }
+  add_lora(model, options);
+}
+
+void StoredAdapter::require_its_base(const torch::nn::Module& model, const Config& config) const {
+  const std::string checksum = config.text(kBaseChecksumKey, "");
+  if (!checksum.empty() && checksum != base_checksum(model))
+    refuse_base("it was trained on other weights");
+}
+
+void StoredAdapter::refuse_base(std::string_view reason) const {
+  fail("{} is an adapter for another base than {}: {}. Set base_model_name_or_path in its {}",
+       name_, options_.base_model_name_or_path, reason, io::kAdapterConfig);
+}
+
+std::string base_checksum(const torch::nn::Module& model) {
+  const auto parameters = model.named_parameters();
+  XXH64_hash_t hash = 0;
+  for (const std::string& name : parameters.keys()) {
+    if (!name.ends_with(".lora_A.weight")) continue;
+    const at::Tensor weight = parameters[name.substr(0, name.rfind("lora_A")) + "weight"]
+                                  .detach()
+                                  .to(at::kCPU, at::kFloat)
+                                  .contiguous();
+    hash = XXH3_64bits_withSeed(weight.const_data_ptr(), weight.nbytes(), hash);
+  }
+  return std::format("{:016x}", hash);
+}
+
+void write_adapter(const std::filesystem::path& folder, const LoraOptions& options,
+                   const NamedTensors& tensors, const Family& family,
+                   std::string_view class_suffix) {
+  NamedTensors trained;
+  for (const auto& [name, tensor] : tensors) {
+    if (is_lora_factor(name) || lies_in_any(name, options.modules_to_save)) {
+      trained[std::string(kPeftPrefix) + name] = tensor.to(at::kFloat);
+    }
+  }
+  save_tensors(folder / io::kAdapterWeights, trained);
+  const auto* task =
+      std::ranges::find(kPeftTasks, class_suffix == family.encoder_suffix ? "Model" : class_suffix,
+                        &PeftTask::class_suffix);
+  const std::set<std::string> whole(options.modules_to_save.begin(), options.modules_to_save.end());
+  io::write_json(folder / io::kAdapterConfig,
+                 {{"peft_type", "LORA"},
+                  {"task_type", task != kPeftTasks.end() ? json(task->type) : json()},
+                  {"base_model_name_or_path", options.base_model_name_or_path},
+                  {"r", options.r},
+                  {"lora_alpha", options.alpha},
+                  {"lora_dropout", options.dropout},
+                  {"target_modules", options.target_modules},
+                  {"modules_to_save", whole.empty() ? json() : json(whole)},
+                  {"bias", "none"},
+                  {"inference_mode", true}});
+}
+
+}  // namespace mezzo
