@@ -6,7 +6,7 @@ Run it with the Python of scripts/env/python.yml, with `sentencepiece` and `prot
     tests/fixtures/KIND/<form>/            one small tokenizer in each form that checkpoints have
     tests/fixtures/KIND/cases.jsonl        texts, and the ids that each form gives them
     tests/fixtures/KIND/forms.jsonl        each form's size, special ids and a decoded sequence
-    src/io/tokenizers/character_ranges.h   the tokenizers' classes of characters
+    src/io/tokenizers/text/character_ranges.h   the tokenizers' classes of characters
 """
 
 import io
@@ -32,7 +32,7 @@ from transformers import AutoTokenizer, BertTokenizer
 ROOT = Path(__file__).resolve().parent.parent
 WORDPIECE = ROOT / "tests" / "fixtures" / "wordpiece"
 UNIGRAM = ROOT / "tests" / "fixtures" / "unigram"
-RANGES_HEADER = ROOT / "src" / "io" / "tokenizers" / "character_ranges.h"
+RANGES_HEADER = ROOT / "src" / "io" / "tokenizers" / "text" / "character_ranges.h"
 
 LETTERS = [
     *string.ascii_lowercase,
@@ -322,7 +322,7 @@ def write_character_ranges() -> None:
 
 #include <array>
 
-#include "io/tokenizers/characters.h"
+#include "io/tokenizers/text/characters.h"
 
 namespace mezzo::tokenizers {{
 

@@ -4,7 +4,7 @@
 
 #include "base/fail.h"
 #include "io/limits.h"
-#include "io/tokenizers/json_document.h"
+#include "io/tokenizers/loading/json_document.h"
 
 namespace mezzo::tokenizers {
 

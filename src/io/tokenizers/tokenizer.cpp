@@ -5,15 +5,15 @@
 #include <utility>
 
 #include "base/fail.h"
-#include "io/tokenizers/added_tokens.h"
-#include "io/tokenizers/characters.h"
-#include "io/tokenizers/json_document.h"
+#include "io/tokenizers/steps/added_tokens.h"
+#include "io/tokenizers/text/characters.h"
+#include "io/tokenizers/loading/json_document.h"
 #include "io/tokenizers/model_inputs.h"
-#include "io/tokenizers/spacing.h"
-#include "io/tokenizers/token_meter.h"
-#include "io/tokenizers/tokenizer_files.h"
-#include "io/tokenizers/unigram_loader.h"
-#include "io/tokenizers/wordpiece_loader.h"
+#include "io/tokenizers/steps/spacing.h"
+#include "io/tokenizers/loading/token_meter.h"
+#include "io/tokenizers/loading/tokenizer_files.h"
+#include "io/tokenizers/loading/unigram_loader.h"
+#include "io/tokenizers/loading/wordpiece_loader.h"
 
 namespace mezzo {
 namespace {

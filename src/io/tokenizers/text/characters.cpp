@@ -1,4 +1,4 @@
-#include "io/tokenizers/characters.h"
+#include "io/tokenizers/text/characters.h"
 
 #include <utf8proc.h>
 
@@ -6,7 +6,7 @@
 #include <array>
 
 #include "io/strings/string_utils.h"
-#include "io/tokenizers/character_ranges.h"
+#include "io/tokenizers/text/character_ranges.h"
 
 namespace mezzo::tokenizers {
 

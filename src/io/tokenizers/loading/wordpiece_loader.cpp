@@ -1,4 +1,4 @@
-#include "io/tokenizers/wordpiece_loader.h"
+#include "io/tokenizers/loading/wordpiece_loader.h"
 
 #include <algorithm>
 #include <optional>
@@ -7,9 +7,9 @@
 
 #include "base/fail.h"
 #include "io/strings/string_utils.h"
-#include "io/tokenizers/characters.h"
-#include "io/tokenizers/token_meter.h"
-#include "io/tokenizers/wordpiece.h"
+#include "io/tokenizers/text/characters.h"
+#include "io/tokenizers/loading/token_meter.h"
+#include "io/tokenizers/models/wordpiece.h"
 #include "mezzo/core/log.h"
 
 namespace mezzo::tokenizers {

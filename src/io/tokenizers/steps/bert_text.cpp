@@ -1,4 +1,4 @@
-#include "io/tokenizers/bert_text.h"
+#include "io/tokenizers/steps/bert_text.h"
 
 #include <utf8proc.h>
 
@@ -9,8 +9,8 @@
 
 #include "base/letter_case.h"
 #include "io/strings/string_utils.h"
-#include "io/tokenizers/character_ranges.h"
-#include "io/tokenizers/characters.h"
+#include "io/tokenizers/text/character_ranges.h"
+#include "io/tokenizers/text/characters.h"
 
 namespace mezzo::tokenizers {
 namespace {

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "io/files/damage.h"
-#include "io/tokenizers/tokenizer_files.h"
+#include "io/tokenizers/loading/tokenizer_files.h"
 
 namespace mezzo::tokenizers {
 

@@ -5,7 +5,7 @@
 
 #include <array>
 
-#include "io/tokenizers/characters.h"
+#include "io/tokenizers/text/characters.h"
 
 namespace mezzo::tokenizers {
 

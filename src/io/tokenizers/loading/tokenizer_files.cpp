@@ -1,4 +1,4 @@
-#include "io/tokenizers/tokenizer_files.h"
+#include "io/tokenizers/loading/tokenizer_files.h"
 
 #include <algorithm>
 #include <array>

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "io/tokenizers/json_document.h"
-#include "io/tokenizers/tokenizer_files.h"
-#include "io/tokenizers/tokenizer_spec.h"
+#include "io/tokenizers/loading/json_document.h"
+#include "io/tokenizers/loading/tokenizer_files.h"
+#include "io/tokenizers/loading/tokenizer_spec.h"
 
 namespace mezzo::tokenizers {
 

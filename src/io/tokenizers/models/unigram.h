@@ -6,9 +6,9 @@
 #include <string_view>
 #include <vector>
 
-#include "io/tokenizers/character_map.h"
-#include "io/tokenizers/piece_trie.h"
-#include "io/tokenizers/token_model.h"
+#include "io/tokenizers/steps/character_map.h"
+#include "io/tokenizers/models/piece_trie.h"
+#include "io/tokenizers/models/token_model.h"
 
 namespace mezzo::tokenizers {
 

@@ -1,9 +1,9 @@
-#include "io/tokenizers/added_tokens.h"
+#include "io/tokenizers/steps/added_tokens.h"
 
 #include <algorithm>
 
 #include "io/strings/string_utils.h"
-#include "io/tokenizers/characters.h"
+#include "io/tokenizers/text/characters.h"
 
 namespace mezzo::tokenizers {
 namespace {

@@ -1,4 +1,4 @@
-#include "io/tokenizers/json_document.h"
+#include "io/tokenizers/loading/json_document.h"
 
 #include <utility>
 

@@ -4,8 +4,8 @@
 #include <memory>
 #include <vector>
 
-#include "io/tokenizers/declared_tokens.h"
-#include "io/tokenizers/token_model.h"
+#include "io/tokenizers/loading/declared_tokens.h"
+#include "io/tokenizers/models/token_model.h"
 
 namespace mezzo::tokenizers {
 

@@ -1,12 +1,12 @@
-#include "io/tokenizers/unigram.h"
+#include "io/tokenizers/models/unigram.h"
 
 #include <algorithm>
 #include <cstddef>
 #include <utility>
 
 #include "io/strings/string_utils.h"
-#include "io/tokenizers/characters.h"
-#include "io/tokenizers/spacing.h"
+#include "io/tokenizers/text/characters.h"
+#include "io/tokenizers/steps/spacing.h"
 
 namespace mezzo::tokenizers {
 namespace {

@@ -1,8 +1,8 @@
-#include "io/tokenizers/wordpiece.h"
+#include "io/tokenizers/models/wordpiece.h"
 
 #include <algorithm>
 
-#include "io/tokenizers/spacing.h"
+#include "io/tokenizers/steps/spacing.h"
 
 namespace mezzo::tokenizers {
 namespace {

@@ -6,7 +6,7 @@
 #include <unordered_set>
 #include <vector>
 
-#include "io/tokenizers/piece_trie.h"
+#include "io/tokenizers/models/piece_trie.h"
 
 namespace mezzo::tokenizers {
 

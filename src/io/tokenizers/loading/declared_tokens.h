@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include "io/tokenizers/added_tokens.h"
-#include "io/tokenizers/token_model.h"
+#include "io/tokenizers/steps/added_tokens.h"
+#include "io/tokenizers/models/token_model.h"
 
 // The added and special tokens of a tokenizer, which Transformers gathers from up to four files.
 namespace mezzo::tokenizers {

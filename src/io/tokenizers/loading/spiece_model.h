@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
-#include "io/tokenizers/added_tokens.h"
-#include "io/tokenizers/token_model.h"
+#include "io/tokenizers/steps/added_tokens.h"
+#include "io/tokenizers/models/token_model.h"
 
 namespace mezzo::tokenizers {
 

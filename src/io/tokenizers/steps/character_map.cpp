@@ -1,4 +1,4 @@
-#include "io/tokenizers/character_map.h"
+#include "io/tokenizers/steps/character_map.h"
 
 #include <utf8proc.h>
 

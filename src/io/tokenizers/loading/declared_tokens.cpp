@@ -1,4 +1,4 @@
-#include "io/tokenizers/declared_tokens.h"
+#include "io/tokenizers/loading/declared_tokens.h"
 
 #include <algorithm>
 #include <array>
@@ -8,8 +8,8 @@
 #include "base/fail.h"
 #include "io/limits.h"
 #include "io/strings/string_utils.h"
-#include "io/tokenizers/json_document.h"
-#include "io/tokenizers/tokenizer_files.h"
+#include "io/tokenizers/loading/json_document.h"
+#include "io/tokenizers/loading/tokenizer_files.h"
 
 namespace mezzo::tokenizers {
 namespace {

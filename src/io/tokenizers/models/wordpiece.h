@@ -7,9 +7,9 @@
 #include <string_view>
 #include <vector>
 
-#include "io/tokenizers/bert_text.h"
-#include "io/tokenizers/piece_trie.h"
-#include "io/tokenizers/token_model.h"
+#include "io/tokenizers/steps/bert_text.h"
+#include "io/tokenizers/models/piece_trie.h"
+#include "io/tokenizers/models/token_model.h"
 
 namespace mezzo::tokenizers {
 

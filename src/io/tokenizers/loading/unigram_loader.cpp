@@ -1,4 +1,4 @@
-#include "io/tokenizers/unigram_loader.h"
+#include "io/tokenizers/loading/unigram_loader.h"
 
 #include <algorithm>
 #include <format>
@@ -6,9 +6,9 @@
 
 #include "base/fail.h"
 #include "io/limits.h"
-#include "io/tokenizers/spiece_model.h"
-#include "io/tokenizers/token_meter.h"
-#include "io/tokenizers/unigram.h"
+#include "io/tokenizers/loading/spiece_model.h"
+#include "io/tokenizers/loading/token_meter.h"
+#include "io/tokenizers/models/unigram.h"
 #include "mezzo/core/log.h"
 
 namespace mezzo::tokenizers {

@@ -1,4 +1,4 @@
-#include "io/tokenizers/spiece_model.h"
+#include "io/tokenizers/loading/spiece_model.h"
 
 #include <sentencepiece_model.pb.h>
 #include <sentencepiece_processor.h>
@@ -6,7 +6,7 @@
 #include "base/fail.h"
 #include "io/files/file.h"
 #include "io/strings/string_utils.h"
-#include "io/tokenizers/token_meter.h"
+#include "io/tokenizers/loading/token_meter.h"
 
 namespace mezzo::tokenizers {
 
