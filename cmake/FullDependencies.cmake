@@ -18,6 +18,13 @@ add_library(mezzo_utf8proc INTERFACE IMPORTED)
 target_include_directories(mezzo_utf8proc INTERFACE ${UTF8PROC_INCLUDE_DIR})
 target_link_libraries(mezzo_utf8proc INTERFACE ${UTF8PROC_LIBRARY})
 
+# And PCRE2 without its own.
+find_path(PCRE2_INCLUDE_DIR pcre2.h REQUIRED)
+find_library(PCRE2_LIBRARY pcre2-8 REQUIRED)
+add_library(mezzo_pcre2 INTERFACE IMPORTED)
+target_include_directories(mezzo_pcre2 INTERFACE ${PCRE2_INCLUDE_DIR})
+target_link_libraries(mezzo_pcre2 INTERFACE ${PCRE2_LIBRARY})
+
 # Only a SentencePiece built on the system's Protobuf has the header that describes spiece.model.
 find_path(SENTENCEPIECE_INCLUDE_DIR sentencepiece_model.pb.h REQUIRED)
 find_library(SENTENCEPIECE_LIBRARY sentencepiece REQUIRED)

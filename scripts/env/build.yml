@@ -13,6 +13,7 @@ dependencies:
   - nlohmann_json
   - cli11
   - libutf8proc
+  - pcre2
   - libsentencepiece
   - libzip
   - libcurl

@@ -66,6 +66,14 @@ inline constexpr Limit kVocabularyBytes{16'000'000, "bytes in all tokens", kChec
 inline constexpr Limit kTokenRoles{1'000, "special tokens with a role", kCheckTheFile};
 inline constexpr Limit kSentinels{10'000, "sentinels in extra_ids", kCheckTheFile};
 inline constexpr Limit kReplacementBytes{128, "bytes in a character's replacement", kCheckTheFile};
+inline constexpr Limit kMerges{2'000'000, "merges", kCheckTheFile};
+inline constexpr Limit kStageSteps{16, "steps in a stage of a tokenizer", kCheckTheFile};
+inline constexpr Limit kPatternBytes{16'384, "bytes in a pattern", kCheckTheFile};
+inline constexpr Limit kFrameTokens{64, "special tokens around a text", kCheckTheFile};
+// Replacements that feed one another could grow a text exponentially.
+inline constexpr Limit kTextGrowth{256, "normalized bytes for each byte of a text", kCheckTheFile};
+// Offsets are 32-bit.
+inline constexpr Limit kAlignedTextBytes{2'000'000'000, "bytes in a text with offsets", "split it"};
 
 // Weight files. The header's limit is that of the format's own library.
 inline constexpr Limit kSafetensorsHeaderBytes{

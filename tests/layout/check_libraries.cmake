@@ -4,7 +4,7 @@
 cmake_minimum_required(VERSION 3.25)
 
 execute_process(COMMAND ${READELF} --dynamic ${CORE} OUTPUT_VARIABLE needed COMMAND_ERROR_IS_FATAL ANY)
-if(NOT needed MATCHES "libtorch" OR needed MATCHES "lib(curl|sentencepiece|zip|mpi|utf8proc|iconv)\\.")
+if(NOT needed MATCHES "libtorch" OR needed MATCHES "lib(curl|sentencepiece|zip|mpi|utf8proc|pcre2-8|iconv)\\.")
   message(SEND_ERROR "mezzo::core links:\n${needed}")
 endif()
 

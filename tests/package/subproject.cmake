@@ -35,7 +35,7 @@ execute_process(
     -DFETCHCONTENT_SOURCE_DIR_MEZZO=${SOURCE_DIR}
   COMMAND_ERROR_IS_FATAL ANY)
 file(STRINGS ${SCRATCH}/core/CMakeCache.txt sought
-     REGEX "^(CURL|SENTENCEPIECE|LIBZIP|MPI|UTF8PROC|Iconv|CLI11|nlohmann_json)_")
+     REGEX "^(CURL|SENTENCEPIECE|LIBZIP|MPI|UTF8PROC|PCRE2|Iconv|CLI11|nlohmann_json)_")
 if(sought)
   message(SEND_ERROR "mezzo::core looks for ${sought}")
 endif()

@@ -27,7 +27,8 @@ constexpr int kRetries = 3;
 // cache gives the same model, and a load that finds none fails.
 constexpr auto kAlternatives = std::to_array<std::string_view>(
     {"model.safetensors", "model.safetensors.index.json", "pytorch_model.bin",
-     "pytorch_model.bin.index.json", "tokenizer.json", "vocab.txt", "spiece.model"});
+     "pytorch_model.bin.index.json", "tokenizer.json", "vocab.txt", "spiece.model",
+     "sentencepiece.bpe.model", "vocab.json", "merges.txt"});
 
 // Few models have these, or tokenizer_config.json repeats them, so other clients may never ask.
 constexpr auto kSeldomNeeded =

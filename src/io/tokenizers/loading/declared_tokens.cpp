@@ -22,14 +22,15 @@ constexpr auto kRoles = std::to_array<const char*>(
 constexpr const char* kExtra = "extra_special_tokens";
 constexpr const char* kOlderExtra = "additional_special_tokens";
 
-// `lstrip` and `rstrip` need no reading: white space beside a token gives no ids in any case.
 AddedToken to_token(const json& token, bool special_by_default) {
   if (token.is_string()) return {.content = token.get<std::string>(), .special = true};
   const bool special = token.value("special", special_by_default);
   return {.content = token.at("content").get<std::string>(),
           .special = special,
           .normalized = token.value("normalized", !special),
-          .single_word = token.value("single_word", false)};
+          .single_word = token.value("single_word", false),
+          .lstrip = token.value("lstrip", false),
+          .rstrip = token.value("rstrip", false)};
 }
 
 void append_tokens(const json& list, std::vector<AddedToken>& tokens) {
@@ -42,6 +43,11 @@ void assign(DeclaredTokens& declared, const std::string& role, const json& value
   auto entry = std::ranges::find_if(named, [&](const auto& known) { return known.first == role; });
   if (entry == named.end()) entry = named.emplace(named.end(), role, AddedToken());
   entry->second = value.is_null() ? AddedToken() : to_token(value, true);
+  if (value.is_object()) {
+    declared.described.insert(role);
+  } else {
+    declared.described.erase(role);
+  }
 }
 
 // The keys that tokenizer_config.json and special_tokens_map.json have in common.
@@ -71,6 +77,14 @@ std::set<std::string_view> special_contents(const DeclaredTokens& declared) {
   return contents;
 }
 
+void read_listed_tokens(const JsonDocument& pipeline, DeclaredTokens& declared) {
+  pipeline.read([&](const json& object) {
+    for (const json& token : member(object, "added_tokens")) {
+      declared.listed[pipeline.to_id(token.at("id"))] = {to_token(token, false), pipeline.origin()};
+    }
+  });
+}
+
 // Without added_tokens_decoder, three more files have a say, each overriding the one before.
 void read_older_files(const TokenizerFiles& files, const JsonDocument& pipeline,
                       DeclaredTokens& declared) {
@@ -88,31 +102,38 @@ void read_older_files(const TokenizerFiles& files, const JsonDocument& pipeline,
           {.content = content, .special = special, .normalized = !special}, added.origin()};
     }
   });
-  pipeline.read([&](const json& object) {
-    for (const json& token : member(object, "added_tokens")) {
-      declared.listed[pipeline.to_id(token.at("id"))] = {to_token(token, false), pipeline.origin()};
-    }
-  });
+  read_listed_tokens(pipeline, declared);
 }
 
 }  // namespace
 
-std::optional<int32_t> NumberedTokens::find(std::string_view role) const {
-  const auto entry = named.find(role);
-  return entry == named.end() ? std::nullopt : std::optional(entry->second);
-}
-
-int32_t NumberedTokens::require(std::string_view role, const JsonDocument& config) const {
-  if (const std::optional<int32_t> id = find(role)) return *id;
+const std::string& DeclaredTokens::require(std::string_view role,
+                                           const JsonDocument& config) const {
+  for (const auto& [each, token] : named) {
+    if (each == role) return token.content;
+  }
   config.refuse(role, nullptr);
 }
 
+std::optional<int32_t> NumberedTokens::find(std::string_view role) const {
+  const auto entry = named.find(role);
+  return entry == named.end() ? std::nullopt : std::optional(entry->second.id);
+}
+
+const AddedToken& NumberedTokens::require(std::string_view role, const JsonDocument& config) const {
+  const auto entry = named.find(role);
+  if (entry == named.end()) config.refuse(role, nullptr);
+  return entry->second;
+}
+
 DeclaredTokens read_declared_tokens(const TokenizerFiles& files, const JsonDocument& config,
-                                    const JsonDocument& pipeline, const DefaultTokens& defaults) {
+                                    const JsonDocument& pipeline, const DefaultTokens* defaults) {
   DeclaredTokens declared;
   for (const char* role : kRoles) {
-    assign(declared, role, defaults.contains(role) ? json(defaults.at(role)) : json());
+    assign(declared, role,
+           defaults && defaults->contains(role) ? json(defaults->at(role)) : json());
   }
+  if (!defaults) read_listed_tokens(pipeline, declared);
   config.read([&](const json& settings) {
     const char* extra_key = settings.contains(kExtra) ? kExtra : kOlderExtra;
     const json& extra = member(settings, extra_key);
@@ -157,7 +178,7 @@ NumberedTokens number_tokens(const DeclaredTokens& declared, std::span<const Pie
   for (const auto& [role, token] : declared.named) {
     AddedToken& added = add(token);
     added.special = true;
-    numbered.named[role] = added.id;
+    numbered.named[role] = added;
     special.insert(added.id);
   }
   for (const AddedToken& token : declared.extra ? *declared.extra : declared.extra_by_default) {

@@ -17,10 +17,16 @@ const json& member(const json& object, const char* key) {
   return value == object.end() ? absent : *value;
 }
 
+std::string string_or_empty(const json& object, const char* key) {
+  const json& value = member(object, key);
+  return value.is_string() ? value.get<std::string>() : "";
+}
+
 JsonDocument::JsonDocument(const TokenizerFiles& files, std::string_view name)
-    : origin_(files.origin(name)),
-      class_(files.tokenizer_class()),
-      object_(files.json_object(name)) {}
+    : origin_(files.origin(name)), object_(files.json_object(name)) {}
+
+JsonDocument::JsonDocument(std::string origin, json object)
+    : origin_(std::move(origin)), object_(std::move(object)) {}
 
 bool JsonDocument::flag(const char* key, bool fallback) const {
   const json& value = member(object_, key);
@@ -45,8 +51,13 @@ void JsonDocument::expect(const std::string& path, const json& expected) const {
 }
 
 void JsonDocument::refuse(std::string_view setting, const json& value) const {
-  fail("{}: {} = {} is not implemented; Mezzo has the standard form of {}", origin_, setting,
-       io::printable(value.dump()), class_);
+  fail("{}: {} = {} is not implemented", origin_, setting, io::printable(value.dump()));
+}
+
+void JsonDocument::refuse_step(std::string_view stage, const json& type,
+                               std::string_view built) const {
+  fail("{}: the {} {} is not implemented; Mezzo has {}", origin_, stage, io::printable(type.dump()),
+       built);
 }
 
 void JsonDocument::damaged(std::string_view problem) const {

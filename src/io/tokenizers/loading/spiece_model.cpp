@@ -10,7 +10,7 @@
 
 namespace mezzo::tokenizers {
 
-SpieceModel parse_spiece_model(std::string_view bytes, std::string_view origin) {
+Vocabulary parse_spiece_model(std::string_view bytes, std::string_view origin) {
   io::reject_git_lfs_pointer(bytes, origin);
   sentencepiece::SentencePieceProcessor processor;
   if (!processor.LoadFromSerializedProto(bytes).ok()) {
@@ -24,8 +24,9 @@ SpieceModel parse_spiece_model(std::string_view bytes, std::string_view origin) 
          origin);
   }
 
-  SpieceModel model{.character_map = proto.normalizer_spec().precompiled_charsmap(),
-                    .unknown_id = processor.unk_id()};
+  Vocabulary model{.origin = std::string(origin),
+                   .unknown_id = processor.unk_id(),
+                   .character_map = proto.normalizer_spec().precompiled_charsmap()};
   TokenMeter meter{std::string(origin)};
   for (int32_t id = 0; id < processor.GetPieceSize(); ++id) {
     const std::string& text = processor.IdToPiece(id);

@@ -6,16 +6,13 @@
 #include <utility>
 #include <vector>
 
+#include "io/tokenizers/models/token_model.h"
+
 namespace mezzo::tokenizers {
 
 // Maps strings to ids, and finds those that a text starts with.
 class PieceTrie {
  public:
-  struct Match {
-    size_t length = 0;  // In bytes; 0 for no match.
-    int32_t id = 0;
-  };
-
   // An empty piece never matches.
   void insert(std::string_view piece, int32_t id) {
     uint32_t node = kRoot;
@@ -29,20 +26,21 @@ class PieceTrie {
     }
   }
 
-  // Calls `visit(match)` for each, shortest first.
+  // Calls `visit(cut)` for each, shortest first.
   void for_each_prefix(std::string_view text, const auto& visit) const {
     uint32_t node = kRoot;
     for (size_t i = 0; i < text.size(); ++i) {
       const Edge& edge = edges_[slot(edge_key(node, text[i]))];
       if (edge.child == kRoot) break;
-      if (edge.id != kNoId) visit(Match{i + 1, edge.id});
+      if (edge.id != kNoId) visit(Cut{i + 1, edge.id});
       node = edge.child;
     }
   }
 
-  Match longest_prefix(std::string_view text) const {
-    Match longest;
-    for_each_prefix(text, [&](Match match) { longest = match; });
+  // Its length is 0 if there is none.
+  Cut longest_prefix(std::string_view text) const {
+    Cut longest;
+    for_each_prefix(text, [&](Cut cut) { longest = cut; });
     return longest;
   }
 

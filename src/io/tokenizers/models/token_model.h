@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -14,16 +15,19 @@ struct Piece {
   double score = 0;  // Unigram's log probability.
 };
 
-// One way to cut text into pieces. Tokenizer adds what all share: added and special tokens,
-// truncation and saving.
+// So many bytes of a word, and their id.
+struct Cut {
+  size_t length = 0;
+  int32_t id = 0;
+};
+
+// One way to cut a word into pieces.
 class TokenModel {
  public:
   virtual ~TokenModel() = default;
 
-  virtual std::string normalize(std::string_view text) const = 0;
-  virtual void append_ids(std::string_view normalized, std::vector<int32_t>& ids) const = 0;
-  // Appends what a piece reads as, at the start of a text or further on.
-  virtual void append_text(std::string_view piece, bool first, std::string& text) const = 0;
+  // Fills the empty `cuts`, from left to right. `word` is UTF-8 and is not empty.
+  virtual void cut(std::string_view word, std::vector<Cut>& cuts) const = 0;
 };
 
 }  // namespace mezzo::tokenizers

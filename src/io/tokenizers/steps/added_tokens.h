@@ -1,12 +1,15 @@
 #pragma once
 
+#include <algorithm>
+#include <bitset>
 #include <cstdint>
 #include <string>
 #include <string_view>
-#include <unordered_set>
-#include <vector>
+#include <unordered_map>
 
 #include "io/tokenizers/models/piece_trie.h"
+#include "io/tokenizers/text/aligned_text.h"
+#include "io/tokenizers/text/characters.h"
 
 namespace mezzo::tokenizers {
 
@@ -17,6 +20,8 @@ struct AddedToken {
   bool special = false;      // Whether decoding skips it.
   bool normalized = false;   // Whether it is sought after normalization instead of before.
   bool single_word = false;  // Whether it is overlooked when it touches a letter or digit.
+  bool lstrip = false;       // Whether it takes in the white space before it.
+  bool rstrip = false;       // And that after it.
 };
 
 // Finds added tokens in a text, leftmost and longest first.
@@ -24,28 +29,37 @@ class TokenFinder {
  public:
   void insert(std::string_view pattern, const AddedToken& token);
 
-  // Appends the tokens' ids, and hands on the text before, between and after them in its turn.
-  void split(std::string_view text, std::vector<int32_t>& ids, const auto& handle_between) const {
+  // Calls `on_token(id, its_text)` and, for what lies around the tokens, `on_text(text)`, in order.
+  void split(TextView text, const auto& on_token, const auto& on_text) const {
     size_t handled = 0;
-    for (Found token = find(text, 0); token.start < text.size(); token = find(text, handled)) {
-      handle_between(text.substr(handled, token.start - handled));
-      ids.push_back(token.id);
-      handled = token.end;
+    size_t spaces_end = 0;  // Kept, so that a run of white space full of tokens is read once.
+    for (Found found = find(text.bytes, 0); found.token; found = find(text.bytes, found.end)) {
+      size_t begin = found.begin;
+      if (found.token->lstrip && begin > handled) {
+        begin = handled + skip_spaces_back(text.bytes.substr(handled), begin - handled);
+      }
+      if (begin > handled) on_text(text.slice(handled, begin));
+      if (found.token->rstrip) {
+        spaces_end = skip_spaces(text.bytes, std::max(found.end, spaces_end));
+      }
+      handled = found.token->rstrip ? spaces_end : found.end;
+      on_token(found.token->id, text.slice(begin, handled));
     }
-    handle_between(text.substr(handled));
+    if (handled < text.size()) on_text(text.slice(handled, text.size()));
   }
 
  private:
   struct Found {
-    size_t start = 0;  // The text's size if there is no token.
+    const AddedToken* token = nullptr;  // Null if there is none.
+    size_t begin = 0;
     size_t end = 0;
-    int32_t id = 0;
   };
 
   Found find(std::string_view text, size_t from) const;
 
   PieceTrie patterns_;
-  std::unordered_set<int32_t> single_words_;
+  std::bitset<256> first_bytes_;  // Of the patterns.
+  std::unordered_map<int32_t, AddedToken> tokens_;
 };
 
 }  // namespace mezzo::tokenizers

@@ -1,139 +1,102 @@
 #include "io/tokenizers/steps/bert_text.h"
 
-#include <utf8proc.h>
-
-#include <algorithm>
-#include <array>
-#include <span>
-#include <vector>
+#include <utility>
 
 #include "base/letter_case.h"
-#include "io/strings/string_utils.h"
+#include "io/tokenizers/text/character_edits.h"
 #include "io/tokenizers/text/character_ranges.h"
 #include "io/tokenizers/text/characters.h"
 
 namespace mezzo::tokenizers {
 namespace {
 
-bool is_ascii(char byte) {
-  return static_cast<unsigned char>(byte) < 0x80;
-}
-
-bool is_ascii_punctuation(char c) {
+bool is_punctuation(char32_t c) {
+  if (!is_ascii(c)) return is_in(kPunctuation, c);
   return (c >= '!' && c <= '/') || (c >= ':' && c <= '@') || (c >= '[' && c <= '`') ||
          (c >= '{' && c <= '~');
 }
 
-class Normalizer {
+// The normalizer's four steps in one pass.
+class BertPass {
  public:
-  explicit Normalizer(BertNormalization options) : options_(options) {}
+  BertPass(BertNormalizer options, TextView text)
+      : options_(options), result_(TextBuffer::like(text)) {}
 
-  std::string run(std::string_view text) && {
-    result_.reserve(text.size());
-    while (!text.empty()) {
-      if (is_ascii(text.front())) {
-        add_ascii(text.front());
-        text.remove_prefix(1);
-      } else {
-        add(pop_code_point(text).value_or(kReplacementCharacter));
-      }
+  void add(char32_t c, TextSpan origin) {
+    if (c >= ' ' && c <= '~') {
+      add_ascii(c, origin);
+    } else if (!options_.clean || !is_in(kDroppedCharacters, c)) {
+      add_other(c, origin);
     }
-    flush_marks();
+  }
+
+  TextBuffer finish() && {
+    flush();
     return std::move(result_);
   }
 
  private:
-  void add_ascii(char c) {
-    if (c == '\t' || c == '\n' || c == '\r') c = ' ';
-    if (c < ' ' || c == '\x7F') return;
-    if (!marks_.empty()) flush_marks();
-    result_.push_back(options_.lower_case ? ascii_lower(c) : c);
+  void add_ascii(char32_t c, TextSpan origin) {
+    if (!decomposed_.empty()) flush();
+    result_.append(options_.lower_case ? ascii_lower(static_cast<char>(c)) : c, origin);
   }
 
-  void add(char32_t c) {
-    if (is_in(kDroppedCharacters, c)) return;
-    if (is_white_space(c)) {
-      add_ascii(' ');
+  void add_other(char32_t c, TextSpan origin) {
+    if (options_.clean && is_white_space(c)) {
+      add_ascii(' ', origin);
       return;
     }
     const bool stands_alone = options_.split_chinese && is_in(kChineseCharacters, c);
-    if (stands_alone) add_ascii(' ');
+    if (stands_alone) add_ascii(' ', origin);
     if (options_.strip_accents) {
-      add_decomposed(c);
+      decomposed_.add_decomposed(c, origin, /*compatibility=*/false);
     } else {
-      emit(c);
+      emit(c, origin);
     }
-    if (stands_alone) add_ascii(' ');
+    if (stands_alone) add_ascii(' ', origin);
   }
 
   // NFD, less the nonspacing marks.
-  void add_decomposed(char32_t c) {
-    std::array<utf8proc_int32_t, 4> parts{};  // Unicode's longest canonical decomposition.
-    const utf8proc_ssize_t count = utf8proc_decompose_char(
-        static_cast<utf8proc_int32_t>(c), parts.data(), parts.size(), UTF8PROC_DECOMPOSE, nullptr);
-    for (const utf8proc_int32_t part : std::span(parts).first(std::min(count, std::ssize(parts)))) {
-      const bool starter = combining_class(part) == 0;
-      if (starter) flush_marks();
-      if (is_in(kNonspacingMarks, part)) continue;
-      if (starter) {
-        emit(part);
-      } else {
-        marks_.push_back(part);
-      }
-    }
+  void flush() {
+    decomposed_.sort_marks();
+    decomposed_.drain([&](char32_t c, TextSpan origin) {
+      if (!is_in(kNonspacingMarks, c)) emit(c, origin);
+    });
   }
 
-  void flush_marks() {
-    if (marks_.size() > 1) std::ranges::stable_sort(marks_, {}, combining_class);
-    for (const utf8proc_int32_t mark : marks_) emit(mark);
-    marks_.clear();
-  }
-
-  void emit(char32_t c) {
+  void emit(char32_t c, TextSpan origin) {
     if (options_.lower_case) {
-      append_lower_case(c, result_);
+      append_lower_case(c, origin, result_);
     } else {
-      append_utf8(c, result_);
+      result_.append(c, origin);
     }
   }
 
-  static int combining_class(utf8proc_int32_t c) {
-    return utf8proc_get_property(c)->combining_class;
-  }
-
-  BertNormalization options_;
-  std::string result_;
-  std::vector<utf8proc_int32_t> marks_;  // Combining marks that stay, awaiting NFD's order.
+  BertNormalizer options_;
+  TextBuffer result_;
+  CharacterEdits decomposed_;  // What has come since the last ASCII character.
 };
-
-// Removes the first character and tells whether it is punctuation.
-bool pop_is_punctuation(std::string_view& text) {
-  const char first = text.front();
-  if (!is_ascii(first)) {
-    return is_in(kPunctuation, pop_code_point(text).value_or(kReplacementCharacter));
-  }
-  text.remove_prefix(1);
-  return is_ascii_punctuation(first);
-}
 
 }  // namespace
 
-std::string bert_normalize(std::string_view text, BertNormalization options) {
-  return Normalizer(options).run(text);
+TextBuffer BertNormalizer::operator()(TextView text) const {
+  BertPass pass(*this, text);
+  for_each_character(text.bytes,
+                     [&](Character c, size_t at) { pass.add(c.code, text.origin(at)); });
+  return std::move(pass).finish();
 }
 
-std::string_view pop_bert_word(std::string_view& text) {
-  while (text.starts_with(' ')) text.remove_prefix(1);
-  size_t length = 0;
-  for (std::string_view rest = text; !rest.empty() && rest.front() != ' ';) {
-    const bool punctuation = pop_is_punctuation(rest);
-    if (punctuation && length > 0) break;
-    length = text.size() - rest.size();
-    if (punctuation) break;
-  }
-  const std::string_view word = text.substr(0, length);
-  text.remove_prefix(length);
-  return word;
+void split_bert_words(TextView text, const WordSink& emit) {
+  size_t begin = 0;
+  for_each_character(text.bytes, [&](Character c, size_t at) {
+    if (c.code >= 'a' && c.code <= 'z') return;
+    const bool punctuation = is_punctuation(c.code);
+    if (!punctuation && !is_white_space(c.code)) return;
+    if (at > begin) emit(text.slice(begin, at));
+    begin = at + c.size;
+    if (punctuation) emit(text.slice(at, begin));
+  });
+  if (begin < text.size()) emit(text.slice(begin, text.size()));
 }
 
 }  // namespace mezzo::tokenizers

@@ -1,23 +1,21 @@
 #pragma once
 
-#include <string>
-#include <string_view>
+#include "io/tokenizers/steps/pre_tokenizers.h"
+#include "io/tokenizers/text/aligned_text.h"
 
-// What BERT does to a text before WordPiece: Transformers' BertNormalizer and BertPreTokenizer.
+// What BERT does to a text before WordPiece.
 namespace mezzo::tokenizers {
 
-struct BertNormalization {
-  bool lower_case = true;
-  bool strip_accents = true;
+struct BertNormalizer {
+  bool clean = true;  // Drops control characters and U+FFFD, and turns all white space into ' '.
   bool split_chinese = true;
+  bool strip_accents = true;
+  bool lower_case = true;
 
-  bool operator==(const BertNormalization&) const = default;
+  TextBuffer operator()(TextView text) const;
 };
 
-// Drops control characters and bad UTF-8, turns all white space into ' ', and applies `options`.
-std::string bert_normalize(std::string_view text, BertNormalization options);
-
-// Removes the next word or punctuation mark from normalized text. Empty at its end.
-std::string_view pop_bert_word(std::string_view& text);
+// Splits at white space, and makes each punctuation mark a word.
+void split_bert_words(TextView text, const WordSink& emit);
 
 }  // namespace mezzo::tokenizers

@@ -5,6 +5,7 @@
 #include "base/fail.h"
 #include "io/limits.h"
 #include "io/strings/string_utils.h"
+#include "io/tokenizers/text/characters.h"
 
 namespace mezzo::tokenizers {
 namespace {
@@ -47,43 +48,44 @@ CharacterMap::CharacterMap(std::string_view bytes, std::string_view origin) {
   }
   units_.resize(trie_bytes / kUnitBytes);
   for (uint32_t& unit : units_) unit = pop_little_endian(bytes);
+  if (!is_utf8(bytes)) fail("{} is damaged: its precompiled_charsmap is not UTF-8", origin);
   replacements_ = bytes;
   while (!bytes.empty())
     limits::kReplacementBytes.check(pop_piece(bytes, {"\0", 1}).size(), origin);
 }
 
-std::string CharacterMap::apply(std::string_view text) const {
-  std::string result;
-  result.reserve(text.size());
-  std::string cluster;  // A grapheme: a character and the marks that combine with it.
+TextBuffer CharacterMap::operator()(TextView text) const {
+  CharacterEdits edits;
+  size_t cluster = 0;  // Where the grapheme starts: a character and the marks that combine with it.
   utf8proc_int32_t previous = 0;
   utf8proc_int32_t state = 0;
-  while (!text.empty()) {
-    const char32_t c = pop_code_point(text).value_or(kReplacementCharacter);
-    const auto current = static_cast<utf8proc_int32_t>(c);
-    if (!cluster.empty() && utf8proc_grapheme_break_stateful(previous, current, &state)) {
-      append_cluster(cluster, result);
-      cluster.clear();
+  for_each_character(text.bytes, [&](Character c, size_t at) {
+    const auto current = static_cast<utf8proc_int32_t>(c.code);
+    if (at > 0 && utf8proc_grapheme_break_stateful(previous, current, &state)) {
+      rewrite_cluster(text.slice(cluster, at), edits);
+      cluster = at;
     }
-    append_utf8(c, cluster);
     previous = current;
-  }
-  append_cluster(cluster, result);
+  });
+  rewrite_cluster(text.slice(cluster, text.size()), edits);
+
+  TextBuffer result = TextBuffer::like(text);
+  edits.drain([&](char32_t c, TextSpan origin) { result.append(c, origin); });
   return result;
 }
 
 // A short cluster is replaced whole by a rule for any prefix of it; others go by the character.
-void CharacterMap::append_cluster(std::string_view cluster, std::string& result) const {
+void CharacterMap::rewrite_cluster(TextView cluster, CharacterEdits& edits) const {
   constexpr size_t kMaxShortBytes = 5;
-  if (const auto whole = cluster.size() <= kMaxShortBytes ? find(cluster) : std::nullopt) {
-    result += *whole;
+  const bool may_be_whole = cluster.size() > 1 && cluster.size() <= kMaxShortBytes;
+  if (const auto whole = may_be_whole ? find(cluster.bytes) : std::nullopt) {
+    edits.add_replacement(cluster, *whole);
     return;
   }
-  for (std::string_view rest = cluster; !rest.empty(); cluster = rest) {
-    pop_code_point(rest);
-    const std::string_view character = cluster.substr(0, cluster.size() - rest.size());
-    result += find(character).value_or(character);
-  }
+  for_each_character(cluster.bytes, [&](Character c, size_t at) {
+    const TextView character = cluster.slice(at, at + c.size);
+    edits.add_replacement(character, find(character.bytes).value_or(character.bytes));
+  });
 }
 
 std::optional<std::string_view> CharacterMap::find(std::string_view text) const {
@@ -96,7 +98,9 @@ std::optional<std::string_view> CharacterMap::find(std::string_view text) const 
     position ^= child_offset(node);
     if (ends_a_key(node) && position < units_.size()) {
       const size_t start = units_[position] & ~kIsValue;
-      if (start < replacements_.size()) return &replacements_[start];
+      if (start < replacements_.size() && !continues_character(replacements_[start])) {
+        return &replacements_[start];
+      }
     }
   }
   return std::nullopt;

@@ -6,6 +6,9 @@
 #include <string_view>
 #include <vector>
 
+#include "io/tokenizers/text/aligned_text.h"
+#include "io/tokenizers/text/character_edits.h"
+
 namespace mezzo::tokenizers {
 
 // SentencePiece's `precompiled_charsmap`: rules such as NFKC's, from strings to their replacements.
@@ -15,11 +18,10 @@ class CharacterMap {
   // Empty `bytes` have no rules. Throws InputError, naming `origin`, if they are damaged.
   CharacterMap(std::string_view bytes, std::string_view origin);
 
-  // A byte that is not UTF-8 counts as U+FFFD.
-  std::string apply(std::string_view text) const;
+  TextBuffer operator()(TextView text) const;
 
  private:
-  void append_cluster(std::string_view cluster, std::string& result) const;
+  void rewrite_cluster(TextView cluster, CharacterEdits& edits) const;
   // The replacement of the shortest rule that `text` starts with.
   std::optional<std::string_view> find(std::string_view text) const;
 

@@ -5,10 +5,14 @@
 #include <algorithm>
 #include <array>
 
-#include "io/strings/string_utils.h"
+#include "base/letter_case.h"
 #include "io/tokenizers/text/character_ranges.h"
 
 namespace mezzo::tokenizers {
+
+size_t count_characters(std::string_view utf8) {
+  return utf8.size() - std::ranges::count_if(utf8, continues_character);
+}
 
 bool is_in(std::span<const CharacterRange> ranges, char32_t c) {
   const auto range = std::ranges::lower_bound(ranges, c, {}, &CharacterRange::last);
@@ -16,7 +20,25 @@ bool is_in(std::span<const CharacterRange> ranges, char32_t c) {
 }
 
 bool is_white_space(char32_t c) {
-  return is_in(kWhiteSpace, c);
+  return is_ascii(c) ? c == ' ' || (c >= '\t' && c <= '\r') : is_in(kWhiteSpace, c);
+}
+
+size_t skip_spaces(std::string_view utf8, size_t at) {
+  while (at < utf8.size()) {
+    const Character c = character_at(utf8, at);
+    if (!is_white_space(c.code)) break;
+    at += c.size;
+  }
+  return at;
+}
+
+size_t skip_spaces_back(std::string_view utf8, size_t end) {
+  while (end > 0) {
+    const Character c = character_before(utf8, end);
+    if (!is_white_space(c.code)) break;
+    end -= c.size;
+  }
+  return end;
 }
 
 bool is_word_character(char32_t c) {
@@ -31,20 +53,14 @@ bool is_word_character(char32_t c) {
          category == UTF8PROC_CATEGORY_PC || is_in(kJoinersAndEnclosedLetters, c);
 }
 
-void append_lower_case(char32_t c, std::string& text) {
-  if (c == U'İ') {
-    text += "i\u0307";  // The one letter whose lower case is two code points.
+void append_lower_case(char32_t c, TextSpan origin, TextBuffer& text) {
+  if (is_ascii(c)) {
+    text.append(ascii_lower(static_cast<char>(c)), origin);
+  } else if (c == U'İ') {
+    text.append("i\u0307", origin);  // The one letter whose lower case is two code points.
   } else {
-    append_utf8(utf8proc_tolower(static_cast<utf8proc_int32_t>(c)), text);
+    text.append(utf8proc_tolower(static_cast<utf8proc_int32_t>(c)), origin);
   }
-}
-
-std::string to_lower_case(std::string_view text) {
-  std::string lowered;
-  while (!text.empty()) {
-    append_lower_case(pop_code_point(text).value_or(kReplacementCharacter), lowered);
-  }
-  return lowered;
 }
 
 }  // namespace mezzo::tokenizers
