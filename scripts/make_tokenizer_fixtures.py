@@ -1,12 +1,14 @@
 """Records what Transformers' tokenizers do, for Mezzo's tokenizer and its tests.
 
 Run it with the Python of scripts/env/python.yml, with `sentencepiece` and `protobuf` added (say by
-`pip install --target DIR` and PYTHONPATH). For KIND in wordpiece and unigram, it writes:
+`pip install --target DIR` and PYTHONPATH). For KIND in wordpiece, unigram, bpe and pipelines, it
+writes:
 
     tests/fixtures/KIND/<form>/            one small tokenizer in each form that checkpoints have
-    tests/fixtures/KIND/cases.jsonl        texts, and the ids that each form gives them
+    tests/fixtures/KIND/cases.jsonl        texts, and the ids and offsets that each form gives them
     tests/fixtures/KIND/forms.jsonl        each form's size, special ids and a decoded sequence
-    src/io/tokenizers/text/character_ranges.h   the tokenizers' classes of characters
+
+It also writes the tokenizers' classes of characters to src/io/tokenizers/text/character_ranges.h.
 """
 
 import io
@@ -24,14 +26,16 @@ from typing import Any
 
 from sentencepiece import SentencePieceTrainer
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
-from tokenizers import AddedToken
-from tokenizers.normalizers import NFD, BertNormalizer
-from tokenizers.pre_tokenizers import BertPreTokenizer, WhitespaceSplit
-from transformers import AutoTokenizer, BertTokenizer
+from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, processors, trainers
+from tokenizers import normalizers as norm
+from tokenizers import pre_tokenizers as pre
+from transformers import AutoTokenizer, BertTokenizer, PreTrainedTokenizerBase
 
 ROOT = Path(__file__).resolve().parent.parent
 WORDPIECE = ROOT / "tests" / "fixtures" / "wordpiece"
 UNIGRAM = ROOT / "tests" / "fixtures" / "unigram"
+BPE = ROOT / "tests" / "fixtures" / "bpe"
+PIPELINES = ROOT / "tests" / "fixtures" / "pipelines"
 RANGES_HEADER = ROOT / "src" / "io" / "tokenizers" / "text" / "character_ranges.h"
 
 LETTERS = [
@@ -46,6 +50,12 @@ VOCABULARY = [
     *(f"##{letter}" for letter in LETTERS),
 ]
 FUNNEL_VOCABULARY = ["<pad>", "<unk>", "<cls>", "<sep>", "<mask>", *VOCABULARY[5:], "<s>"]
+MPNET_VOCABULARY = [
+    *["<s>", "<pad>", "</s>", "<unk>", *VOCABULARY],
+    *(c for c in string.digits + string.punctuation if c not in VOCABULARY),
+    *(f"##{digit}" for digit in string.digits),
+    "<mask>",
+]
 
 UNIGRAM_CORPUS = [
     "The quick brown fox jumps over the lazy dog.",
@@ -53,6 +63,7 @@ UNIGRAM_CORPUS = [
     "the other dog's playing in the rain, and they are singing!",
     "New York 東京 සිංහල aa aaa 2 _ < >",
 ]
+ASCII_CORPUS = [*UNIGRAM_CORPUS, f"{string.digits} {string.punctuation}"]
 # A few of SentencePiece's nmt_nfkc rules, which would take 240 KB whole.
 UNIGRAM_RULES = {
     "\t": " ",
@@ -67,6 +78,7 @@ UNIGRAM_RULES = {
     "¨": " \u0308",
 }
 SENTINELS = 3
+T5_IDS = {"pad_id": 0, "eos_id": 1, "unk_id": 2, "bos_id": -1}
 
 WORDPIECE_TEXTS = [
     "",
@@ -88,6 +100,7 @@ WORDPIECE_TEXTS = [
     "<cls><mask> <s></s> <sep> <MASK>",
     "a" * 101,
     "東" * 2 + " " + "ස" * 34,  # Over 100 bytes, but not over 100 characters.
+    "the \u3000<mask> cafe",
 ]
 UNIGRAM_TEXTS = [
     "",
@@ -103,7 +116,28 @@ UNIGRAM_TEXTS = [
     "the <extra_id_0> dog<extra_id_2>s <extra_id_3> <extra_id_1",
     "a</s>b <pad> <unk>🙂 </ｓ> <0x41>",
     "New York New\tYork ﬁx fix <Ent>s\n<e> é<e> <e>2 (<e>)",
+    "<s>the  <mask> dog<s>NOTUSED ",
+    "\x07the ﬁ\x07n",  # What is dropped shifts the offsets.
 ]
+BPE_TEXTS = [
+    "",
+    " \t\r\n",
+    "The dog's playing , is n't it ? They'RE 2024",
+    " the  dog   is\tin\n\nthe     rain ",
+    "café cafe\u0301 a\u0323\u0307\u0301 q\u0307\u0323 \u212b \u1112\u1161\u11ab ﬁn",
+    "東京。a東b සිංහල 🙂 👩\u200d💻",
+    "a\u00a0b \u00a0c\u180e d\u3000\x85e\x00",
+    "aaaaaaa ....",
+    "<s>the \u3000<mask> dog</s>s <mask><pad> <mas",
+    "[CLS]the \u3000[MASK] dog[SEP]s  [MASK] [unused0]",
+]
+PIPELINE_TEXTS = [
+    *BPE_TEXTS,
+    "The CAFÉ İ ½ ㎏ x²12 un_believable unbelievable ##ing @@ing",
+    "a-b--c, d!? (e) -f-",
+    "<e>  the<e> dog <e>",
+]
+WORDS = ["The", "", "café's", "東京🙂", "dog"]
 SHORT, LONG, LONGER = "a b", "c d e f g", "h i j k l m n"
 LENGTH_CASES: list[dict[str, Any]] = [
     *({"text": LONG, "max_length": length} for length in (2, 6, 7)),
@@ -127,6 +161,19 @@ def write_lines(path: Path, records: Iterable[object]) -> None:
 
 def edit_json(path: Path, **changes: object) -> None:
     write_json(path, json.loads(path.read_text(encoding="utf-8")) | changes)
+
+
+def write_pipeline(folder: Path, tokenizer: Tokenizer, **config: object) -> Path:
+    folder.mkdir(parents=True)
+    write_json(folder / "tokenizer.json", json.loads(tokenizer.to_str()))
+    settings = {"tokenizer_class": "PreTrainedTokenizerFast", **config}
+    write_json(folder / "tokenizer_config.json", settings)
+    return folder
+
+
+def save_form(source: Path, folder: Path, **config: object) -> Path:
+    """The tokenizer.json that Transformers makes of `source`, with only `config` beside it."""
+    return write_pipeline(folder, AutoTokenizer.from_pretrained(source).backend_tokenizer, **config)
 
 
 def write_vocab_form(name: str, pieces: list[str] = VOCABULARY, **config: object) -> Path:
@@ -166,9 +213,11 @@ def write_wordpiece_forms() -> None:
     write_json_form("json")
     write_json_form("json_overruled", do_lower_case=False, strip_accents=True)
     write_vocab_form("funnel", FUNNEL_VOCABULARY, tokenizer_class="FunnelTokenizer")
+    mpnet = write_vocab_form("mpnet_vocab", MPNET_VOCABULARY, tokenizer_class="MPNetTokenizer")
+    save_form(mpnet, WORDPIECE / "mpnet", tokenizer_class="MPNetTokenizer")
 
 
-def train_unigram(size: int, *, byte_fallback: bool = False) -> ModelProto:
+def train_unigram(size: int, corpus: list[str], **options: object) -> ModelProto:
     def code_points(text: str) -> str:
         return " ".join(f"{ord(c):X}" for c in text)
 
@@ -177,18 +226,14 @@ def train_unigram(size: int, *, byte_fallback: bool = False) -> ModelProto:
         rules.writelines(f"{code_points(a)}\t{code_points(b)}\n" for a, b in UNIGRAM_RULES.items())
         rules.flush()
         SentencePieceTrainer.train(
-            sentence_iterator=iter(UNIGRAM_CORPUS),
+            sentence_iterator=iter(corpus),
             model_writer=trained,
-            vocab_size=size + 256 * byte_fallback,
-            byte_fallback=byte_fallback,
+            vocab_size=size,
             normalization_rule_tsv=rules.name,
             character_coverage=1.0,
-            pad_id=0,
-            eos_id=1,
-            unk_id=2,
-            bos_id=-1,
             num_threads=1,
             minloglevel=2,
+            **options,
         )
     model = ModelProto.FromString(trained.getvalue())
     model.normalizer_spec.ClearField("normalization_rule_tsv")
@@ -234,14 +279,200 @@ def write_unigram_json_forms(spiece_folder: Path) -> None:
 
 
 def write_unigram_forms() -> None:
-    t5 = write_spiece_form("t5", train_unigram(62), extra_ids=SENTINELS, legacy=True)
+    t5 = write_spiece_form(
+        "t5",
+        train_unigram(62, UNIGRAM_CORPUS, byte_fallback=False, **T5_IDS),
+        extra_ids=SENTINELS,
+        legacy=True,
+    )
     write_unigram_json_forms(t5)
 
-    mt5 = train_unigram(62, byte_fallback=True)
+    mt5 = train_unigram(62 + 256, UNIGRAM_CORPUS, byte_fallback=True, **T5_IDS)
     for number in reversed(range(SENTINELS)):
         mt5.pieces.add(piece=f"▁<extra_id_{number}>", score=0, type="USER_DEFINED")
     write_spiece_form("mt5", mt5, extra_ids=0, additional_special_tokens=None)
     write_spiece_form("mt5_unlisted", mt5, extra_ids=0)  # Its sentinels become added tokens.
+
+
+def write_fairseq_forms() -> None:
+    model = train_unigram(95, ASCII_CORPUS)
+    for name, tokenizer_class in [
+        ("xlm_roberta", "XLMRobertaTokenizer"),
+        ("camembert", "CamembertTokenizer"),
+    ]:
+        folder = write_spiece_form(f"{name}_spiece", model, tokenizer_class=tokenizer_class)
+        (folder / "spiece.model").rename(folder / "sentencepiece.bpe.model")
+        save_form(folder, UNIGRAM / name, tokenizer_class=tokenizer_class)
+    # As the multilingual MiniLM: XLM-R's pipeline under the plain class.
+    roles = {"unk_token": "<unk>", "pad_token": "<pad>", "mask_token": "<mask>"}
+    save_form(
+        UNIGRAM / "xlm_roberta", UNIGRAM / "plain", cls_token="<s>", sep_token="</s>", **roles
+    )
+
+
+def train_bpe(size: int, first_tokens: list[str]) -> Tokenizer:
+    tokenizer = Tokenizer(models.BPE())
+    tokenizer.pre_tokenizer = pre.ByteLevel(add_prefix_space=False)
+    tokenizer.decoder = decoders.ByteLevel()
+    trainer = trainers.BpeTrainer(
+        vocab_size=size,
+        special_tokens=first_tokens,
+        initial_alphabet=pre.ByteLevel.alphabet(),
+        show_progress=False,
+    )
+    tokenizer.train_from_iterator([*UNIGRAM_CORPUS, "a    a    a"], trainer)
+    return tokenizer
+
+
+def write_roberta_forms() -> None:
+    tokenizer = train_bpe(320, ["<s>", "<pad>", "</s>", "<unk>"])
+    files = BPE / "roberta_files"
+    files.mkdir(parents=True)
+    tokenizer.model.save(str(files))
+    write_json(files / "tokenizer_config.json", {"tokenizer_class": "RobertaTokenizer"})
+
+    tokenizer.add_special_tokens([AddedToken("<mask>", lstrip=True, normalized=True)])
+    tokenizer.post_processor = processors.RobertaProcessing(
+        ("</s>", 2), ("<s>", 0), add_prefix_space=False
+    )
+    write_pipeline(BPE / "roberta", tokenizer, tokenizer_class="RobertaTokenizer")
+    for name, settings in [
+        ("roberta_prefixed", {"add_prefix_space": True}),
+        ("roberta_untrimmed", {"trim_offsets": False}),
+    ]:
+        write_pipeline(BPE / name, tokenizer, tokenizer_class="RobertaTokenizerFast", **settings)
+
+    # As it was published: the model has no type, and a merge is one string.
+    path = BPE / "roberta" / "tokenizer.json"
+    model = json.loads(path.read_text(encoding="utf-8"))["model"]
+    edit_json(path, model={"vocab": model["vocab"], "merges": list(map(" ".join, model["merges"]))})
+
+
+def write_modernbert_form() -> None:
+    tokenizer = train_bpe(320, [])
+    tokenizer.normalizer = norm.NFC()
+    roles = {f"{role}_token": f"[{role.upper()}]" for role in ("unk", "cls", "sep", "pad")}
+    tokenizer.add_tokens(["   ", "  "])
+    tokenizer.add_special_tokens([*roles.values(), AddedToken("[MASK]", lstrip=True)])
+    tokenizer.add_tokens(["[unused0]"])
+    tokenizer.post_processor = processors.TemplateProcessing(
+        single="[CLS] $A [SEP]",
+        pair="[CLS] $A [SEP] $B [SEP]",
+        special_tokens=[(token, tokenizer.token_to_id(token)) for token in ("[CLS]", "[SEP]")],
+    )
+    write_pipeline(
+        BPE / "modernbert",
+        tokenizer,
+        clean_up_tokenization_spaces=True,
+        model_input_names=["input_ids", "attention_mask"],
+        mask_token="[MASK]",
+        **roles,
+    )
+
+
+def write_own_pipeline(name: str, model: models.Model, **stages: object) -> None:
+    """The model's ids 1 to 3 are [UNK], [CLS] and [SEP]."""
+    tokenizer = Tokenizer(model)
+    for stage, steps in stages.items():
+        setattr(tokenizer, stage, steps)
+    tokenizer.add_tokens([AddedToken("<e>", lstrip=True, rstrip=True)])
+    write_pipeline(
+        PIPELINES / name,
+        tokenizer,
+        model_input_names=["input_ids", "token_type_ids", "attention_mask"],
+        unk_token="[UNK]",
+        cls_token="[CLS]",
+        sep_token="[SEP]",
+    )
+
+
+def write_pipeline_forms() -> None:
+    """Between them and the other forms, every step that Mezzo has."""
+    pieces = {piece: i for i, piece in enumerate(VOCABULARY)}
+    cls, sep = ("[CLS]", 2), ("[SEP]", 3)
+    write_own_pipeline(
+        "unaccented",
+        models.WordPiece(
+            {piece.replace("##", "@@"): i for piece, i in pieces.items()},
+            unk_token="[UNK]",
+            continuing_subword_prefix="@@",
+            max_input_chars_per_word=12,
+        ),
+        normalizer=norm.Sequence([norm.NFKD(), norm.StripAccents(), norm.Lowercase()]),
+        pre_tokenizer=pre.Sequence([pre.Whitespace(), pre.Digits(individual_digits=True)]),
+        post_processor=processors.BertProcessing(sep, cls),
+        decoder=decoders.WordPiece("@@", cleanup=False),
+    )
+    write_own_pipeline(
+        "uncleaned",
+        models.WordPiece(pieces, unk_token="[UNK]"),
+        normalizer=norm.BertNormalizer(clean_text=False),
+        pre_tokenizer=pre.Sequence([pre.BertPreTokenizer(), pre.Digits()]),
+        post_processor=processors.RobertaProcessing(sep, cls),
+    )
+    scored = [*VOCABULARY[:5], "▁", "▁the", "he▁d", "ing", *LETTERS]
+    write_own_pipeline(
+        "first_marked",
+        models.Unigram([(piece, -1 - i / 8) for i, piece in enumerate(scored)], 1),
+        normalizer=norm.Sequence([norm.Strip(), norm.NFD(), norm.Replace("..", "…")]),
+        pre_tokenizer=pre.Metaspace(prepend_scheme="first", split=False),
+        decoder=decoders.Metaspace(prepend_scheme="never"),
+    )
+    merges = [("t", "h"), ("th", "e"), ("a", "a"), ("aa", "a")]
+    letters = [*VOCABULARY[:5], *"-,▁", *LETTERS, *map("".join, merges)]
+    write_own_pipeline(
+        "characters",
+        models.BPE({p: i for i, p in enumerate(letters)}, merges, unk_token="[UNK]", fuse_unk=True),
+        normalizer=norm.Sequence([norm.Prepend("▁"), norm.Replace(Regex("[0-9]*$"), "-")]),
+        pre_tokenizer=pre.Sequence(
+            [
+                pre.Split(Regex(r"\s"), "removed"),
+                pre.Split("▁", "merged_with_next"),
+                pre.Punctuation("merged_with_previous"),
+            ]
+        ),
+    )
+    trained = json.loads(train_bpe(290, VOCABULARY[:4]).to_str())["model"]
+    words = r"(?i:'s|'re)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}|\s*[\r\n]+|\s+(?!\S)"
+    template = processors.TemplateProcessing(
+        "[CLS] [CLS] $A:1", "[CLS] [CLS] $A:1 [SEP] $B:2", [cls, sep]
+    )
+    write_own_pipeline(
+        "own_pattern",
+        models.BPE(
+            trained["vocab"] | {"playing": 290},
+            list(map(tuple, trained["merges"])),
+            ignore_merges=True,
+        ),
+        normalizer=norm.NFKC(),
+        pre_tokenizer=pre.Sequence(
+            [
+                pre.Split(Regex(words), "isolated"),
+                pre.Split("-", "contiguous"),
+                pre.ByteLevel(add_prefix_space=False, use_regex=False),
+            ]
+        ),
+        post_processor=processors.Sequence([processors.ByteLevel(), template]),
+        decoder=decoders.Sequence([decoders.ByteLevel()]),
+    )
+
+
+def offsets_of(tokenizer: PreTrainedTokenizerBase, text: str) -> str:
+    """Each token as "begin-end:word", counted in bytes."""
+    encoding = tokenizer(text, add_special_tokens=False, return_offsets_mapping=True)
+    places = zip(encoding["offset_mapping"], encoding.word_ids(), strict=True)
+    return " ".join(
+        f"{len(text[:begin].encode())}-{len(text[:end].encode())}:{word}"
+        for (begin, end), word in places
+    )
+
+
+def ids_of_words(folder: Path) -> list[int]:
+    tokenizer = AutoTokenizer.from_pretrained(folder)
+    # For the plain class, Transformers 5 ignores the argument add_prefix_space.
+    if isinstance(tokenizer.backend_tokenizer.pre_tokenizer, pre.ByteLevel):
+        tokenizer.backend_tokenizer.pre_tokenizer.add_prefix_space = True
+    return list(tokenizer(WORDS, is_split_into_words=True)["input_ids"])
 
 
 def record(folder: Path, texts: list[str]) -> None:
@@ -250,13 +481,17 @@ def record(folder: Path, texts: list[str]) -> None:
     for case in [*({"text": text} for text in texts), *LENGTH_CASES]:
         ids, type_ids = {}, {}
         for name, tokenizer in forms.items():
+            # Funnel was trained with the type ids that Transformers 5 leaves out by default.
+            typed = name == "funnel" or None
             encoding = tokenizer(
-                **case, truncation="max_length" in case, return_token_type_ids=True
+                **case, truncation="max_length" in case, return_token_type_ids=typed
             )
             ids[name] = encoding["input_ids"]
-            if any(encoding["token_type_ids"]):
+            if any(encoding.get("token_type_ids", [])):
                 type_ids[name] = encoding["token_type_ids"]
         cases.append({**case, "ids": ids, "type_ids": type_ids})
+        if case.keys() == {"text"}:
+            cases[-1]["offsets"] = {name: offsets_of(forms[name], case["text"]) for name in forms}
     write_lines(folder / "cases.jsonl", cases)
 
     summaries = []
@@ -266,6 +501,7 @@ def record(folder: Path, texts: list[str]) -> None:
             *range(size - 8, size + 2),  # Added tokens, then ids with no token.
             *random.Random(0).choices(range(size), k=20),
             *tokenizer.encode("the dog 's playing , is n't it ? a ' b ."),
+            *tokenizer.encode("🙂 東", add_special_tokens=False)[:-1],  # Bytes that stop short.
         ]
         summaries.append(
             {
@@ -276,6 +512,7 @@ def record(folder: Path, texts: list[str]) -> None:
                 "special": sorted(tokenizer.all_special_ids),
                 "generated": generated,
                 "decoded": tokenizer.decode(generated, skip_special_tokens=True),
+                "words": ids_of_words(folder / name),
             }
         )
     write_lines(folder / "forms.jsonl", summaries)
@@ -298,13 +535,13 @@ def ranges_table(name: str, belongs: Callable[[str], bool]) -> str:
 def write_character_ranges() -> None:
     def step(**on: bool) -> Callable[[str], str]:
         steps = ["clean_text", "handle_chinese_chars", "strip_accents", "lowercase"]
-        normalizer = BertNormalizer(**dict.fromkeys(steps, False) | on)
+        normalizer = norm.BertNormalizer(**dict.fromkeys(steps, False) | on)
         return lambda text: str(normalizer.normalize_str(text))
 
     clean = step(clean_text=True)
     space_chinese = step(handle_chinese_chars=True)
     strip = step(strip_accents=True)
-    nfd, spaces, words = NFD(), WhitespaceSplit(), BertPreTokenizer()
+    nfd, spaces, words = norm.NFD(), pre.WhitespaceSplit(), pre.BertPreTokenizer()
     tables = {
         "kDroppedCharacters": lambda c: not clean(c),
         "kWhiteSpace": lambda c: not spaces.pre_tokenize_str(c),
@@ -336,12 +573,18 @@ namespace mezzo::tokenizers {{
 
 
 def main() -> None:
-    for folder in (WORDPIECE, UNIGRAM):
+    for folder in (WORDPIECE, UNIGRAM, BPE, PIPELINES):
         shutil.rmtree(folder, ignore_errors=True)
     write_wordpiece_forms()
     write_unigram_forms()
+    write_fairseq_forms()
+    write_roberta_forms()
+    write_modernbert_form()
+    write_pipeline_forms()
     record(WORDPIECE, WORDPIECE_TEXTS)
     record(UNIGRAM, UNIGRAM_TEXTS)
+    record(BPE, BPE_TEXTS)
+    record(PIPELINES, PIPELINE_TEXTS)
     write_character_ranges()
 
 

@@ -21,7 +21,17 @@ MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 # The whole of it takes 43 MiB in fp16.
 KEPT_LAYERS = 4
 KEPT_PIECES = 10_000
-LINKED = ["benchmark", "curl", "gmock", "gtest", "hwy", "pcre2-8", "sentencepiece.", "utf8proc", "zip"]
+LINKED = [
+    "benchmark",
+    "curl",
+    "gmock",
+    "gtest",
+    "hwy",
+    "pcre2-8",
+    "sentencepiece.",
+    "utf8proc",
+    "zip",
+]
 
 
 def needed_libraries(folder: Path) -> list[Path]:

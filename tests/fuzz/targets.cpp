@@ -197,9 +197,15 @@ void read_conll(std::string_view input, const TempDir& folder) {
 }
 
 // The text to encode follows them.
-constexpr std::array kTokenizerFiles{"tokenizer_config.json", "special_tokens_map.json",
-                                     "added_tokens.json",     "vocab.txt",
-                                     "tokenizer.json",        "spiece.model"};
+constexpr std::array kTokenizerFiles{"tokenizer_config.json",
+                                     "special_tokens_map.json",
+                                     "added_tokens.json",
+                                     "vocab.txt",
+                                     "tokenizer.json",
+                                     "spiece.model",
+                                     "sentencepiece.bpe.model",
+                                     "vocab.json",
+                                     "merges.txt"};
 
 Seeds tokenizer_seeds(std::string_view family) {
   Seeds seeds;
@@ -221,6 +227,12 @@ void read_tokenizer(std::string_view input, const TempDir& folder) {
   const std::vector<int32_t> ids = tokenizer.encode(text).ids;
   const auto is_known = [&](int32_t id) { return id >= 0 && id < tokenizer.vocab_size(); };
   require(std::ranges::all_of(ids, is_known), "ids lie within the vocabulary");
+  const Tokens tokens = tokenizer.tokenize_with_offsets(text);
+  require(tokens.ids == tokenizer.tokenize(text), "offsets change no id");
+  const auto is_inside = [&](TextSpan span) {
+    return 0 <= span.begin && span.begin <= span.end && span.end <= std::ssize(text);
+  };
+  require(std::ranges::all_of(tokens.spans, is_inside), "offsets lie within the text");
   require(is_utf8(tokenizer.decode(ids)), "decoded text is UTF-8");
 }
 
@@ -233,6 +245,8 @@ constexpr auto kTargets = std::to_array<Target>({
     {"conll", conll_seeds, read_conll},
     {"wordpiece", [] { return tokenizer_seeds("wordpiece"); }, read_tokenizer},
     {"unigram", [] { return tokenizer_seeds("unigram"); }, read_tokenizer},
+    {"bpe", [] { return tokenizer_seeds("bpe"); }, read_tokenizer},
+    {"pipelines", [] { return tokenizer_seeds("pipelines"); }, read_tokenizer},
 });
 
 }  // namespace

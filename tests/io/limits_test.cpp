@@ -300,6 +300,9 @@ class TokenizerLimits : public Limits {
 TEST_F(TokenizerLimits, Files) {
   for (const auto& [name, limit] : {std::pair("vocab.txt", "128,000,000 bytes"),
                                     {"tokenizer.json", "128,000,000 bytes"},
+                                    {"vocab.json", "128,000,000 bytes"},
+                                    {"merges.txt", "128,000,000 bytes"},
+                                    {"sentencepiece.bpe.model", "32,000,000 bytes"},
                                     {"spiece.model", "32,000,000 bytes"}}) {
     const fs::path path = write_huge(name, "");
     EXPECT_THAT([&] { load(); }, fails_with(path.string(), limit, "copy it again"));
@@ -353,6 +356,31 @@ TEST_F(TokenizerLimits, Unigram) {
   make_it_t5(R"("extra_ids": 10001,)");
   EXPECT_THAT(loading("tokenizer.json", unigram("")),
               fails_with("tokenizer_config.json: over the limit of 10,000 sentinels"));
+}
+
+TEST_F(TokenizerLimits, Merges) {
+  folder.write("vocab.json", R"({"a": 0, "aa": 1})");
+  EXPECT_THAT(loading("merges.txt", repeated("a a\n", 2'000'001)),
+              fails_with("merges.txt: over the limit of 2,000,000 merges"));
+}
+
+TEST_F(TokenizerLimits, Steps) {
+  const auto replacing = [&](const std::string& pattern, const std::string& content, size_t times) {
+    const std::string step = R"({"type": "Replace", "pattern": {"Regex": ")" + pattern +
+                             R"("}, "content": ")" + content + "\"}";
+    const std::string steps = repeated(step + ",", times) + R"({"type": "NFC"})";
+    return loading("tokenizer.json",
+                   unigram("", R"({"type": "Sequence", "normalizers": [)" + steps + "]}"));
+  };
+  EXPECT_THAT(replacing("a", "b", 16), fails_with("tokenizer.json: over the limit of 16 steps"));
+  EXPECT_THAT(replacing(std::string(16'385, 'a'), "b", 1), fails_with("16,384 bytes in a pattern"));
+  EXPECT_THAT(replacing("a", std::string(129, 'a'), 1), fails_with("over the limit of 128 bytes"));
+
+  replacing("a", "aa", 15)();
+  EXPECT_THAT([&] { load().encode("a"); }, fails_with("over the limit of 256 normalized bytes"));
+  replacing("(a+)+$", "b", 1)();
+  EXPECT_THAT([&] { load().encode(std::string(64, 'a') + "!"); },
+              fails_with("tokenizer.json: a pattern cannot search the text"));
 }
 
 TEST_F(TokenizerLimits, AVocabularyAsLargeAsMt5sLoads) {

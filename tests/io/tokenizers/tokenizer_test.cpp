@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <format>
 #include <fstream>
 #include <nlohmann/json.hpp>
 #include <random>
@@ -55,6 +56,35 @@ void expect_transformers_ids(const Tokenizer& tokenizer, const fs::path& form) {
   }
 }
 
+json summary_of(const fs::path& form) {
+  for (const json& summary :
+       read_lines(test::fixture(form.parent_path().string()) / "forms.jsonl")) {
+    if (summary.value("form", "") == form.filename()) return summary;
+  }
+  return json::object();
+}
+
+// As the fixtures spell them.
+std::string describe_offsets(const Tokens& tokens) {
+  std::string text;
+  for (size_t i = 0; i < tokens.ids.size(); ++i) {
+    text += std::format("{}{}-{}:{}", i == 0 ? "" : " ", tokens.spans.at(i).begin,
+                        tokens.spans.at(i).end, tokens.words.at(i));
+  }
+  return text;
+}
+
+json read_json(const fs::path& path) {
+  return json::parse(test::read_file(path));
+}
+
+// The form's tokenizer.json, with a JSON merge patch.
+std::string patched(std::string_view form, const std::string& patch) {
+  json whole = read_json(test::fixture(form) / "tokenizer.json");
+  whole.merge_patch(json::parse(patch));
+  return whole.dump();
+}
+
 Tokenizer load(std::string_view form) {
   return Tokenizer::from_pretrained(test::fixture(form));
 }
@@ -81,32 +111,59 @@ TEST_P(TokenizerForm, GivesTransformersIds) {
 }
 
 TEST_P(TokenizerForm, DecodesAndListsSpecialTokensAsTransformers) {
-  const fs::path folder = test::fixture(GetParam());
-  const std::vector<json> forms = read_lines(folder.parent_path() / "forms.jsonl");
-  const auto expected = std::ranges::find_if(
-      forms, [&](const json& form) { return form.value("form", "") == folder.filename(); });
-  ASSERT_NE(expected, forms.end());
-
+  const json expected = summary_of(GetParam());
   const Tokenizer tokenizer = load(GetParam());
   const SpecialTokens& special = tokenizer.special_tokens();
-  EXPECT_EQ(tokenizer.decode(expected->at("generated").get<Ids>()), expected->value("decoded", ""));
-  EXPECT_EQ(tokenizer.vocab_size(), expected->value("size", 0));
-  EXPECT_EQ(special.all, expected->at("special").get<Ids>());
-  EXPECT_EQ(special.mask ? json(*special.mask) : json(), expected->at("mask"));
-  EXPECT_EQ(special.unknown, expected->at("unknown").get<int32_t>());
+  EXPECT_EQ(tokenizer.decode(expected.at("generated").get<Ids>()), expected.value("decoded", ""));
+  EXPECT_EQ(tokenizer.vocab_size(), expected.value("size", 0));
+  EXPECT_EQ(special.all, expected.at("special").get<Ids>());
+  EXPECT_EQ(special.mask ? json(*special.mask) : json(), expected.at("mask"));
+  EXPECT_EQ(special.unknown, expected.at("unknown").get<int32_t>());
 }
 
-TEST_P(TokenizerForm, WrapsWordsAsItEncodesTheirText) {
+TEST_P(TokenizerForm, GivesTransformersOffsets) {
+  const fs::path folder = test::fixture(GetParam());
   const Tokenizer tokenizer = load(GetParam());
-  Ids ids;
-  for (const std::string_view word : {"The", "", "café's", "東京🙂"}) {
-    for (const int32_t id : tokenizer.tokenize(word)) ids.push_back(id);
+  for (const json& expected : read_lines(folder.parent_path() / "cases.jsonl")) {
+    if (!expected.contains("offsets")) continue;
+    const std::string text = expected["text"];
+    SCOPED_TRACE(expected["text"].dump(-1, ' ', true));
+    const Tokens tokens = tokenizer.tokenize_with_offsets(text);
+    EXPECT_EQ(tokens.ids, tokenizer.tokenize(text));
+    EXPECT_EQ(describe_offsets(tokens),
+              expected["offsets"].value(folder.filename().string(), "none"));
   }
-  const Encoding expected = tokenizer.encode("The café's 東京🙂");
-  EXPECT_EQ(tokenizer.wrap(ids).ids, expected.ids);
-  EXPECT_EQ(tokenizer.wrap(ids).type_ids, expected.type_ids);
+}
+
+TEST_P(TokenizerForm, GivesWordsTransformersIdsAndSavesThat) {
+  const test::TempDir dir;
+  const Tokenizer for_words = load(GetParam()).for_words();
+  for_words.save_pretrained(dir.path());
+  for (const Tokenizer& tokenizer : {for_words, Tokenizer::from_pretrained(dir.path())}) {
+    Ids ids;
+    for (const std::string_view word : {"The", "", "café's", "東京🙂", "dog"}) {
+      for (const int32_t id : tokenizer.tokenize(word)) ids.push_back(id);
+    }
+    EXPECT_EQ(tokenizer.wrap(ids).ids, summary_of(GetParam()).at("words").get<Ids>());
+  }
+}
+
+TEST_P(TokenizerForm, WrapsIdsAsItEncodesTheirText) {
+  const Tokenizer tokenizer = load(GetParam());
   const SpecialTokens& special = tokenizer.special_tokens();
-  EXPECT_EQ(ids, Ids(expected.ids.begin() + special.before, expected.ids.end() - special.after));
+  const Ids first = tokenizer.tokenize("The café's");
+  const Ids second = tokenizer.tokenize("dog");
+
+  const Encoding single = tokenizer.encode("The café's");
+  EXPECT_EQ(tokenizer.wrap(first).ids, single.ids);
+  EXPECT_EQ(tokenizer.wrap(first).type_ids, single.type_ids);
+  EXPECT_EQ(first, Ids(single.ids.begin() + special.before, single.ids.end() - special.after));
+
+  const Encoding pair = tokenizer.encode("The café's", "dog");
+  EXPECT_EQ(tokenizer.wrap(first, second).ids, pair.ids);
+  EXPECT_EQ(tokenizer.wrap(first, second).type_ids, pair.type_ids);
+  const int64_t second_start = special.before + std::ssize(first) + special.between;
+  EXPECT_EQ(second, Ids(pair.ids.begin() + second_start, pair.ids.end() - special.after));
 }
 
 TEST_P(TokenizerForm, SavesOverOtherTokenizersAndOverItself) {
@@ -114,6 +171,9 @@ TEST_P(TokenizerForm, SavesOverOtherTokenizersAndOverItself) {
   load("wordpiece/added_in_older_files").save_pretrained(dir.path());
   copy_file_of("wordpiece/json", "tokenizer.json", dir);
   copy_file_of("unigram/mt5", "spiece.model", dir);
+  copy_file_of("unigram/camembert_spiece", "sentencepiece.bpe.model", dir);
+  copy_file_of("bpe/roberta_files", "vocab.json", dir);
+  copy_file_of("bpe/roberta_files", "merges.txt", dir);
 
   load(GetParam()).save_pretrained(dir.path());
   Tokenizer::from_pretrained(dir.path()).save_pretrained(dir.path());
@@ -127,18 +187,22 @@ TEST_P(TokenizerForm, SavesOverOtherTokenizersAndOverItself) {
   expect_transformers_ids(Tokenizer::from_pretrained(dir.path()), GetParam());
 }
 
-INSTANTIATE_TEST_SUITE_P(All, TokenizerForm,
-                         testing::Values("wordpiece/uncased", "wordpiece/cased",
-                                         "wordpiece/accents_kept", "wordpiece/added_in_config",
-                                         "wordpiece/added_in_older_files", "wordpiece/json",
-                                         "wordpiece/json_overruled", "wordpiece/funnel",
-                                         "unigram/t5", "unigram/json", "unigram/older_json",
-                                         "unigram/mt5", "unigram/mt5_unlisted"),
-                         [](const auto& form) {
-                           std::string name = form.param;
-                           std::ranges::replace(name, '/', '_');
-                           return name;
-                         });
+INSTANTIATE_TEST_SUITE_P(
+    All, TokenizerForm,
+    testing::Values("wordpiece/uncased", "wordpiece/cased", "wordpiece/accents_kept",
+                    "wordpiece/added_in_config", "wordpiece/added_in_older_files", "wordpiece/json",
+                    "wordpiece/json_overruled", "wordpiece/funnel", "unigram/t5", "unigram/json",
+                    "unigram/older_json", "unigram/mt5", "unigram/mt5_unlisted", "wordpiece/mpnet",
+                    "wordpiece/mpnet_vocab", "unigram/xlm_roberta", "unigram/xlm_roberta_spiece",
+                    "unigram/camembert", "unigram/camembert_spiece", "unigram/plain", "bpe/roberta",
+                    "bpe/roberta_files", "bpe/roberta_prefixed", "bpe/roberta_untrimmed",
+                    "bpe/modernbert", "pipelines/characters", "pipelines/first_marked",
+                    "pipelines/own_pattern", "pipelines/unaccented", "pipelines/uncleaned"),
+    [](const auto& form) {
+      std::string name = form.param;
+      std::ranges::replace(name, '/', '_');
+      return name;
+    });
 
 TEST(Tokenizer, FindsItsClassWithoutBeingTold) {
   struct Case {
@@ -155,6 +219,13 @@ TEST(Tokenizer, FindsItsClassWithoutBeingTold) {
       {"unigram/t5", "spiece.model", R"({"extra_ids": 3, "tokenizer_class": "MT5Tokenizer"})", ""},
       {"unigram/older_json", "tokenizer.json", R"({"extra_ids": 3})", ""},
       {"unigram/mt5_unlisted", "spiece.model", R"({"extra_ids": 0})", R"({"model_type": "mt5"})"},
+      {"wordpiece/mpnet", "tokenizer.json", "", R"({"model_type": "mpnet"})"},
+      {"bpe/roberta", "tokenizer.json", "", R"({"model_type": "roberta"})"},
+      {"bpe/roberta", "tokenizer.json", "", ""},
+      {"bpe/modernbert", "tokenizer.json", R"({"tokenizer_class": "RobertaTokenizer"})",
+       R"({"model_type": "modernbert"})"},
+      {"unigram/xlm_roberta_spiece", "sentencepiece.bpe.model", "", ""},
+      {"unigram/camembert_spiece", "sentencepiece.bpe.model", "", R"({"model_type": "camembert"})"},
   };
   for (const auto& [form, vocabulary, tokenizer_config, config] : cases) {
     SCOPED_TRACE(testing::Message() << form << tokenizer_config << config);
@@ -164,6 +235,41 @@ TEST(Tokenizer, FindsItsClassWithoutBeingTold) {
     if (!config.empty()) dir.write("config.json", config);
     Tokenizer::from_pretrained(dir.path()).save_pretrained(dir.path() / "copy");
     expect_transformers_ids(Tokenizer::from_pretrained(dir.path() / "copy"), form);
+  }
+}
+
+TEST(Tokenizer, RunsThePipelineOfAnUnknownModelType) {
+  const test::LogCapture log;
+  const test::TempDir dir;
+  copy_file_of("wordpiece/json", "tokenizer.json", dir);
+  dir.write("config.json", R"({"model_type": "unheard_of"})");
+  const Tokenizer tokenizer = Tokenizer::from_pretrained(dir.path());
+  expect_transformers_ids(tokenizer, "wordpiece/json");
+  EXPECT_EQ(tokenizer.special_tokens().mask, 4);
+  EXPECT_EQ(tokenizer.special_tokens().unknown, 1);
+  EXPECT_THAT(log.text(), IsEmpty());
+
+  tokenizer.save_pretrained(dir.path() / "copy");
+  const json config = read_json(dir.path() / "copy/tokenizer_config.json");
+  EXPECT_EQ(config.value("tokenizer_class", ""), "PreTrainedTokenizerFast");
+  EXPECT_EQ(config.value("pad_token", ""), "[PAD]");
+  expect_transformers_ids(Tokenizer::from_pretrained(dir.path() / "copy"), "wordpiece/json");
+}
+
+TEST(Tokenizer, KeepsStepsThatItsClassWouldDropAndSaysSoOnce) {
+  for (const std::string name : {"BertTokenizer", "UnheardOfTokenizer"}) {
+    const test::LogCapture log;
+    const test::TempDir dir;
+    copy_file_of("pipelines/unaccented", "tokenizer.json", dir);
+    json config = read_json(test::fixture("pipelines/unaccented/tokenizer_config.json"));
+    config["tokenizer_class"] = name;
+    dir.write("tokenizer_config.json", config.dump());
+    Tokenizer::from_pretrained(dir.path()).save_pretrained(dir.path());
+    const std::string warning = log.text();
+    EXPECT_THAT(warning, AllOf(HasSubstr("is run as it stands"), HasSubstr(name)));
+
+    expect_transformers_ids(Tokenizer::from_pretrained(dir.path()), "pipelines/unaccented");
+    EXPECT_EQ(log.text(), warning);
   }
 }
 
@@ -217,6 +323,21 @@ TEST(Tokenizer, LowersAllButItsSpecialTokensOnRequest) {
   EXPECT_EQ(cased.lowering().tokenize("The CAFÉ [MASK]"), cased.tokenize("the café [MASK]"));
 }
 
+TEST(Tokenizer, LowersBytesAndKeepsTheirOffsets) {
+  const Tokenizer cased = load("bpe/modernbert");
+  const Tokens lowered = cased.lowering().for_words().tokenize_with_offsets("THE İ [MASK]");
+  EXPECT_EQ(lowered.ids, cased.tokenize(" the i\u0307 [MASK]"));
+  EXPECT_EQ(lowered.spans.back(), (TextSpan{6, 13}));
+}
+
+TEST(Tokenizer, CountsAPromptAsSentenceTransformers) {
+  for (const char* form : {"bpe/roberta", "unigram/xlm_roberta", "wordpiece/mpnet"}) {
+    const Tokenizer tokenizer = load(form);
+    EXPECT_EQ(tokenizer.prefix_length("query: "), std::ssize(tokenizer.encode("query: ").ids) - 1);
+    EXPECT_EQ(tokenizer.prefix_length(""), 0);
+  }
+}
+
 TEST(Tokenizer, HandlesTheLimitsOfItsInput) {
   const test::TempDir dir;
   dir.write("vocab.txt", kTinyVocabulary);
@@ -251,6 +372,23 @@ TEST(Tokenizer, HandlesTheLimitsOfUnigramsInput) {
   EXPECT_EQ(tokenizer.tokenize(marks), tokenizer.tokenize("z\u0301"));
 }
 
+TEST(Tokenizer, HandlesTheLimitsOfBpesInput) {
+  const Tokenizer tokenizer = load("bpe/roberta");
+  const Tokens bad_byte = tokenizer.tokenize_with_offsets("a\xFF z");
+  EXPECT_EQ(bad_byte.ids, tokenizer.tokenize("a\uFFFD z"));
+  EXPECT_EQ(bad_byte.spans.at(1), (TextSpan{1, 2}));
+  EXPECT_EQ(bad_byte.spans.back(), (TextSpan{3, 4}));
+
+  // One word, one run of spaces, many words and one grapheme, too long for quadratic time.
+  const Tokenizer composing = load("bpe/modernbert");
+  for (const std::string_view unit : {"the", " ", "a, ", "\u0316\u0305"}) {
+    std::string text;
+    for (int i = 0; i < 100'000; ++i) text += unit;
+    EXPECT_TRUE(tokenizer.decode(tokenizer.tokenize_with_offsets(text).ids) == text);
+    EXPECT_EQ(composing.decode(composing.tokenize_with_offsets(text).ids).size(), text.size());
+  }
+}
+
 TEST(Tokenizer, WarnsOnlyWhenItsFilesDisagree) {
   const test::LogCapture log;
   load("wordpiece/json");
@@ -266,9 +404,7 @@ TEST(Tokenizer, RefusesWhatIsDamagedOrNotImplemented) {
     std::string cause;
   };
   const std::vector<Case> cases = {
-      {"tokenizer.json", R"({"model": {"type": "BPE"}})", "BPE"},
-      {"tokenizer.json", R"({"normalizer": {"type": "NFKC"}})", "NFKC"},
-      {"tokenizer.json", R"({"model": {"continuing_subword_prefix": "@@"}})", "@@"},
+      {"tokenizer.json", "{}", "damaged"},
       {"tokenizer.json", R"({"model": {"vocab": {"a": -1}}})", "not a token id"},
       {"tokenizer.json", R"({"model": {"vocab": 3}})", "damaged"},
       {"tokenizer.json", R"({"model": )", "JSON"},
@@ -293,11 +429,7 @@ TEST(Tokenizer, RefusesWhatIsDamagedOrNotImplemented) {
 
 TEST(Tokenizer, RefusesUnigramThatIsDamagedOrNotImplemented) {
   const std::string model = test::read_file(test::fixture("unigram/t5/spiece.model"));
-  const auto pipeline = [](const char* patch) {
-    json whole = json::parse(test::read_file(test::fixture("unigram/json/tokenizer.json")));
-    whole.merge_patch(json::parse(patch));
-    return whole.dump();
-  };
+  const auto pipeline = [](const char* patch) { return patched("unigram/json", patch); };
   struct Case {
     std::string file;
     std::string content;
@@ -308,10 +440,9 @@ TEST(Tokenizer, RefusesUnigramThatIsDamagedOrNotImplemented) {
       {"spiece.model", model.substr(0, model.size() / 2), "damaged"},
       {"spiece.model", "version https://git-lfs.github.com/spec/v1\n", "git lfs pull"},
       {"spiece.model", model + "\x12\x02\x18\x02", "BPE"},  // trainer_spec { model_type: BPE }
-      {"tokenizer.json", pipeline(R"({"model": {"type": "BPE"}})"), "BPE"},
-      {"tokenizer.json", pipeline(R"({"model": {"vocab": []}})"), "only 0 pieces"},
+      {"tokenizer.json", pipeline(R"({"added_tokens": [], "model": {"vocab": []}})"),
+       "only 0 pieces"},
       {"tokenizer.json", pipeline(R"({"model": {"vocab": [["a"]]}})"), "damaged"},
-      {"tokenizer.json", pipeline(R"({"normalizer": {"type": "Lowercase"}})"), "Lowercase"},
       {"tokenizer.json", pipeline(R"({"normalizer": {"precompiled_charsmap": "?"}})"), "Base64"},
       {"tokenizer.json", pipeline(R"({"normalizer": {"precompiled_charsmap": "ALQCAACE"}})"),
        "cut short"},
@@ -328,6 +459,51 @@ TEST(Tokenizer, RefusesUnigramThatIsDamagedOrNotImplemented) {
   const test::TempDir dir;
   copy_file_of("unigram/mt5", "spiece.model", dir);
   EXPECT_THAT(load_error(dir.path()), HasSubstr("extra_ids is 100, but the tokenizer has 3"));
+}
+
+TEST(Tokenizer, RefusesAStepByItsName) {
+  const auto split_by = [](const char* pattern) {
+    const json step = {{"type", "Split"},
+                       {"pattern", {{"Regex", pattern}}},
+                       {"behavior", "Isolated"},
+                       {"invert", false}};
+    return json{{"pre_tokenizer", step}}.dump();
+  };
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {R"({"normalizer": {"type": "Nmt"}})", R"(the normalizer "Nmt" is not implemented)"},
+      {R"({"pre_tokenizer": {"type": "UnicodeScripts"}})", R"(pre-tokenizer "UnicodeScripts")"},
+      {R"({"model": {"type": "WordLevel"}})", R"(the model "WordLevel")"},
+      {R"({"post_processor": {"type": "Other"}})", R"(the post-processor "Other")"},
+      {R"({"decoder": {"type": "Sequence", "decoders": [{"type": "Fuse"}]}})", R"(decoder "Fuse")"},
+      {R"({"model": {"byte_fallback": true}})", "byte_fallback = true is not implemented"},
+      {R"({"model": {"dropout": 0.1}})", "dropout"},
+      {R"({"model": {"end_of_word_suffix": "</w>"}})", "end_of_word_suffix"},
+      {R"({"model": {"unk_token": "none"}})", R"(has no "none")"},
+      {R"({"model": {"merges": ["a"]}})", "not two pieces"},
+      {R"({"model": {"merges": [["q", "q"]]}})", R"(a merge with "qq")"},
+      {R"({"post_processor": {"single": []}})", "single"},
+      {R"({"post_processor": {"special_tokens": {"[CLS]": {"ids": [999]}}}})", "the id 999"},
+      {split_by("(a"), "cannot be compiled"},
+      {split_by(R"(\h+)"), R"(\h in the pattern)"},
+      {split_by("[a-z&&[^q]]"), "&& in the pattern"},
+      {split_by("(?m:.)"), "(?m in the pattern"},
+      {split_by("a{2}+"), "{2}+ in the pattern"},
+  };
+  for (const auto& [patch, cause] : cases) {
+    const test::TempDir dir;
+    dir.write("tokenizer.json", patched("bpe/modernbert", patch));
+    EXPECT_THAT(load_error(dir.path()), AllOf(HasSubstr("tokenizer.json"), HasSubstr(cause)));
+  }
+}
+
+TEST(Tokenizer, RefusesOnlyPairsIfTheirTemplateIsOdd) {
+  const test::TempDir dir;
+  dir.write("tokenizer.json", patched("bpe/modernbert", R"({"post_processor": {"pair": [
+      {"Sequence": {"id": "A", "type_id": 0}}, {"Sequence": {"id": "B", "type_id": 1}}]}})"));
+  const Tokenizer tokenizer = Tokenizer::from_pretrained(dir.path());
+  EXPECT_EQ(tokenizer.encode("a").ids, load("bpe/modernbert").encode("a").ids);
+  EXPECT_THAT([&] { tokenizer.encode("a", "b"); },
+              ThrowsMessage<InputError>(HasSubstr("pair template")));
 }
 
 TEST(Tokenizer, RefusesAMangledSpieceModelOrStaysWithinItsVocabulary) {
@@ -356,8 +532,12 @@ TEST(Tokenizer, NamesAFolderWithoutAVocabulary) {
   dir.write("vocab.txt", kTinyVocabulary);
   dir.write("config.json", R"({"model_type": "t5"})");
   EXPECT_THAT(load_error(dir.path()), HasSubstr((dir.path() / "spiece.model").string()));
-  dir.write("config.json", R"({"model_type": "mpnet"})");
-  EXPECT_THAT(load_error(dir.path()), HasSubstr("mpnet"));
+  dir.write("config.json", R"({"model_type": "unheard_of"})");
+  EXPECT_THAT(load_error(dir.path()),
+              HasSubstr(R"("unheard_of" is read only from a tokenizer.json)"));
+  dir.write("config.json", R"({"model_type": "roberta"})");
+  copy_file_of("bpe/roberta_files", "vocab.json", dir);
+  EXPECT_THAT(load_error(dir.path()), HasSubstr((dir.path() / "merges.txt").string()));
 }
 
 TEST(Tokenizer, GivesTransformersIdsWithBertsOwnVocabularies) {
