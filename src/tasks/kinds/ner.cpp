@@ -100,7 +100,7 @@ class Ner final : public FileTask {
   Ner(const Options& options, const std::optional<Settings>& trained,
       const std::vector<TaggedFile>& files, const Classes& classes)
       : FileTask(options),
-        tokenizer_(Tokenizer::from_pretrained(options.model)),
+        tokenizer_(Tokenizer::from_pretrained(options.model).for_words()),
         model_(TokenClassifier::from_pretrained(
             options.model, head_for(options, ProblemType::single_label, classes.names()))),
         settings_(options.settings),
