@@ -7,6 +7,10 @@ BERT = "google-bert/bert-base-uncased"
 MOBILEBERT = "google/mobilebert-uncased"
 FUNNEL = "funnel-transformer/small"
 FLAN_T5 = "google/flan-t5-small"
+ROBERTA = "FacebookAI/roberta-base"
+XLM_R = "FacebookAI/xlm-roberta-base"
+MPNET = "sentence-transformers/all-mpnet-base-v2"
+MODERNBERT = "answerdotai/ModernBERT-base"
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class Side:
     compiled: bool = False
     range_scaling: bool = True
     checkpointing: bool = False
+    lora: bool = False  # With each library's defaults, which are the same. The peer is then peft.
     avx2: bool = False
     threads: int | None = None
     device: Literal["cpu", "cuda"] = "cpu"
@@ -42,6 +47,7 @@ class Side:
             "compiled": self.compiled,
             "plain": not self.range_scaling,
             "checkpointed": self.checkpointing,
+            "LoRA": self.lora,
             "AVX2": self.avx2,
             "1 thread": self.threads == 1,
         }
@@ -106,6 +112,19 @@ AGAINST_TRANSFORMERS = {
         Side("Mezzo", SMALL, "fp16"),
         (Side("Transformers", SMALL, "fp16"),),
     ),
+    "roberta": against_transformers("RoBERTa-base, SST-2", sst2(ROBERTA, 1)),
+    "xlm-r": against_transformers("XLM-R-base, SST-2", sst2(XLM_R, 1)),
+    "mpnet": against_transformers("MPNet-base, SST-2", sst2(MPNET, 1)),
+    "modernbert": against_transformers("ModernBERT-base, SST-2", sst2(MODERNBERT, 1)),
+    "modernbert-4096": against_transformers(
+        "ModernBERT-base, 1 x 4,096", Work(MODERNBERT, "full", 1, 4096)
+    ),
+    "lora": Row(
+        "RoBERTa-base with LoRA, SST-2, bf16; peer with peft",
+        Side("Mezzo", sst2(ROBERTA, 1), "bf16", lora=True),
+        (Side("Transformers", sst2(ROBERTA, 1), "bf16", lora=True),),
+        charted=True,
+    ),
     "mobilebert": against_transformers("MobileBERT, SST-2", sst2(MOBILEBERT, 2)),
     "funnel": against_transformers("Funnel-small, SST-2", sst2(FUNNEL, 1)),
     "t5-encoder": against_transformers("Flan-T5-small's encoder, SST-2", sst2(FLAN_T5, 2)),
@@ -139,6 +158,7 @@ AGAINST_ITSELF = {
     ),
     "length-bert": at_greater_length("BERT-base", BERT, 512),
     "length-mobilebert": at_greater_length("MobileBERT", MOBILEBERT, 512),
+    "length-modernbert": at_greater_length("ModernBERT-base", MODERNBERT, 2048),
     "length-funnel": at_greater_length("Funnel-small", FUNNEL, 2048),
     "length-t5": at_greater_length("Flan-T5-small's encoder", FLAN_T5, 2048),
 }

@@ -24,6 +24,7 @@
 #include "kernels/trace.h"
 #include "mezzo/amp/mixed_precision.h"
 #include "mezzo/core/log.h"
+#include "mezzo/models/adapter.h"
 #include "mezzo/models/masked_language_model.h"
 #include "mezzo/models/seq2seq.h"
 #include "mezzo/models/sequence_classifier.h"
@@ -84,6 +85,7 @@ mezzo::MixedPrecisionOptions options_of(const Json& job) {
 Model load_onto(at::Device device, const Json& job) {
   at::manual_seed(0);
   Model model = load(job.at("model"), job.at("task"));
+  if (job.at("lora")) mezzo::add_lora(*model.module, job.at("model").get<std::string>(), {});
   model.module->to(device);
   model.module->train();
   mezzo::set_gradient_checkpointing(*model.module, job.at("checkpointing"));

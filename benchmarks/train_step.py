@@ -61,10 +61,17 @@ class Training:
         torch.manual_seed(0)
         self.job = job
         self.model, self.loss_of = load(job["model"], job["task"])
+        if job["lora"]:
+            import peft  # noqa: PLC0415 - the other rows run without it.
+
+            peft.get_peft_model(self.model, peft.LoraConfig(task_type="SEQ_CLS"))
+        self.trained = [
+            parameter for parameter in self.model.parameters() if parameter.requires_grad
+        ]
         self.device, self.precision, self.caveats = job["device"], job["precision"], []
         self.model.to(self.device).train()
         self.optimizer = torch.optim.AdamW(
-            self.model.parameters(),
+            self.trained,
             lr=job["learning_rate"],
             weight_decay=job["weight_decay"],
             fused=True,
@@ -83,7 +90,7 @@ class Training:
             loss = self.loss_of(inputs)
         self.scaler.scale(loss).backward()
         self.scaler.unscale_(self.optimizer)
-        torch.nn.utils.clip_grad_norm_(self.model.parameters(), self.job["max_grad_norm"])
+        torch.nn.utils.clip_grad_norm_(self.trained, self.job["max_grad_norm"])
         self.scaler.step(self.optimizer)
         self.scaler.update()
         self.optimizer.zero_grad()

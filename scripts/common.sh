@@ -65,6 +65,13 @@ ensure_env() (
   packages_of "$name" >"$stamp"
 )
 
+# Makes $envs/peers: the python environment, with the libraries of env/peers.txt on top.
+ensure_peers() {
+  ensure_env python
+  "$envs/python/bin/python" -m venv --system-site-packages --without-pip "$envs/peers"
+  "$envs/peers/bin/python" -m pip install --quiet --requirement "$root/scripts/env/peers.txt"
+}
+
 # Prints how many compilers to run at once: one a core, and one for each 2 GiB of available memory.
 job_count() {
   if [[ -n ${CMAKE_BUILD_PARALLEL_LEVEL:-} ]]; then

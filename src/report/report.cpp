@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "io/files/file.h"
+#include "report/class_tables.h"
 #include "report/html.h"
 #include "report/layer_picture.h"
 #include "report/numbers.h"
@@ -196,6 +197,7 @@ Html page(const Run& run, const std::filesystem::path& folder) {
   add("Training", step_charts(run));
   add("Skipped steps", skip_table(run.history));
   add("Validation", metric_table(run));
+  add("Classes", class_tables(run.confusion));
   add("Layers against fp16’s range", layer_picture(run));
   add("Input that was cut, left out or unknown", value_list(run.input_facts));
   add("Settings", value_list(run.settings));

@@ -260,6 +260,17 @@ void read_eval_results(const Fields& results, Run& run) {
   }
 }
 
+void read_confusion(const Fields& rows, Run& run) {
+  Confusion confusion;
+  for (const auto& actual : rows.items()) {
+    const std::optional<Fields> row = rows.object(actual.key());
+    if (!row) rows.reject(actual.key(), "an object");
+    for (const auto& cell : row->items())
+      confusion[actual.key()][cell.key()] = row->count(cell.key()).value_or(0);
+  }
+  run.confusion = std::move(confusion);
+}
+
 void read_train_results(const Fields& results, Run& run) {
   read_input_facts(results, run);
   run.best_step = results.count("best_step");
@@ -346,6 +357,7 @@ Run read_run(const fs::path& folder) {
   if (run.status == Status::finished) {
     salvage([&] { read_object(folder / "train_results.json", into_run(read_train_results)); });
     salvage([&] { read_object(folder / "eval_results.json", into_run(read_eval_results)); });
+    salvage([&] { read_object(folder / "confusion.json", into_run(read_confusion)); });
     salvage([&] { read_object(folder / "config.json", into_run(read_labels)); });
   }
   salvage([&] { run.surveys = read_surveys(folder / "layers.json"); });

@@ -65,6 +65,9 @@ struct Survey {
   std::vector<Layer> layers;
 };
 
+// How many validation records of each actual class got each predicted one.
+using Confusion = std::map<std::string, std::map<std::string, int64_t>>;
+
 struct Run {
   Status status = Status::unknown;
   std::string ending;  // How a finished run went, as in "stopped_early".
@@ -87,6 +90,7 @@ struct Run {
   std::optional<double> peak_memory_bytes;
   std::vector<Survey> surveys;
   std::map<int64_t, std::string> labels;
+  Confusion confusion;
   // The first fault in each file that could not be read whole.
   std::vector<std::string> damage;
 

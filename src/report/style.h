@@ -88,6 +88,8 @@ td { text-align: right }
 .list th, .list td { padding: .25rem 0 .25rem 1.5rem; border-bottom: 1px solid var(--rule); overflow-wrap: normal }
 .list th:first-child { padding-left: 0 }
 .list .name { overflow-wrap: anywhere }
+.matrix td { padding-inline: .7rem }
+.matrix tbody td { background: color-mix(in srgb, var(--tone) var(--share), transparent) }
 .scroll { overflow-x: auto }
 
 .layers, .layers thead, .layers tbody { display: block; font-size: .75rem }

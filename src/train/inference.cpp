@@ -8,6 +8,7 @@
 #include <format>
 #include <functional>
 #include <iterator>
+#include <map>
 #include <numeric>
 #include <ostream>
 #include <span>
@@ -18,6 +19,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/fail.h"
 #include "io/files/json_line.h"
 #include "io/files/status_line.h"
 #include "mezzo/amp/diagnosis.h"
@@ -86,6 +88,24 @@ class ModelPass final : public EvaluationPass {
 
   const Processes& processes() const override { return processes_; }
 
+  void show_classes(const std::vector<std::string>& classes, const std::vector<int64_t>& actual,
+                    const std::vector<int64_t>& predicted) override {
+    const auto is_class = [&](int64_t id) { return id >= 0 && id < std::ssize(classes); };
+    if (actual.size() != predicted.size() || !std::ranges::all_of(actual, is_class) ||
+        !std::ranges::all_of(predicted, is_class)) {
+      fail("show_classes needs an actual and a predicted class for each record, from 0 to {}",
+           std::ssize(classes) - 1);
+    }
+    std::map<std::pair<int64_t, int64_t>, int64_t> counts;
+    for (size_t i = 0; i < actual.size(); ++i) ++counts[{actual[i], predicted[i]}];
+    // Only classes that occur, so that the size follows the file's and not the model's.
+    confusion_ = nlohmann::json::object();
+    for (const auto& [cell, count] : counts)
+      confusion_[classes[cell.first]][classes[cell.second]] = count;
+  }
+
+  const nlohmann::json& confusion() const { return confusion_; }
+
   void clear_status() { status_.clear(); }
 
  private:
@@ -97,6 +117,7 @@ class ModelPass final : public EvaluationPass {
   at::NoGradGuard no_grad_;
   Autocast autocast_;
   io::StatusLine status_;
+  nlohmann::json confusion_;
 };
 
 nlohmann::json score(Task& task, const Runtime& runtime, const TrainerOptions& options,
@@ -107,6 +128,7 @@ nlohmann::json score(Task& task, const Runtime& runtime, const TrainerOptions& o
   const nlohmann::json facts = facts_of(task, Split::validation);
   for (const auto& [name, value] : facts.items()) results["eval_" + name] = value;
   for (const auto& [name, value] : task.evaluate(pass)) results["eval_" + name] = value;
+  if (!pass.confusion().is_null()) results[kConfusionKey] = pass.confusion();
   return results;
 }
 
@@ -128,7 +150,8 @@ nlohmann::json rehearse(Task& task, const Runtime& runtime, const TrainerOptions
   return score(task, runtime, options, Extent::first_batch);
 }
 
-Evaluation evaluation_of(const nlohmann::json& results) {
+Evaluation evaluation_of(nlohmann::json results) {
+  results.erase(kConfusionKey);
   constexpr std::string_view kEval = "eval_";
   Evaluation evaluation{.json = io::without_control_codes(results.dump())};
   for (const auto& [name, value] : results.items()) {

@@ -185,6 +185,23 @@ TEST_F(Answers, EntitiesHaveTheirPlacesInRawText) {
   EXPECT_EQ(predict(R"({"tokens": ["é", "pq", "r"]})").at(0)["entities"][0]["start"], 2);
 }
 
+TEST_F(Answers, TheReportScoresEachClass) {
+  write("data", read("train.csv"));
+  // The model takes "a b" for early and "x y" for late, and has never seen <i>.
+  write("dev", "text,label\na b,early\na b,early\nx y,early\nx y,late\nx y,<i>\n");
+  const Outcome training =
+      succeed(std::string(kStep) +
+              "--task classification --validation_file dev --learning_rate 5e-3 --max_steps 40");
+  EXPECT_EQ(read_json("out/confusion.json"),
+            json::parse(
+                R"({"early": {"early": 2, "late": 1}, "late": {"late": 1}, "<i>": {"late": 1}})"));
+  EXPECT_FALSE(json::parse(training.out).contains("confusion"));
+  EXPECT_THAT(read("out/report.html"),
+              AllOf(HasSubstr("<th>early</th><td>1</td><td>0.667</td><td>0.8</td><td>3</td>"),
+                    HasSubstr("<th>late</th><td>0.333</td><td>1</td><td>0.5</td><td>1</td>"),
+                    HasSubstr("<th>&lt;i&gt;</th>"), HasSubstr("Confusion matrix")));
+}
+
 TEST_F(Answers, SmoothingAndWeightsFollowTheirFormulas) {
   write("data", "text,label\na,x\nb,x\nc,x\nd,y\n");
   succeed(std::string(kStep) + "--task classification --learning_rate 1e-2 --max_steps 2");

@@ -41,6 +41,12 @@ class EvaluationPass {
                           const std::function<void(Rows)>& run) = 0;
 
   virtual const Processes& processes() const = 0;
+
+  /// For the report's scores by class and confusion matrix. `actual` and `predicted` index
+  /// `classes`, with an entry for each record of all processes.
+  virtual void show_classes(const std::vector<std::string>& /*classes*/,
+                            const std::vector<int64_t>& /*actual*/,
+                            const std::vector<int64_t>& /*predicted*/) {}
 };
 
 /// For each output of the model in an `EvaluationPass`. Throws NumericalError unless it is finite.

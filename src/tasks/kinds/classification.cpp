@@ -46,6 +46,7 @@ class Classification final : public SequenceTask {
     use_classes(classes);
     for (const Split split : input.labels | std::views::keys) {
       const LabelReading reading = classes.read(labels_in(input, split));
+      if (split == Split::validation) scored_names_ = reading.names;
       for (const std::string& label : input.used_labels(split)) {
         labels_[split].push_back(reading.ids.at(label));
       }
@@ -59,8 +60,10 @@ class Classification final : public SequenceTask {
     const std::span labels = std::span(labels_.at(Split::validation)).first(logits.size(0));
     const std::vector<int64_t> actual(labels.begin(), labels.end());
     const at::Tensor best = logits.argmax(1);
-    const auto* predicted = best.const_data_ptr<int64_t>();
-    const auto scores = metrics::classification(actual, {predicted, predicted + best.numel()});
+    const std::vector predicted(best.const_data_ptr<int64_t>(),
+                                best.const_data_ptr<int64_t>() + best.numel());
+    const auto scores = metrics::classification(actual, predicted);
+    pass.show_classes(scored_names_, actual, predicted);
 
     const at::Tensor ids = at::tensor(actual);
     const at::Tensor seen = ids.lt(logits.size(1));  // An unseen label has no logit.
@@ -87,6 +90,7 @@ class Classification final : public SequenceTask {
   }
 
   std::map<Split, std::vector<int64_t>> labels_;
+  std::vector<std::string> scored_names_;  // The classes, and then the unseen labels.
   CrossEntropyOptions loss_;
 };
 

@@ -160,7 +160,7 @@ class Loop {
       if (unsaved.empty()) milestones.save_checkpoint(applied_steps());
       throw Interrupted(interrupted.signal(), "interrupted after training; the model is saved");
     }
-    if (record_ && validates()) run_.folder->save_results(kEvalResultsFile, results);
+    if (record_ && validates()) save_evaluation(results);
     if (!unsaved.empty()) {
       throw std::runtime_error(std::format("the model is saved in {}, but {}",
                                            run_.options.output_dir.string(), unsaved));
@@ -171,6 +171,13 @@ class Loop {
     run_.task.model().eval();
     return {applied_steps(), stepper_.amp().skipped_steps(),
             validates() ? std::optional(evaluation_of(results)) : std::nullopt};
+  }
+
+  void save_evaluation(nlohmann::json results) const {
+    if (results.contains(kConfusionKey))
+      run_.folder->save_results(kConfusionFile, results[kConfusionKey]);
+    results.erase(kConfusionKey);
+    run_.folder->save_results(kEvalResultsFile, results);
   }
 
   // The other processes may not see rank 0's folder.

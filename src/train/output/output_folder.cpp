@@ -28,7 +28,7 @@ namespace fs = std::filesystem;
 // The id of the folder's run, and the checksums of its model's files and results.
 constexpr std::string_view kListFile = ".mezzo-files.json";
 constexpr std::string_view kWaitingRecord = "unsaved-run";
-constexpr std::array kResultFiles{kTrainResultsFile, kEvalResultsFile};
+constexpr std::array kResultFiles{kTrainResultsFile, kEvalResultsFile, kConfusionFile};
 
 bool is_there(const fs::path& path) {
   std::error_code ignored;
