@@ -45,6 +45,8 @@ class Run {
       : pipeline_(pipeline), original_(original), options_(options) {}
 
   Tokens tokens() && {
+    constexpr size_t kUsualTokenBytes = 4;
+    tokens_.ids.reserve(original_.size() / kUsualTokenBytes);
     const bool aligned = options_.offsets || pipeline_.needs_origins;
     if (!aligned && (is_all_ascii(original_) || is_utf8(original_))) {
       add_original({original_});

@@ -483,6 +483,8 @@ TEST(Tokenizer, RefusesAStepByItsName) {
       {R"({"model": {"merges": [["q", "q"]]}})", R"(a merge with "qq")"},
       {R"({"post_processor": {"single": []}})", "single"},
       {R"({"post_processor": {"special_tokens": {"[CLS]": {"ids": [999]}}}})", "the id 999"},
+      {json{{"post_processor", {{"special_tokens", {{"[CLS]", {{"ids", Ids(65)}}}}}}}}.dump(),
+       "64 special tokens"},
       {split_by("(a"), "cannot be compiled"},
       {split_by(R"(\h+)"), R"(\h in the pattern)"},
       {split_by("[a-z&&[^q]]"), "&& in the pattern"},

@@ -23,6 +23,8 @@ void refuse_unbuilt_settings(const FormSources& sources) {
   sources.config.expect("/truncation_side", "right");
   sources.config.expect("/split_special_tokens", false);
   sources.config.expect("/fast_tokenizer_files", nullptr);
+  sources.config.expect("/clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output",
+                        false);
   sources.pipeline.expect("/truncation/direction", "Right");
 }
 
