@@ -265,11 +265,11 @@ TEST(Tokenizer, KeepsStepsThatItsClassWouldDropAndSaysSoOnce) {
     config["tokenizer_class"] = name;
     dir.write("tokenizer_config.json", config.dump());
     Tokenizer::from_pretrained(dir.path()).save_pretrained(dir.path());
-    const std::string warning = log.text();
-    EXPECT_THAT(warning, AllOf(HasSubstr("is run as it stands"), HasSubstr(name)));
+    const size_t logged = log.text().size();
+    EXPECT_THAT(log.text(), AllOf(HasSubstr("is run as it stands"), HasSubstr(name)));
 
     expect_transformers_ids(Tokenizer::from_pretrained(dir.path()), "pipelines/unaccented");
-    EXPECT_EQ(log.text(), warning);
+    EXPECT_EQ(log.text().size(), logged);
   }
 }
 

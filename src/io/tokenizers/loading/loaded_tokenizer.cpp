@@ -49,7 +49,7 @@ void build_steps(const JsonDocument& steps, const JsonDocument& config,
     const auto splitters = steps_of(object, kPreTokenizer, steps.origin());
     loaded.lacks_prefix_space = !splitters.empty() &&
                                 splitters.front()->at("type") == "ByteLevel" &&
-                                splitters.front()->at("add_prefix_space") == false;
+                                !splitters.front()->at("add_prefix_space").get<bool>();
   });
 }
 

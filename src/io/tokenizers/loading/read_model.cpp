@@ -52,8 +52,8 @@ std::unique_ptr<const TokenModel> read_bpe(const json& model, const Vocabulary& 
        {"byte_fallback", "continuing_subword_prefix", "dropout", "end_of_word_suffix"}) {
     require_off(model, key, file);
   }
-  BpeOptions options{.fuse_unknown = member(model, "fuse_unk") == true,
-                     .whole_words_first = member(model, "ignore_merges") == true};
+  BpeOptions options{.fuse_unknown = model.value("fuse_unk", false),
+                     .whole_words_first = model.value("ignore_merges", false)};
   if (const json& unknown = member(model, "unk_token"); !unknown.is_null()) {
     options.unknown_id = find_unknown(unknown, vocabulary);
   }

@@ -65,7 +65,7 @@ std::string guess_class(const TokenizerFiles& files, const JsonDocument& pipelin
     return lists_token(pipeline, is_sentinel) ? "T5Tokenizer" : "";
   }
   const auto* known = std::ranges::find_if(kClasses, [&](const KnownClass& each) {
-    return each.form && files.has(each.form().vocabulary_file);
+    return each.form != nullptr && files.has(each.form().vocabulary_file);
   });
   return std::string((known == kClasses.end() ? kClasses.front() : *known).name);
 }
@@ -101,7 +101,7 @@ std::optional<json> find_own_step(const JsonDocument& pipeline, const StandardFo
                                [&](const json& usual) { return is_like(step, type, usual); });
   };
   return pipeline.read([&](const json& object) -> std::optional<json> {
-    const json model_type = model_type_of(object);
+    json model_type = model_type_of(object);
     if (!is_usual(object["model"], model_type)) return model_type;
     for (const Stage stage : {kNormalizer, kPreTokenizer}) {
       for (const json* step : steps_of(object, stage, pipeline.origin())) {
@@ -117,10 +117,11 @@ std::optional<json> find_own_step(const JsonDocument& pipeline, const StandardFo
 void switch_to_plain_class(TokenizerFiles& files, const JsonDocument& pipeline) {
   const json config = files.json_object(kTokenizerConfig);
   for (const StandardForm* form : {&roberta_form(), &funnel_form(), &bert_form()}) {
-    for (const auto& [role, content] : form->tokens) {
-      const std::string key(role);
+    for (const auto& usual : form->tokens) {
+      const std::string role(usual.first);
+      const std::string content(usual.second);
       const auto is_it = [&](const std::string& token) { return token == content; };
-      if (!config.contains(key) && lists_token(pipeline, is_it)) files.set(key.c_str(), content);
+      if (!config.contains(role) && lists_token(pipeline, is_it)) files.set(role.c_str(), content);
     }
   }
   files.set("tokenizer_class", kPlainClass);
@@ -166,7 +167,7 @@ TokenizerClass settle_class(TokenizerFiles& files, const JsonDocument& pipeline,
                     pipeline.origin(), io::printable(name), reason, kPlainClass));
   }
   switch_to_plain_class(files, pipeline);
-  const bool withheld = known && known->type_ids == TypeIds::withheld;
+  const bool withheld = known != nullptr && known->type_ids == TypeIds::withheld;
   return {nullptr, withheld ? TypeIds::withheld : TypeIds::given_if_listed};
 }
 

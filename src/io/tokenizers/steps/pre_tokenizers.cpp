@@ -7,14 +7,14 @@
 namespace mezzo::tokenizers {
 namespace {
 
-bool joins_previous(Split::Behavior behavior, bool previous_matched, bool matched) {
+bool joins_previous(Split::Behavior behavior, bool previous_matched, bool matches) {
   switch (behavior) {
     case Split::Behavior::with_previous:
-      return matched && !previous_matched;
+      return matches && !previous_matched;
     case Split::Behavior::with_next:
-      return previous_matched && !matched;
+      return previous_matched && !matches;
     case Split::Behavior::contiguous:
-      return matched == previous_matched;
+      return matches == previous_matched;
     default:
       return false;
   }
@@ -35,16 +35,16 @@ void split_at_spaces(TextView text, const WordSink& emit) {
 void Split::operator()(TextView text, const WordSink& emit) const {
   size_t begin = 0;  // Of the word so far, which the next stretch may yet join.
   size_t end = 0;
-  bool matched = false;  // Of its last stretch.
+  bool previous_matched = false;  // Of its last stretch.
   const auto finish_word = [&] {
-    const bool dropped = matched && behavior == Behavior::removed;
+    const bool dropped = previous_matched && behavior == Behavior::removed;
     if (end > begin && !dropped) emit(text.slice(begin, end));
     begin = end;
   };
   const auto add_stretch = [&](size_t until, bool matches) {
-    if (!joins_previous(behavior, matched, matches)) finish_word();
+    if (!joins_previous(behavior, previous_matched, matches)) finish_word();
     end = until;
-    matched = matches;
+    previous_matched = matches;
   };
   pattern.for_each_match(text.bytes, [&](size_t match_begin, size_t match_end) {
     if (match_begin > end) add_stretch(match_begin, invert);

@@ -20,8 +20,8 @@ struct TextView {
   bool empty() const { return bytes.empty(); }
   TextSpan origin(size_t byte) const { return origins ? origins[byte] : TextSpan(); }
 
-  TextView slice(size_t begin, size_t end) const {
-    return {bytes.substr(begin, end - begin), origins ? origins + begin : nullptr};
+  TextView slice(size_t from, size_t to) const {
+    return {bytes.substr(from, to - from), origins ? origins + from : nullptr};
   }
 };
 
