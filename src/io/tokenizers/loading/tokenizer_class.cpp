@@ -80,7 +80,7 @@ std::string name_class(const std::string& stated, const TokenizerFiles& files,
   if (usual != kClasses.end()) {
     // A model type that runs tokenizer.json as it stands does so whatever class is named.
     const KnownClass* named = find_class(name);
-    const bool overruled = !usual->form && named != usual;
+    const bool overruled = usual->form == nullptr && named != usual;
     return name.empty() || overruled ? std::string(usual->name) : name;
   }
   return name.empty() && hints.model_type.empty() ? guess_class(files, pipeline) : name;
