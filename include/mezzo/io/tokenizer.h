@@ -88,8 +88,8 @@ class Tokenizer {
 
   /// This tokenizer, for text that comes split into words. Byte-level BPE then puts a space before
   /// a text that has none, as under `add_prefix_space=True`, so that a word gets the ids that it
-  /// has within a sentence. `save_pretrained` records that. The vocabulary is read again, so keep
-  /// the result. Any other tokenizer stays as it is.
+  /// has within a sentence. `save_pretrained` records that. The first call reads the vocabulary
+  /// again. Any other tokenizer stays as it is.
   Tokenizer for_words() const;
 
   /// Transformers' `decode` with `skip_special_tokens`. Ids outside the vocabulary are skipped too.

@@ -1,6 +1,7 @@
 #include "mezzo/io/tokenizer.h"
 
 #include <algorithm>
+#include <mutex>
 #include <nlohmann/json.hpp>
 #include <utility>
 
@@ -40,6 +41,9 @@ const tokenizers::Frame& pair_frame(const tokenizers::LoadedTokenizer& tokenizer
 
 struct Tokenizer::Impl : tokenizers::LoadedTokenizer {
   explicit Impl(LoadedTokenizer loaded) : LoadedTokenizer(std::move(loaded)) {}
+
+  mutable std::once_flag has_reloaded;
+  mutable std::shared_ptr<const Impl> for_words;
 };
 
 Tokenizer::Tokenizer(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
@@ -98,9 +102,12 @@ Tokenizer Tokenizer::lowering() const {
 
 Tokenizer Tokenizer::for_words() const {
   Tokenizer copy = *this;
-  if (impl_->lacks_prefix_space) {
-    copy.impl_ = std::make_shared<const Impl>(tokenizers::reload_with_prefix_space(impl_->files));
-  }
+  if (!impl_->lacks_prefix_space) return copy;
+  std::call_once(impl_->has_reloaded, [&] {
+    impl_->for_words =
+        std::make_shared<const Impl>(tokenizers::reload_with_prefix_space(impl_->files));
+  });
+  copy.impl_ = impl_->for_words;
   return copy;
 }
 

@@ -1,5 +1,6 @@
 #include "models/loading/stored_adapter.h"
 
+#define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #include <algorithm>

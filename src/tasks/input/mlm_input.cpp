@@ -22,7 +22,8 @@ namespace fs = std::filesystem;
 bool is_free_of_weights(const fs::directory_entry& file) {
   const std::string name = file.path().filename();
   const auto ends_in = [&](const char* end) { return name.ends_with(end); };
-  const auto endings = {".json", ".jsonl", ".txt", ".csv", ".tsv", ".md", "spiece.model"};
+  const auto endings = {".json", ".jsonl", ".txt",         ".csv",
+                        ".tsv",  ".md",    "spiece.model", "sentencepiece.bpe.model"};
   return name.starts_with('.') ||
          (std::ranges::any_of(endings, ends_in) && !ends_in(".index.json"));
 }

@@ -74,7 +74,7 @@ std::vector<WordWindow> split_into_windows(const Tokenizer& tokenizer,
          special.before + special.after);
   }
 
-  const WordPieces pieces(tokenizer, words, room);
+  const WordPieces pieces(tokenizer.for_words(), words, room);
   std::vector<WordWindow> windows;
   for (size_t word = 0; word < words.size();) {
     const auto [begin, tagged_end, end] = window_from(word, pieces, room);
