@@ -133,6 +133,8 @@ TOKENIZER_CLASSES = {
 MIXED = (7, 1, 35, 16, 2, 12)
 # With relative_shift, Transformers fails on anything shorter than 5.
 NOT_SHORT = (7, 5, 35, 16, 6, 12)
+# Seven, so that the labels are not balanced and the gradients of the biases do not cancel.
+PAST_WINDOWS = (*MIXED, 64)
 EVERY_LENGTH = tuple(range(1, 41))
 
 
@@ -217,10 +219,11 @@ RECIPES = [
     Recipe("xlm_roberta", "XLMRobertaForSequenceClassification"),
     Recipe("mpnet", "MPNetForSequenceClassification"),
     Recipe("electra", "ElectraForSequenceClassification"),
-    Recipe("modernbert", "ModernBertForSequenceClassification"),
+    Recipe("modernbert", "ModernBertForSequenceClassification", PAST_WINDOWS),
     Recipe(
         "modernbert_biased",
         "ModernBertForSequenceClassification",
+        PAST_WINDOWS,
         config={
             "layer_types": ["sliding_attention", "sliding_attention", "full_attention"],
             "classifier_pooling": "cls",

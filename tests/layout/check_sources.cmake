@@ -37,7 +37,7 @@ forbid("a public header includes only public ones" "#include \"([^m]|m[^e]|me[^z
 sources_in(src library)
 list(FILTER library EXCLUDE REGEX "^src/cli/")
 set(outside_pages ${library})
-list(FILTER outside_pages EXCLUDE REGEX "^src/report/(style|layer_picture)")  # CSS variables.
+list(FILTER outside_pages EXCLUDE REGEX "^src/report/(style|layer_picture|class_tables)")  # CSS variables.
 forbid("only src/cli spells a flag" "[\"(]--[a-z_]+\"|\"--[a-z_]+|[a-ce-z,.:;] --[a-z_]+ [^=]" ${outside_pages})
 
 # Tokenizers have names of their own, which are Transformers' classes.

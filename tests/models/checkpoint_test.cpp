@@ -163,7 +163,7 @@ TEST_F(Loading, ASettingThatIsNotBuiltIsAnError) {
   for (const std::string member :
        {R"("position_embedding_type": "relative_key")", R"("is_decoder": true)",
         R"("is_causal": true)", R"("auto_map": {"AutoModel": "own.Model"})",
-        R"("hidden_act": "mish")", R"("model_type": "roberta")", R"("pruned_heads": {"0": [1]})",
+        R"("hidden_act": "mish")", R"("model_type": "deberta")", R"("pruned_heads": {"0": [1]})",
         R"("hidden_size": "big")", R"("hidden_dropout_prob": 1.5)", R"("num_hidden_layers": -1)"}) {
     config = clean;
     set(member);

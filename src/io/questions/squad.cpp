@@ -141,7 +141,7 @@ Records<Question> read_questions(const DataFile& file, const TextColumns& chosen
   Role context{"contexts", "text_pair_column_name", chosen.text_pair, like.text_pair,
                kContextNames};
   Role answers{"answers",    "label_column_name", chosen.label,    like.label,
-               kAnswerNames, Role::Holds::text,   need_for(labels)};
+               kAnswerNames, Role::Holds::label,  need_for(labels)};
   TableHints hints = hints_for({&question, &context, &answers});
   hints.usual_names.insert(hints.usual_names.end(), {"paragraphs", std::string(kStart)});
   Table table = with_a_record_for_each_question(parse_table(file, read_text_file(file), hints));
