@@ -338,7 +338,8 @@ class Retrievers(RoundTrip):
             self.assert_close([hit["score"] for hit in here["hits"]], scores[rows])
 
     def test_dot_products_with_tevatrons_lengths(self) -> None:
-        for fixture in (*MASKED, "funnel_base"):
+        # XLM-R's tiny vocabulary has no capitals.
+        for fixture in sorted({*MASKED, "funnel_base"} - {"xlm_roberta"}):
             with self.subTest(fixture):
                 self.use(fixture)
                 self.check_search()

@@ -14,6 +14,7 @@
 #include "base/fail.h"
 #include "io/files/file.h"
 #include "io/files/json_file.h"
+#include "io/files/model_source.h"
 #include "io/strings/string_utils.h"
 #include "mezzo/core/errors.h"
 
@@ -358,7 +359,10 @@ Run read_run(const fs::path& folder) {
     salvage([&] { read_object(folder / "train_results.json", into_run(read_train_results)); });
     salvage([&] { read_object(folder / "eval_results.json", into_run(read_eval_results)); });
     salvage([&] { read_object(folder / "confusion.json", into_run(read_confusion)); });
-    salvage([&] { read_object(folder / "config.json", into_run(read_labels)); });
+    for (const std::string_view config :
+         {std::string_view("config.json"), io::kAdaptedModelConfig}) {
+      salvage([&] { read_object(folder / config, into_run(read_labels)); });
+    }
   }
   salvage([&] { run.surveys = read_surveys(folder / "layers.json"); });
   run.main_metric = choose_main_metric(run);

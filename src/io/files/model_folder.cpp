@@ -31,6 +31,7 @@ constexpr auto kPartFiles = std::to_array<PartFile>({
     {"config.json", Part::model},
     {"generation_config.json", Part::model},
     {"mezzo.json", Part::model},
+    {kAdaptedModelConfig, Part::model},
     {kAdapterConfig, Part::model},
     {"modules.json", Part::model},
     {"sentence_bert_config.json", Part::model},

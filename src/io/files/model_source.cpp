@@ -58,8 +58,12 @@ std::optional<fs::path> ModelSource::find(std::string_view filename) const {
     fail("{}: \"{}\" cannot be a file of a model", name_, printable(filename));
   }
   if (hub_) return hub_->find(filename);
-  std::optional<fs::path> own = find_in_folder(filename);
-  if (own || !is_adapter_ || find_in_folder("config.json") || filename == "mezzo.json") return own;
+  if (!is_adapter_) return find_in_folder(filename);
+  // Mezzo saves all that an adapter needs but the base's weights.
+  const bool is_whole = find_in_folder(kAdaptedModelConfig).has_value();
+  std::optional<fs::path> own =
+      find_in_folder(is_whole && filename == "config.json" ? kAdaptedModelConfig : filename);
+  if (own || is_whole || filename == "mezzo.json" || &base() == this) return own;
   const bool is_inherited = filename == "config.json" || filename == "generation_config.json" ||
                             !find_in_folder("tokenizer_config.json");
   return is_inherited ? base().find(filename) : std::nullopt;

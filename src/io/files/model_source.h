@@ -14,6 +14,8 @@ class HubRepository;
 inline constexpr std::string_view kAdapterConfig = "adapter_config.json";
 inline constexpr std::string_view kAdapterWeights = "adapter_model.safetensors";
 inline constexpr std::string_view kOlderAdapterWeights = "adapter_model.bin";
+// Its config.json. Transformers takes a folder with a file of that name for a whole model.
+inline constexpr std::string_view kAdaptedModelConfig = "mezzo_config.json";
 
 // The files of a model, in a Transformers folder or on the Hugging Face Hub.
 // Hub files are downloaded into the cache on first use. All sources of one model in a process

@@ -71,7 +71,7 @@ StoredAdapter::StoredAdapter(const io::ModelSource& source)
     : name_(source.name()),
       config_(Config::read(source.require(io::kAdapterConfig))),
       weights_(std::filesystem::path(name_) / io::kAdapterWeights),
-      has_own_config_(std::filesystem::exists(std::filesystem::path(name_) / "config.json")),
+      has_own_config_(source.find(io::kAdaptedModelConfig).has_value()),
       options_(read_options(config_)) {
   if (!std::filesystem::exists(weights_)) weights_.replace_filename(io::kOlderAdapterWeights);
   if (!std::filesystem::exists(weights_))

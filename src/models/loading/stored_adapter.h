@@ -15,7 +15,7 @@
 // A LoRA adapter in peft's files.
 namespace mezzo {
 
-// In config.json: the checksum of the weights that the adapter was trained on.
+// In the adapted model's config: the checksum of the weights that the adapter was trained on.
 inline constexpr std::string_view kBaseChecksumKey = "mezzo_adapter_base";
 
 class StoredAdapter {

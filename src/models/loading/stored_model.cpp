@@ -335,7 +335,7 @@ void save_model(const torch::nn::Module& model, const Config& config, std::strin
     } else {
       save_tensors(staging / "model.safetensors", masters);
     }
-    io::write_json(staging / "config.json", saved);
+    io::write_json(staging / (lora ? io::kAdaptedModelConfig : "config.json"), saved);
   });
 }
 

@@ -80,9 +80,9 @@ class StoredModel {
 // In fp32. Throws InputError if it is quantized or not finite.
 at::Tensor read_weight(const io::WeightFiles& files, const std::string& name);
 
-// Writes config.json, and model.safetensors or the model's adapter. `copies` are further names for
-// its tensors. `class_suffix` completes the Transformers class name.
-// If that is the encoder's own class, names lose the prefix, so that it loads under any other head.
+// Writes config.json and model.safetensors, or else the model's adapter. `copies` are further names
+// for its tensors. `class_suffix` completes the Transformers class name. If that is the encoder's
+// own class, names lose the prefix, so that it loads under any other head.
 void save_model(const torch::nn::Module& model, const Config& config, std::string_view class_suffix,
                 const std::filesystem::path& folder, const NamedTensors& copies = {});
 
