@@ -28,9 +28,14 @@ DROPOUT_KEYS = (
     "attention_dropout",
     "attention_probs_dropout_prob",
     "classifier_dropout",
+    "dropout",
     "dropout_rate",
+    "embedding_dropout",
     "hidden_dropout",
     "hidden_dropout_prob",
+    "mlp_dropout",
+    "qa_dropout",
+    "seq_classif_dropout",
 )
 
 

@@ -250,6 +250,21 @@ class Adapters(RoundTrip):
                         transformers.AutoModelForSequenceClassification.from_pretrained(merged)
                     )
 
+    def test_peft_loads_a_new_head_for_masks(self) -> None:
+        for fixture in ("bert_gelu", "distilbert", "roberta", "modernbert"):
+            with self.subTest(fixture):
+                self.use(fixture)
+                self.train(
+                    "mlm", [{"text": text} for text in TEXTS], "--lora", "--max_seq_length", "40"
+                )
+                tokenizer = transformers.AutoTokenizer.from_pretrained(self.out)
+                base = transformers.AutoModelForMaskedLM.from_pretrained(self.model)
+                text = f"the {tokenizer.mask_token} is a dog"
+                inputs = tokenizer(text, return_tensors="pt")
+                logits = peft.PeftModel.from_pretrained(base, self.out)(**inputs).logits
+                there = logits[inputs.input_ids == tokenizer.mask_token_id].softmax(1).amax(1)
+                self.assert_close(self.predict([{"text": text}])[0]["scores"], there)
+
     def test_mezzo_loads_what_peft_saves(self) -> None:
         cases: list[tuple[str, Record]] = [
             ("bert_gelu", {}),

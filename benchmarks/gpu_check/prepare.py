@@ -52,8 +52,8 @@ def pack_libraries(environment: Path, archive: Path) -> None:
         for path in needed_libraries(environment / "lib"):
             packed = path if path.is_symlink() else Path(scratch, path.name)
             if packed != path:
-                strip = [environment / "bin/strip", "--strip-debug", "-o", packed, path]
-                subprocess.run(strip, check=True)
+                strip = environment / "bin/strip"
+                subprocess.run([strip, "--strip-debug", "-o", packed, path], check=True)
             tar.add(packed, path.relative_to(environment))
 
 

@@ -13,6 +13,11 @@ inline bool is_named(std::string_view module, std::string_view name) {
   return std::format(".{}", module).ends_with(std::format(".{}", name));
 }
 
+inline bool is_named_by_any(std::string_view module, std::span<const std::string> names) {
+  return std::ranges::any_of(names,
+                             [&](const std::string& name) { return is_named(module, name); });
+}
+
 inline bool lies_in(std::string_view parameter, std::string_view module_name) {
   return std::format(".{}", parameter).find(std::format(".{}.", module_name)) != std::string::npos;
 }

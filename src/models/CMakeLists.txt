@@ -37,7 +37,7 @@ mezzo_add_component(
           heads/retrieval/retrieval_set.cpp
           heads/retrieval/retriever.cpp
           heads/retrieval/sentence_modules.cpp
-  USES models text tokenizers)
+  USES models questions tokenizers)
 
 # Every other folder is a family, which registers itself.
 file(GLOB families CONFIGURE_DEPENDS */*.cpp)

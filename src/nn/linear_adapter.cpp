@@ -42,8 +42,8 @@ void LinearAdapter::merge(LinearImpl& layer) {
   layer.unregister_module("lora_A");
   layer.unregister_module("lora_B");
   layer.lora_.reset();
-  layer.lora_a_.reset();
-  layer.lora_b_.reset();
+  layer.lora_a_ = nullptr;
+  layer.lora_b_ = nullptr;
 }
 
 void LinearAdapter::keep_rounded(LinearImpl& layer, bool keeps) {

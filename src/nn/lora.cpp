@@ -27,6 +27,13 @@ Layers linear_layers(const torch::nn::Module& model) {
   return layers;
 }
 
+// Merging destroys the factors, which are Linear layers too.
+Layers layers_but_factors(const torch::nn::Module& model) {
+  Layers layers = linear_layers(model);
+  std::erase_if(layers, [](const auto& layer) { return is_lora_factor(layer.first); });
+  return layers;
+}
+
 std::shared_ptr<LoraOptions> options_of(const torch::nn::Module& model) {
   for (const auto& [path, layer] : linear_layers(model)) {
     if (const auto& options = LinearAdapter::options(*layer)) return options;
@@ -93,9 +100,7 @@ void add_lora(torch::nn::Module& model, LoraOptions options) {
   }
   const auto shared = std::make_shared<LoraOptions>(std::move(options));
   for (const auto& [path, layer] : layers) {
-    const auto names_it = [&](const std::string& name) { return is_named(path, name); };
-    if (std::ranges::any_of(shared->target_modules, names_it))
-      LinearAdapter::attach(*layer, shared);
+    if (is_named_by_any(path, shared->target_modules)) LinearAdapter::attach(*layer, shared);
   }
   freeze_the_rest(model, *shared);
 }
@@ -111,15 +116,15 @@ void train_whole(const torch::nn::Module& model, const std::vector<std::string>&
     if (std::ranges::count(options->modules_to_save, name) == 0)
       options->modules_to_save.push_back(name);
   }
+  for (const auto& [path, layer] : layers_but_factors(model)) {
+    if (lies_in_any(path + '.', modules)) LinearAdapter::merge(*layer);
+  }
   freeze_the_rest(model, *options);
 }
 
 void merge_lora(torch::nn::Module& model) {
   if (!options_of(model)) return;
-  Layers layers = linear_layers(model);
-  // Merging destroys the factors, which are Linear layers too.
-  std::erase_if(layers, [](const auto& layer) { return is_lora_factor(layer.first + ".weight"); });
-  for (const auto& [path, layer] : layers) {
+  for (const auto& [path, layer] : layers_but_factors(model)) {
     LinearAdapter::merge(*layer);
     LinearAdapter::keep_rounded(*layer, false);
   }

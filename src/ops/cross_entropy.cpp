@@ -106,18 +106,23 @@ Loss cross_entropy(const at::Tensor& logits, const at::Tensor& labels,
     fail("label_smoothing must be from 0 to 1, not {}", options.label_smoothing);
   }
   const at::Tensor wide = logits.to(wide_type(logits.scalar_type()));
-  at::Tensor weights = options.class_weights;
-  if (weights.defined()) {
-    if (weights.dim() != 1 || weights.size(0) != logits.size(1) ||
-        !(weights.isfinite() & weights.ge(0)).all().item<bool>()) {
-      fail("class_weights must be [{}], finite and not negative; got {}", logits.size(1),
-           describe(weights));
-    }
-    weights = to_device(weights.to(wide.scalar_type()), logits.device());
+  const at::Tensor targets = to_device(labels, logits.device());
+  const auto losses = [&](at::Reduction::Reduction reduction) {
+    return at::cross_entropy_loss(wide, targets, {}, reduction, kIgnoredLabel,
+                                  options.label_smoothing);
+  };
+  const at::Tensor& weights = options.class_weights;
+  if (!weights.defined()) return {losses(at::Reduction::Sum), count};
+  if (weights.dim() != 1 || weights.size(0) != logits.size(1) ||
+      !(weights.isfinite() & weights.ge(0)).all().item<bool>()) {
+    fail("class_weights must be [{}], finite and not negative; got {}", logits.size(1),
+         describe(weights));
   }
-  return {at::cross_entropy_loss(wide, to_device(labels, logits.device()), weights,
-                                 at::Reduction::Sum, kIgnoredLabel, options.label_smoothing),
-          count};
+  // LibTorch weighs the smoothed share by the classes that get it, which pulls every row toward a
+  // heavy one.
+  const at::Tensor by_row = to_device(weights.to(wide.scalar_type()), logits.device())
+                                .index_select(0, targets.clamp_min(0));
+  return {(losses(at::Reduction::None) * by_row).sum(), count};
 }
 
 Loss linear_cross_entropy(const at::Tensor& x, const at::Tensor& weight, const at::Tensor& bias,

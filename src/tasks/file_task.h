@@ -21,13 +21,6 @@ class FileTask : public Task {
   Facts facts(Split split) const final;
   void load(const std::filesystem::path& folder) override;
 
- protected:
-  explicit FileTask(const Options& options);
-
-  // What the files add to results and predictions. A task fills it as it is made.
-  InputNotes notes_;
-
- private:
   // These are asked only about the files that Options named.
   virtual int64_t records(Split split) const = 0;
   virtual void describe_input(Split /*split*/, Facts& /*facts*/) const {}
@@ -38,6 +31,13 @@ class FileTask : public Task {
   // A JSON object for each of these test records.
   virtual std::vector<std::string> predictions(Rows rows) = 0;
 
+ protected:
+  explicit FileTask(const Options& options);
+
+  // What the files add to results and predictions. A task fills it as it is made.
+  InputNotes notes_;
+
+ private:
   std::set<Split> splits_;
 };
 

@@ -13,6 +13,7 @@
 #include "models/heads/retrieval/sentence_modules.h"
 #include "models/loading/stored_model.h"
 #include "tasks/file_task.h"
+#include "tasks/labels/checkpoint_head.h"
 #include "tasks/settings/adapter_choice.h"
 #include "tasks/settings/choices.h"
 #include "tasks/settings/settings_file.h"
@@ -42,6 +43,7 @@ TaskKind named_kind(std::string_view name) {
 // Empty if config.json names no head that Mezzo has.
 std::string task_of_head(const io::ModelSource& model) {
   const StoredModel stored(model.name());
+  if (is_cross_encoder(stored)) return reranking().name;
   const Config& config = stored.config();
   for (const TaskKind& kind : task_kinds()) {
     if (kind.recognises != nullptr && kind.recognises(config)) return kind.name;
@@ -53,6 +55,8 @@ std::string task_of_head(const io::ModelSource& model) {
 std::string task_of_model(const io::ModelSource& model) {
   if (const std::optional<Settings> trained = load_settings(model)) return trained->task;
   std::string by_head = task_of_head(model);
+  // An adapter's head comes before the modules of its base.
+  if (model.is_adapter() && !by_head.empty() && by_head != mlm().name) return by_head;
   try {
     model.find("modules.json");
   } catch (const InputError&) {

@@ -113,6 +113,31 @@ TEST_F(Adapters, TrainingGoesOnWithAnAdapter) {
   EXPECT_EQ(read("next/adapter_config.json"), read("out/adapter_config.json"));
 }
 
+TEST_F(Adapters, OfOneTaskStartAnother) {
+  write("pairs.csv", "query,passage\na b,c d\ne f,g h\n");
+  write("text", "a b c d e f g h\ni j k l m n o p\n");
+  const auto step = [&](const std::string& from, const std::string& to, const std::string& flags) {
+    return succeed(
+               "train --max_steps 2 --learning_rate 1e-2 --fp32 --overwrite_output_dir "
+               "--model_name_or_path " +
+               from + " --output_dir " + to + " " + flags)
+        .out;
+  };
+  const std::string masks = "--task mlm --train_file text --mlm_probability 0.5";
+  for (const char* family : {"roberta", "modernbert"}) {
+    use_model(family);
+    step("model", "whole", masks);
+    step("whole", "masks", masks + " --lora_target_modules all-linear");
+    const std::string results =
+        step("masks", "classes",
+             "--task classification --train_file train.csv --validation_file dev.csv");
+    EXPECT_EQ(succeed("evaluate --fp32 --model_name_or_path classes --validation_file dev.csv").out,
+              results);
+    step("classes", "vectors", "--task retrieval --train_file pairs.csv");
+    succeed("merge --model_name_or_path vectors --output_dir merged --overwrite_output_dir");
+  }
+}
+
 TEST_F(Adapters, NeverReplaceTheirBase) {
   train("--lora --max_steps 1");
   const std::string base = read("model/model.safetensors");

@@ -96,6 +96,7 @@ TEST_F(Answers, EveryFormOfARecordGivesOneLoss) {
            start + R"("title": "t u", "answers": {"text": ["c d", "d"], "answer_start": [4, 6]}})",
            start + R"("answers": [{"text": " c d", "answer_start": 3}]})",
            start + R"("answer": "c d"})",
+           "question,context,answer,answer_start\r\nw,\"é\r\nb c d e\",c d,5\r\n",
            "question,context,answer,answer_start\r\nw,é b c d e,c d,4.0\r\n",
            start + R"("answer": "b"})"}) {
     write("data", record);
@@ -157,6 +158,11 @@ TEST_F(Answers, RerankingTakesPairsOrRetrievalsRecords) {
   set_config("problem_type", nullptr);
   set_config("sentence_transformers", json::object());
   EXPECT_NEAR(first_loss(""), loss, 1e-5);
+  set_config("sentence_transformers", nullptr);
+  write("model/config_sentence_transformers.json", R"({"model_type": "CrossEncoder"})");
+  write("data",
+        "text,query,relevance\nx y,a,True\nb c,a,False\nd,a,False\ny x,b,True\ne,b,False\n");
+  EXPECT_NEAR(first_loss(""), loss, 1e-5);
 
   write("data", "query,passage,label\na,b,1\na,c,3\n");
   EXPECT_THAT(refusal(kStep), AllOf(HasSubstr("data:3"), HasSubstr("from 0 to 1")));
@@ -164,14 +170,18 @@ TEST_F(Answers, RerankingTakesPairsOrRetrievalsRecords) {
   EXPECT_THAT(refusal(kStep), HasSubstr("nothing to rank"));
 }
 
-TEST_F(Answers, EntitiesHaveTheirPlacesInRawText) {
-  std::mt19937 random(1);
+std::string tagged_phrases(unsigned seed) {
+  std::mt19937 random(seed);
   const std::vector<std::string> phrases{"e O\n", ", O\n", ". O\n", "pq B-PER\nr I-PER\n",
                                          "x B-LOC\n"};
   std::string sentences;
   for (int i = 0; i < 800; ++i)
     sentences += phrases[random() % phrases.size()] + (i % 8 == 7 ? "\n" : "");
-  write("data", sentences);
+  return sentences;
+}
+
+TEST_F(Answers, EntitiesHaveTheirPlacesInRawText) {
+  write("data", tagged_phrases(1));
   succeed(std::string(kStep) + "--task ner --learning_rate 5e-3 --num_train_epochs 5");
 
   json line = predict(R"({"text": "é  pq r,e ,x."})").at(0);
@@ -221,6 +231,8 @@ TEST_F(Answers, SmoothingAndWeightsFollowTheirFormulas) {
               1e-5);
   EXPECT_NEAR(first_loss("--class_weights balanced"), (of_x / 3 + own[3]) / 2, 1e-5);
   EXPECT_NEAR(first_loss("--class_weights y=5"), (of_x + 5 * own[3]) / 8, 1e-5);
+  EXPECT_NEAR(first_loss("--class_weights y=5 --label_smoothing_factor 0.2"),
+              (0.9 * (of_x + 5 * own[3]) + 0.1 * (wrong + 4 * other[3])) / 8, 1e-5);
   EXPECT_THAT(refusal(std::string(kStep) + "--class_weights z=2"),
               HasSubstr("the classes are x, y"));
   EXPECT_THAT(refusal(std::string(kStep) + "--task regression --label_smoothing_factor 0.1"),

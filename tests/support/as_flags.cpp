@@ -6,6 +6,7 @@
 namespace {
 
 class AsFlags : public testing::Environment {
+ public:
   void SetUp() override { mezzo::cli::name_options_as_flags(); }
 };
 

@@ -12,8 +12,8 @@ namespace MEZZO_PUBLIC mezzo {
 /// A row with this label adds nothing to a loss or its count.
 inline constexpr int64_t kIgnoredLabel = -100;
 
-/// As in PyTorch. A loss's count is still that of its rows, so that micro-batches add up; weights
-/// whose mean over the training labels is 1 keep its size.
+/// A row's loss is multiplied by its label's weight. A loss's count is still that of its rows, so
+/// that micro-batches add up; weights whose mean over the training labels is 1 keep its size.
 struct CrossEntropyOptions {
   double label_smoothing = 0;  ///< This share of each label is spread over all classes.
   at::Tensor class_weights{};  ///< `[classes]`, or undefined for ones.

@@ -22,6 +22,7 @@ struct LoraOptions {
   std::vector<std::string> target_modules{};
   std::vector<std::string> modules_to_save{};  ///< These are trained whole, as a new head must be.
   std::string base_model_name_or_path{};       ///< For `save_pretrained`.
+  std::string revision{};                      ///< The commit of a base on the Hub.
 };
 
 /// Gives each target the submodules `lora_A` and `lora_B`, which start by adding nothing, and
@@ -34,7 +35,8 @@ void add_lora(torch::nn::Module& model, LoraOptions options);
 /// The options of the model's adapter, or null if it has none.
 std::shared_ptr<const LoraOptions> lora_of(const torch::nn::Module& model);
 
-/// Adds to `modules_to_save`. Does nothing for a model without an adapter.
+/// Adds to `modules_to_save`, and merges any adapters within those modules. Does nothing for a
+/// model without an adapter.
 void train_whole(const torch::nn::Module& model, const std::vector<std::string>& modules);
 
 /// Adds each adapter to its weight and removes it. All parameters are then trained again.

@@ -129,6 +129,11 @@ std::vector<std::string> files_in(const fs::path& folder, Part part) {
   return names;
 }
 
+bool is_tokenizer_file(std::string_view name) {
+  const auto* known = std::ranges::find(kPartFiles, name, &PartFile::name);
+  return known != kPartFiles.end() && known->part == Part::tokenizer;
+}
+
 void save_files(const fs::path& folder, Part part, const FolderWriter& write) {
   if (folder.filename() == kStagingFolder) {
     write(folder);

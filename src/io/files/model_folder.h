@@ -17,6 +17,8 @@ enum class Part : std::uint8_t { model, tokenizer, both };
 // The files in the folder that a loader would take for pieces of `part`, the weights first.
 std::vector<std::string> files_in(const std::filesystem::path& folder, Part part);
 
+bool is_tokenizer_file(std::string_view name);
+
 // Where files are written, within the folder that they are for. No reader looks there.
 constexpr std::string_view kStagingFolder = "tmp-checkpoint-new";
 // What that is called once it is complete. It stays complete until the save's last rename.

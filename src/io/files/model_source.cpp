@@ -34,7 +34,8 @@ std::shared_ptr<SharedCommit> commit_in_this_process(const std::string& id,
 
 }  // namespace
 
-ModelSource::ModelSource(std::string name_or_path) : name_(std::move(name_or_path)) {
+ModelSource::ModelSource(std::string name_or_path, const std::string& revision)
+    : name_(std::move(name_or_path)) {
   if (name_.empty()) fail("the model's name is empty: pass a folder or a Hub id");
   std::error_code error;
   const fs::file_status status = fs::status(name_, error);
@@ -48,7 +49,8 @@ ModelSource::ModelSource(std::string name_or_path) : name_(std::move(name_or_pat
     fail("cannot open the model folder {}: {}. A Hub id looks like google-bert/bert-base-uncased",
          name_, error.message());
   }
-  const HubSettings settings = HubSettings::from_environment();
+  HubSettings settings = HubSettings::from_environment();
+  if (!revision.empty()) settings.revision = revision;
   hub_ = std::make_shared<HubRepository>(name_, settings, commit_in_this_process(name_, settings));
 }
 
@@ -64,9 +66,9 @@ std::optional<fs::path> ModelSource::find(std::string_view filename) const {
   std::optional<fs::path> own =
       find_in_folder(is_whole && filename == "config.json" ? kAdaptedModelConfig : filename);
   if (own || is_whole || filename == "mezzo.json" || &base() == this) return own;
-  const bool is_inherited = filename == "config.json" || filename == "generation_config.json" ||
-                            !find_in_folder("tokenizer_config.json");
-  return is_inherited ? base().find(filename) : std::nullopt;
+  // The files of two tokenizers must not mix.
+  if (is_tokenizer_file(filename) && find_in_folder("tokenizer_config.json")) return std::nullopt;
+  return base().find(filename);
 }
 
 const ModelSource& ModelSource::base() const {
@@ -74,10 +76,13 @@ const ModelSource& ModelSource::base() const {
   if (!is_adapter_ || find_in_folder("model.safetensors")) return *this;
   if (base_) return *base_;
   const fs::path file = fs::path(name_) / kAdapterConfig;
-  const nlohmann::json named = read_json_object(file)["base_model_name_or_path"];
+  nlohmann::json keys = read_json_object(file);
+  const nlohmann::json named = keys["base_model_name_or_path"];
+  const nlohmann::json revision = keys["revision"];
   try {
     if (!named.is_string()) fail("it is not named");
-    auto opened = std::make_shared<const ModelSource>(named.get<std::string>());
+    auto opened = std::make_shared<const ModelSource>(
+        named.get<std::string>(), revision.is_string() ? revision.get<std::string>() : "");
     if (opened->is_adapter()) fail("{} is an adapter itself", opened->name());
     opened->require("config.json");
     base_ = std::move(opened);

@@ -23,8 +23,8 @@ inline constexpr std::string_view kAdaptedModelConfig = "mezzo_config.json";
 class ModelSource {
  public:
   // An existing folder wins over a Hub id. Throws InputError if the name can be neither.
-  // Does not use the network.
-  explicit ModelSource(std::string name_or_path);
+  // Does not use the network. `revision` replaces that of the Hub's options.
+  explicit ModelSource(std::string name_or_path, const std::string& revision = "");
 
   // As it was given.
   const std::string& name() const { return name_; }

@@ -1,13 +1,31 @@
 #include <algorithm>
+#include <array>
 #include <utility>
 
+#include "base/letter_case.h"
+#include "io/questions/retrieval.h"
 #include "io/strings/string_utils.h"
 #include "io/text/columns/column_choice.h"
-#include "io/text/readers/retrieval.h"
 #include "io/text/tables/text_file.h"
 
 namespace mezzo {
 namespace {
+
+constexpr auto kGradeNames = std::to_array<std::string_view>(
+    {"label", "labels", "relevance", "relevant", "score", "target"});
+
+// True and False are the grades 1 and 0.
+void number_truths(Table& table, std::string_view chosen) {
+  for (size_t column = 0; column < table.names.size(); ++column) {
+    const std::string& name = table.names[column];
+    if (chosen.empty() ? !is_one_of(name, kGradeNames) : !same_column_name(name, chosen)) continue;
+    for (Record& record : table.records) {
+      std::string& grade = record.values[column].text;
+      if (const std::string word = ascii_lower(trim(grade)); word == "true" || word == "false")
+        grade = word == "true" ? "1" : "0";
+    }
+  }
+}
 
 Records<ScoredText> pairs_of(Records<Query> queries) {
   Records<ScoredText> pairs{.columns = std::move(queries.columns),
@@ -31,17 +49,22 @@ Records<ScoredText> pairs_of(Records<Query> queries) {
 Records<ScoredText> read_ranked_pairs(const DataFile& file, const TextColumns& chosen,
                                       Labels labels, const TextColumns& like) {
   TextRoles roles(chosen, labels, like, LabelKind::score);
+  if (roles.pair.need == Role::Need::on_request) roles.pair.need = Role::Need::required;
+  roles.text.usual = kQueryNames;
+  roles.pair.usual = kPassageNames;
+  roles.label.usual = kGradeNames;
   TableHints hints = roles.hints();
-  hints.usual_names.insert(hints.usual_names.end(), positive_names().begin(),
-                           positive_names().end());
+  for (const Names names : {Names(kPositiveNames), Names(kNegativeNames)}) {
+    hints.usual_names.insert(hints.usual_names.end(), names.begin(), names.end());
+  }
   Table table = parse_table(file, read_text_file(file), hints);
-  const auto holds_positives = [](const std::string& name) {
-    return is_one_of(name, positive_names());
+  const auto holds_passages = [](const std::string& name) {
+    return is_one_of(name, kPositiveNames) || is_one_of(name, kNegativeNames);
   };
-  if (chosen.label.empty() && std::ranges::any_of(table.names, holds_positives)) {
+  if (chosen.label.empty() && std::ranges::any_of(table.names, holds_passages)) {
     return pairs_of(queries_in(std::move(table), chosen, {}));
   }
-  if (roles.pair.need == Role::Need::on_request) roles.pair.need = Role::Need::required;
+  number_truths(table, chosen.label);
   return scored_texts_in(std::move(table), file, roles);
 }
 

@@ -115,9 +115,16 @@ class AnswerReader {
 
   size_t stated_place(std::string_view text, const std::string& start) const {
     const double place = parse_number(start).value_or(-1);
-    if (place >= 0 && place == std::floor(place) && place < static_cast<double>(context_.size())) {
-      const std::string_view rest = skip_code_points(context_, static_cast<int64_t>(place));
-      if (rest.starts_with(text)) return context_.size() - rest.size();
+    if (place >= 0 && place == std::floor(place) &&
+        place < 2 * static_cast<double>(context_.size())) {
+      // Reading has turned each CRLF of a quoted cell into one character.
+      for (const int line_break : {1, 2}) {
+        std::string_view rest = context_;
+        for (auto left = static_cast<int64_t>(place); left > 0 && !rest.empty();) {
+          left -= pop_code_point(rest) == U'\n' ? line_break : 1;
+        }
+        if (rest.starts_with(text)) return context_.size() - rest.size();
+      }
     }
     const size_t first = context_.find(text);
     cell_.refuse(

@@ -34,13 +34,14 @@ std::vector<std::string_view> split_words_and_marks(std::string_view text) {
   std::vector<std::string_view> words;
   bool is_open = false;
   for (std::string_view rest = text; !rest.empty();) {
-    const char* begin = rest.data();
+    const size_t begin = text.size() - rest.size();
     const char32_t c = pop_code_point(rest).value_or(kReplacementCharacter);
     const bool joins = !is_blank(c) && !stands_alone(c);
+    const size_t size = text.size() - rest.size() - begin;
     if (joins && is_open) {
-      words.back() = {words.back().data(), rest.data()};
+      words.back() = text.substr(begin - words.back().size(), words.back().size() + size);
     } else if (!is_blank(c)) {
-      words.emplace_back(begin, rest.data());
+      words.push_back(text.substr(begin, size));
     }
     is_open = joins;
   }
@@ -51,11 +52,6 @@ int64_t count_code_points(std::string_view text) {
   int64_t count = 0;
   for (; !text.empty(); ++count) pop_code_point(text);
   return count;
-}
-
-std::string_view skip_code_points(std::string_view text, int64_t count) {
-  for (; count > 0 && !text.empty(); --count) pop_code_point(text);
-  return text;
 }
 
 }  // namespace mezzo

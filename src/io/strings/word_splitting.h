@@ -15,7 +15,4 @@ std::vector<std::string_view> split_words_and_marks(std::string_view text);
 
 int64_t count_code_points(std::string_view text);
 
-// `text` without its first `count` code points.
-std::string_view skip_code_points(std::string_view text, int64_t count);
-
 }  // namespace mezzo

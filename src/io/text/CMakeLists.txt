@@ -10,7 +10,6 @@ mezzo_add_component(
           readers/conll_layout.cpp
           readers/labelled_texts.cpp
           readers/plain_texts.cpp
-          readers/retrieval.cpp
           readers/tagged_sentences.cpp
           readers/translations.cpp
           tables/cell.cpp

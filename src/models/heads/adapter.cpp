@@ -92,6 +92,8 @@ void add_lora(torch::nn::Module& model, const std::string& base, LoraOptions opt
   std::error_code is_hub_id;
   const fs::path folder = fs::canonical(base, is_hub_id);
   options.base_model_name_or_path = is_hub_id ? base : folder.string();
+  // The cache keeps a Hub model's files in a folder that is named after their commit.
+  if (is_hub_id) options.revision = stored.source().require("config.json").parent_path().filename();
   add_lora(adapted, std::move(options));
 }
 

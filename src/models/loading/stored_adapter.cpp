@@ -16,6 +16,7 @@
 #include "io/files/json_file.h"
 #include "io/files/weight_files.h"
 #include "mezzo/io/tensor_file.h"
+#include "models/loading/families.h"
 
 namespace mezzo {
 namespace {
@@ -57,7 +58,8 @@ LoraOptions read_options(const Config& config) {
                       .alpha = config.real("lora_alpha", 8, 0, 1e9),
                       .dropout = config.fraction("lora_dropout", 0),
                       .modules_to_save = names_in(config, "modules_to_save"),
-                      .base_model_name_or_path = config.text("base_model_name_or_path", "")};
+                      .base_model_name_or_path = config.text("base_model_name_or_path", ""),
+                      .revision = config.text("revision", "")};
   if (config.flag("use_rslora", false)) options.alpha *= std::sqrt(options.r);
   if (config.json("layers_to_transform") == "null" && config.json("exclude_modules") == "null") {
     options.target_modules = names_in(config, "target_modules");
@@ -105,39 +107,40 @@ void StoredAdapter::amend(Config& config, const Family& family) const {
 
 void StoredAdapter::attach(torch::nn::Module& model,
                            const std::vector<std::string>& factors) const {
-  std::set<std::string> adapted;
-  for (const std::string& name : factors) adapted.insert(name.substr(0, name.rfind(".lora_")));
-  // peft allows names that match nothing, and patterns, for which the tensors stand in.
   LoraOptions options = options_;
+  const std::vector<std::string> parameters = model.named_parameters().keys();
+  const auto is_absent = [&](const std::string& module) {
+    return std::ranges::none_of(parameters,
+                                [&](const std::string& path) { return lies_in(path, module); });
+  };
+  std::erase_if(options.modules_to_save, is_absent);
+  std::set<std::string> adapted;
+  for (const std::string& name : factors) {
+    const std::string path = name.substr(0, name.rfind(".lora_"));
+    if (is_absent(path)) refuse_base(std::format("it adapts {}, which this model lacks", path));
+    adapted.insert(path);
+  }
+  // The tensors say which layers have factors. The stored names stay only if they say the same:
+  // they may be a pattern, match nothing, or match a layer of another head.
+  const std::vector<std::string> paths(adapted.begin(), adapted.end());
   std::erase_if(options.target_modules, [&](const std::string& name) {
-    return std::ranges::none_of(adapted,
+    return std::ranges::none_of(paths,
                                 [&](const std::string& path) { return is_named(path, name); });
   });
-  const auto is_target = [&](const std::string& path) {
-    return std::ranges::any_of(options.target_modules,
-                               [&](const std::string& name) { return is_named(path, name); });
+  const auto agrees = [&](const std::string& module) {
+    return lies_in_any(module + '.', options.modules_to_save) ||
+           is_named_by_any(module, options.target_modules) == is_named_by_any(module, paths);
   };
-  if (!std::ranges::all_of(adapted, is_target))
-    options.target_modules.assign(adapted.begin(), adapted.end());
-  const std::vector<std::string> parameters = model.named_parameters().keys();
-  std::erase_if(options.modules_to_save, [&](const std::string& name) {
-    return std::ranges::none_of(parameters,
-                                [&](const std::string& path) { return lies_in(path, name); });
-  });
-  const std::vector<std::string> modules = model.named_modules("", /*include_self=*/false).keys();
-  for (const std::string& path : adapted) {
-    if (std::ranges::none_of(modules,
-                             [&](const std::string& own) { return is_named(own, path); })) {
-      refuse_base(std::format("it adapts {}, which this model lacks", path));
-    }
-  }
+  if (!std::ranges::all_of(model.named_modules("", /*include_self=*/false).keys(), agrees))
+    options.target_modules = paths;
   add_lora(model, options);
 }
 
 void StoredAdapter::require_its_base(const torch::nn::Module& model, const Config& config) const {
-  const std::string checksum = config.text(kBaseChecksumKey, "");
-  if (!checksum.empty() && checksum != base_checksum(model))
-    refuse_base("it was trained on other weights");
+  const Config stored = config.section(kBaseChecksumKey);
+  for (const auto& [module, checksum] : base_checksums(model, family_of(config))) {
+    if (stored.text(module, checksum) != checksum) refuse_base("it was trained on other weights");
+  }
 }
 
 void StoredAdapter::refuse_base(std::string_view reason) const {
@@ -145,18 +148,24 @@ void StoredAdapter::refuse_base(std::string_view reason) const {
        name_, options_.base_model_name_or_path, reason, io::kAdapterConfig);
 }
 
-std::string base_checksum(const torch::nn::Module& model) {
+std::map<std::string, std::string> base_checksums(const torch::nn::Module& model,
+                                                  const Family& family) {
   const auto parameters = model.named_parameters();
-  XXH64_hash_t hash = 0;
+  std::map<std::string, std::string> checksums;
   for (const std::string& name : parameters.keys()) {
     if (!name.ends_with(".lora_A.weight")) continue;
     const at::Tensor weight = parameters[name.substr(0, name.rfind("lora_A")) + "weight"]
                                   .detach()
                                   .to(at::kCPU, at::kFloat)
                                   .contiguous();
-    hash = XXH3_64bits_withSeed(weight.const_data_ptr(), weight.nbytes(), hash);
+    const std::string own =
+        name.substr(name.starts_with(family.prefix + '.') ? family.prefix.size() + 1 : 0);
+    std::string& checksum = checksums[own.substr(0, own.find('.'))];
+    const XXH64_hash_t so_far = XXH3_64bits(checksum.data(), checksum.size());
+    checksum = std::format("{:016x}",
+                           XXH3_64bits_withSeed(weight.const_data_ptr(), weight.nbytes(), so_far));
   }
-  return std::format("{:016x}", hash);
+  return checksums;
 }
 
 void write_adapter(const std::filesystem::path& folder, const LoraOptions& options,
@@ -177,6 +186,7 @@ void write_adapter(const std::filesystem::path& folder, const LoraOptions& optio
                  {{"peft_type", "LORA"},
                   {"task_type", task != kPeftTasks.end() ? json(task->type) : json()},
                   {"base_model_name_or_path", options.base_model_name_or_path},
+                  {"revision", options.revision.empty() ? json() : json(options.revision)},
                   {"r", options.r},
                   {"lora_alpha", options.alpha},
                   {"lora_dropout", options.dropout},

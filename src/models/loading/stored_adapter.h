@@ -3,6 +3,7 @@
 #include <torch/nn/module.h>
 
 #include <filesystem>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,7 +16,7 @@
 // A LoRA adapter in peft's files.
 namespace mezzo {
 
-// In the adapted model's config: the checksum of the weights that the adapter was trained on.
+// In the adapted model's config: the checksums of the weights that the adapter was trained on.
 inline constexpr std::string_view kBaseChecksumKey = "mezzo_adapter_base";
 
 class StoredAdapter {
@@ -47,7 +48,9 @@ class StoredAdapter {
   LoraOptions options_;
 };
 
-std::string base_checksum(const torch::nn::Module& model);
+// Of the adapted weights, by their top module, since another task may leave such a module out.
+std::map<std::string, std::string> base_checksums(const torch::nn::Module& model,
+                                                  const Family& family);
 
 // Of `tensors`, which are the model's, writes the factors and the modules that are trained whole.
 void write_adapter(const std::filesystem::path& folder, const LoraOptions& options,

@@ -119,10 +119,14 @@ void StoredModel::add_adapter(io::WeightFiles& files, const StoredAdapter& adapt
   }
 }
 
-std::vector<std::string> StoredModel::stored_factors() const {
+// Without those of another task's head.
+std::vector<std::string> StoredModel::factors_for(const torch::nn::Module& model) const {
+  std::set<std::string> modules;
+  for (const std::string& name : model.named_parameters().keys())
+    modules.insert(module_of(canonical_name(name, family().prefix)));
   std::vector<std::string> names;
   for (const auto& [name, stored] : stored_names_) {
-    if (is_lora_factor(name)) names.push_back(name);
+    if (is_lora_factor(name) && modules.contains(module_of(name))) names.push_back(name);
   }
   return names;
 }
@@ -249,7 +253,12 @@ std::shared_ptr<Encoder> StoredModel::build_encoder(EncoderParts parts) {
 
 void StoredModel::load_into(torch::nn::Module& model, const std::vector<std::string>& optional) {
   const io::WeightFiles& weights = files();
-  if (adapter_) adapter_->attach(model, stored_factors());
+  const std::vector<std::string> factors =
+      adapter_ ? factors_for(model) : std::vector<std::string>();
+  if (adapter_) {
+    if (factors.empty()) adapter_->refuse_base("it adapts no layer of this model");
+    adapter_->attach(model, factors);
+  }
   auto unused = stored_names_;
   std::vector<std::string> fresh;
   for (const auto& parameter : model.named_parameters()) {
@@ -261,16 +270,17 @@ void StoredModel::load_into(torch::nn::Module& model, const std::vector<std::str
     } else {
       family().initialize(name, parameter->detach(), config_);
       fresh.push_back(parameter.key());
-      if (adapter_) train_whole(model, {module_of(name)});
     }
     unused.erase(name);
   }
   if (adapter_) {
-    for (const auto& [name, stored] : unused) {
-      if (is_lora_factor(name))
+    for (const std::string& name : factors) {
+      if (unused.contains(name))
         adapter_->refuse_base(std::format("no linear layer takes {}", name));
     }
     adapter_->require_its_base(model, config_);
+    for (const std::string& name : fresh)
+      train_whole(model, {module_of(canonical_name(name, family().prefix))});
   }
   const auto list = [&](std::string_view what, const auto& names) {
     if (names.empty()) return;
@@ -324,7 +334,7 @@ void save_model(const torch::nn::Module& model, const Config& config, std::strin
     saved.erase(stale);
   }
   if (lora) {
-    saved[kBaseChecksumKey] = base_checksum(model);
+    saved[kBaseChecksumKey] = base_checksums(model, family);
   } else {
     saved.erase(kBaseChecksumKey);
     saved.erase("transformers_weights");

@@ -65,7 +65,7 @@ class StoredModel {
   // Opens the weights on first use.
   const io::WeightFiles& files();
   void add_adapter(io::WeightFiles& files, const StoredAdapter& adapter);
-  std::vector<std::string> stored_factors() const;
+  std::vector<std::string> factors_for(const torch::nn::Module& model) const;
   void resolve_ties(const io::WeightFiles& files);
   // Whether a tensor of this name and shape is stored; if not, and it is `required`, throws.
   bool holds(const std::string& name, at::IntArrayRef shape, bool required);

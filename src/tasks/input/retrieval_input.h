@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "io/text/readers/retrieval.h"
+#include "io/questions/retrieval.h"
 #include "mezzo/models/retrieval_set.h"
 #include "tasks/input/input_notes.h"
 #include "tasks/settings/options.h"

@@ -73,12 +73,11 @@ std::unique_ptr<FileTask> make_regression(const Options& options,
 }  // namespace
 
 TaskKind regression() {
-  return {.name = "regression",
-          .options = SequenceTask::own_options(),
-          .make = make_regression,
-          .recognises = [](const Config& config) {
-            return problem_type_of(config) == "regression" && !is_cross_encoder(config);
-          }};
+  return {
+      .name = "regression",
+      .options = SequenceTask::own_options(),
+      .make = make_regression,
+      .recognises = [](const Config& config) { return problem_type_of(config) == "regression"; }};
 }
 
 }  // namespace mezzo::tasks

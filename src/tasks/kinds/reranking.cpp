@@ -131,7 +131,7 @@ TaskKind reranking() {
           .options = {"max_seq_length", "text_column_name", "text_pair_column_name",
                       "label_column_name", "unlabelled", "new_head"},
           .make = make_reranking,
-          .recognises = is_cross_encoder};
+          .recognises = nullptr};
 }
 
 }  // namespace mezzo::tasks

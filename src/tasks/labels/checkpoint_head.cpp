@@ -9,6 +9,15 @@
 #include "tasks/settings/settings_file.h"
 
 namespace mezzo::tasks {
+namespace {
+
+// Transformers notes a problem_type once it has computed a loss. sentence-transformers never does.
+bool has_one_untyped_output(const Config& config) {
+  return config.architecture().ends_with("ForSequenceClassification") &&
+         outputs_in_config(config) == 1 && config.text("problem_type", "").empty();
+}
+
+}  // namespace
 
 Classes settle_classes(const Options& options, const std::optional<Settings>& trained,
                        const FileLabels& labels) {
@@ -34,27 +43,24 @@ ClassifierOptions head_for(const Options& options, ProblemType problem,
           .new_head = options.new_head && !options.resuming};
 }
 
-bool is_cross_encoder(const Config& config) {
-  const bool says_so = config.json("sbert_ce_default_activation_function") != "null" ||
-                       config.json("sentence_transformers") != "null";
-  return says_so && config.architecture().ends_with("ForSequenceClassification") &&
-         outputs_in_config(config) == 1 && config.text("problem_type", "").empty();
+bool is_cross_encoder(const StoredModel& model) {
+  const Config& config = model.config();
+  if (!has_one_untyped_output(config)) return false;
+  if (config.json("sbert_ce_default_activation_function") != "null" ||
+      config.json("sentence_transformers") != "null")
+    return true;
+  const auto file = model.source().find("config_sentence_transformers.json");
+  return file && Config::read(*file).text("model_type", "") == "CrossEncoder";
 }
 
 void protect_cross_encoder(const Options& options, ProblemType problem,
                            std::span<const double> scores) {
   if (options.train_file.empty() || options.new_head || options.resuming) return;
   const StoredModel stored(options.model);
-  const Config& config = stored.config();
-  // Transformers notes a problem_type once it has computed a loss. sentence-transformers never
-  // does.
-  if (!config.architecture().ends_with("ForSequenceClassification") ||
-      outputs_in_config(config) != 1 || !config.text("problem_type", "").empty()) {
-    return;
-  }
+  if (!has_one_untyped_output(stored.config())) return;
   if (problem == ProblemType::regression) {
     const auto is_bit = [](double score) { return score == 0 || score == 1; };
-    if (!is_cross_encoder(config) && !std::ranges::all_of(scores, is_bit)) return;
+    if (!is_cross_encoder(stored) && !std::ranges::all_of(scores, is_bit)) return;
   } else if (options.ignore_mismatched_sizes) {
     return;
   }

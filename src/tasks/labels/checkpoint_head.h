@@ -4,7 +4,7 @@
 #include <span>
 
 #include "mezzo/models/classifier_options.h"
-#include "mezzo/models/config.h"
+#include "models/loading/stored_model.h"
 #include "tasks/labels/classes.h"
 #include "tasks/settings/options.h"
 
@@ -25,6 +25,6 @@ void protect_cross_encoder(const Options& options, ProblemType problem,
                            std::span<const double> scores = {});
 
 // Whether sentence-transformers saved it with one output.
-bool is_cross_encoder(const Config& config);
+bool is_cross_encoder(const StoredModel& model);
 
 }  // namespace mezzo::tasks

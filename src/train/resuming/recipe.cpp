@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <format>
+#include <ranges>
 #include <set>
 #include <string_view>
 #include <system_error>
@@ -225,9 +226,9 @@ void add_task(Recipe& recipe, int64_t train_size, int64_t validation_size,
               const std::map<std::string, std::string>& settings) {
   recipe.settings.update({{"train.size", train_size}, {"validation.size", validation_size}});
   for (const auto& [name, value] : settings) {
-    const bool is_taken =
-        recipe.settings.contains(name) || std::ranges::count(kMayChange, name) > 0 ||
-        std::ranges::any_of(kInputs, [&](const auto& input) { return input.first == name; });
+    const bool is_taken = recipe.settings.contains(name) ||
+                          std::ranges::count(kMayChange, name) > 0 ||
+                          std::ranges::count(kInputs | std::views::keys, name) > 0;
     recipe.settings[is_taken ? "task." + name : name] = value;
   }
 }

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "io/text/readers/retrieval.h"
+#include "io/questions/retrieval.h"
 #include "mezzo/io/records.h"
 
 namespace mezzo::test {

@@ -78,6 +78,10 @@ bool has_numbered_names(const Row& row) {
 
 enum class Verdict : std::uint8_t { record, doubt, unlike_the_rest, known_names };
 
+bool could_be_name(const std::string& cell) {
+  return cell.size() <= kMaxNameBytes && !is_numeric(cell) && cell.find(',') == std::string::npos;
+}
+
 // Of a row that has at most a title above it.
 Verdict judge_top_row(const Row& row, Rows below, const TableHints& hints) {
   const auto is_known = [&](const std::string& cell) { return hints.is_column_name(cell); };
@@ -89,8 +93,7 @@ Verdict judge_top_row(const Row& row, Rows below, const TableHints& hints) {
   for (size_t i = 0; i < row.filled_width(); ++i) {
     const std::string& cell = row.cells[i];
     const ColumnProfile column = profile_of(below, i);
-    names = names && cell.size() <= kMaxNameBytes && !is_numeric(cell) &&
-            cell.find(',') == std::string::npos;
+    names = names && could_be_name(cell);
     const bool is_word =
         names && !is_phrase(cell) && cell.find_first_of(".!?") == std::string::npos;
     single_words = single_words && is_word;

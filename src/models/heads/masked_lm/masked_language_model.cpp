@@ -109,8 +109,10 @@ void MaskedLanguageModel::save_pretrained(const std::filesystem::path& folder) c
   Config config = config_of(*encoder_);
   const WordHead& form = word_head_of(config);
   NamedTensors copies;
-  // Without tied embeddings, Transformers does not tie the two biases either.
-  if (!head_->tied && head_->bias.defined() && !form.bias_copy.empty()) {
+  // Without tied embeddings, Transformers does not tie the two biases either. peft ties nothing.
+  const bool is_adapter = lora_of(*this) != nullptr;
+  if (is_adapter) copies[family_of(config).embeddings.output] = head_->words.detach();
+  if ((!head_->tied || is_adapter) && head_->bias.defined() && !form.bias_copy.empty()) {
     copies[form.bias_copy] = head_->bias.detach().to(at::kFloat);
   }
   config.set_flag("tie_word_embeddings", head_->tied);

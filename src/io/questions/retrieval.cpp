@@ -7,9 +7,9 @@
 
 #include "base/fail.h"
 #include "base/letter_case.h"
+#include "io/questions/retrieval.h"
 #include "io/strings/string_utils.h"
 #include "io/text/columns/column_finder.h"
-#include "io/text/readers/retrieval.h"
 #include "io/text/tables/cell.h"
 #include "io/text/tables/text_file.h"
 #include "mezzo/io/records.h"
@@ -19,16 +19,6 @@ namespace {
 
 using Kind = Value::Kind;
 
-constexpr auto kQueryNames =
-    std::to_array<std::string_view>({"query", "query_text", "question", "anchor", "claim"});
-constexpr auto kPositiveNames = std::to_array<std::string_view>(
-    {"positive_passages", "positive_passage", "positive_ctxs", "positives", "positive", "pos"});
-constexpr auto kPassageNames =
-    std::to_array<std::string_view>({"text", "passage", "document", "context", "contents",
-                                     "content", "body", "abstract", "answer"});
-constexpr auto kNegativeNames = std::to_array<std::string_view>(
-    {"negative_passages", "negative_passage", "negative_ctxs", "hard_negative_ctxs", "negatives",
-     "hard_negatives", "negative", "hard_negative", "neg"});
 constexpr auto kIdNames =
     std::to_array<std::string_view>({"docid", "doc_id", "passage_id", "pid", "_id", "id"});
 constexpr auto kPassageIdNames = std::span(kIdNames).first<4>();  // The rest may be a query's.
@@ -230,10 +220,6 @@ void check_ids(const std::string& file, const std::vector<Passage>& passages) {
 }
 
 }  // namespace
-
-Names positive_names() {
-  return kPositiveNames;
-}
 
 Records<Query> read_queries(const DataFile& file, const TextColumns& chosen,
                             const TextColumns& like) {
