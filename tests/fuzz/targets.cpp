@@ -121,7 +121,9 @@ constexpr std::array kReaders{test::kTags,
                               test::kCorpus,
                               test::kToEmbed,
                               test::kTranslations,
-                              test::kPlain};
+                              test::kPlain,
+                              test::kQuestions,
+                              test::kRankedPairs};
 
 void read_records(std::string_view input, const TempDir& folder, size_t readers) {
   constexpr std::array kNames{"data", "data.csv", "data.tsv", "data.jsonl"};

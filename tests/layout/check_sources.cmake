@@ -35,6 +35,7 @@ sources_in(include files)
 forbid("a public header includes only public ones" "#include \"([^m]|m[^e]|me[^z])[^\"]*" ${files})
 
 sources_in(src library)
+forbid("it crashes beside a PyTorch wheel; use remove_tree" "remove_all" ${library})
 list(FILTER library EXCLUDE REGEX "^src/cli/")
 set(outside_pages ${library})
 list(FILTER outside_pages EXCLUDE REGEX "^src/report/(style|layer_picture|class_tables)")  # CSS variables.

@@ -5,6 +5,7 @@
 #include <fstream>
 #include <sstream>
 #include <system_error>
+#include "base/remove_tree.h"
 
 namespace mezzo::test {
 
@@ -38,7 +39,7 @@ TempDir::TempDir() {
 
 TempDir::~TempDir() {
   std::error_code ignored;
-  fs::remove_all(path_, ignored);
+  remove_tree(path_, ignored);
 }
 
 fs::path TempDir::write(std::string_view name, std::string_view content) const {

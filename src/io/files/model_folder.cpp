@@ -8,6 +8,7 @@
 #include <system_error>
 
 #include "base/fail.h"
+#include "base/remove_tree.h"
 #include "io/files/file.h"
 #include "io/files/folders.h"
 #include "io/files/model_source.h"
@@ -65,16 +66,16 @@ bool is_present(const fs::path& path) {
 
 void stage(const fs::path& folder, const FolderWriter& write) {
   const fs::path staging = folder / kStagingFolder;
-  fs::remove_all(staging);
+  remove_tree(staging);
   try {
     create_folder(staging);
     write(staging);
   } catch (...) {
     std::error_code ignored;
-    fs::remove_all(staging, ignored);
+    remove_tree(staging, ignored);
     throw;
   }
-  fs::remove_all(folder / kStagedFolder);
+  remove_tree(folder / kStagedFolder);
   fs::rename(staging, folder / kStagedFolder);
 }
 
@@ -157,7 +158,7 @@ void save_files(const FolderLock& lock, Part part, const FolderWriter& write) {
     }
   }
   sync_folder(folder);
-  fs::remove_all(staged);
+  remove_tree(staged);
 }
 
 void reject_unfinished_save(const fs::path& folder) {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/join.h"
+#include "base/remove_tree.h"
 #include "io/files/file.h"
 #include "io/files/folders.h"
 #include "io/files/model_folder.h"
@@ -68,7 +69,7 @@ void Checkpoints::save(int64_t step, std::optional<int64_t> best) {
       continue;
     }
     set_aside(old);
-    fs::remove_all(output_dir_ / kOutgoingCheckpoint);
+    remove_tree(output_dir_ / kOutgoingCheckpoint);
   }
 }
 
@@ -82,8 +83,8 @@ void Checkpoints::copy_model(int64_t step, const fs::path& model) const {
 
 void Checkpoints::add(int64_t step, const Writer& write) {
   const fs::path incoming = output_dir_ / io::kStagingFolder;
-  fs::remove_all(incoming);
-  fs::remove_all(output_dir_ / kOutgoingCheckpoint);
+  remove_tree(incoming);
+  remove_tree(output_dir_ / kOutgoingCheckpoint);
   try {
     io::create_folder(incoming);
     write(incoming);
@@ -94,7 +95,7 @@ void Checkpoints::add(int64_t step, const Writer& write) {
     }
   } catch (const std::runtime_error& error) {
     std::error_code ignored;
-    fs::remove_all(incoming, ignored);
+    remove_tree(incoming, ignored);
     throw std::runtime_error(std::format(
         "{} was not saved: {}{}", folder(step).string(), error.what(),
         steps_.empty() ? "" : std::format(". {} is whole", folder(*steps_.rbegin()).string())));
@@ -103,7 +104,7 @@ void Checkpoints::add(int64_t step, const Writer& write) {
   set_aside(step);
   fs::rename(incoming, folder(step));
   io::sync_folder(output_dir_);
-  fs::remove_all(output_dir_ / kOutgoingCheckpoint);
+  remove_tree(output_dir_ / kOutgoingCheckpoint);
   steps_.insert(step);
 }
 

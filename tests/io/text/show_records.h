@@ -45,6 +45,12 @@ inline std::string show(const Query& row) {
 inline std::string show(const Translation& row) {
   return row.source + "=" + show(row.targets);
 }
+inline std::string show(const Question& row) {
+  std::string shown = row.text + "+" + row.context + "=";
+  for (const Answer& answer : row.answers)
+    shown += "<" + row.context.substr(answer.begin, answer.text.size()) + ">";
+  return shown;
+}
 inline std::string show(const PlainText& row) {
   return row.text;
 }
@@ -92,5 +98,7 @@ inline constexpr ShowFile kToEmbed = [](const Path& path, const Request& request
   return (kind == TextsToEmbed::Kind::queries ? "queries" : "passages") + show_rows(texts.rows);
 };
 inline constexpr ShowFile kTranslations = labelled<read_translations>;
+inline constexpr ShowFile kQuestions = labelled<read_questions>;
+inline constexpr ShowFile kRankedPairs = labelled<read_ranked_pairs>;
 
 }  // namespace mezzo::test
