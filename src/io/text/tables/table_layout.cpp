@@ -78,6 +78,13 @@ bool has_numbered_names(const Row& row) {
 
 enum class Verdict : std::uint8_t { record, doubt, unlike_the_rest, known_names };
 
+// Those that a task does not know have at most two words.
+bool has_only_short_names(const Row& row, const TableHints& hints) {
+  return std::ranges::all_of(row.cells, [&](const std::string& cell) {
+    return hints.is_column_name(cell) || std::ranges::count(cell, ' ') < 2;
+  });
+}
+
 bool could_be_name(const std::string& cell) {
   return cell.size() <= kMaxNameBytes && !is_numeric(cell) && cell.find(',') == std::string::npos;
 }
@@ -106,10 +113,7 @@ Verdict judge_top_row(const Row& row, Rows below, const TableHints& hints) {
   if (row.cells.size() > 1 && recurs(row, below)) return Verdict::record;
   // One name is weak evidence: in "who is it,question" it is a label.
   if (std::ranges::any_of(row.cells, is_known)) {
-    const auto fits = [&](const std::string& cell) {
-      return is_known(cell) || std::ranges::count(cell, ' ') < 2;
-    };
-    return names && std::ranges::all_of(row.cells, fits) ? Verdict::known_names : Verdict::doubt;
+    return names && has_only_short_names(row, hints) ? Verdict::known_names : Verdict::doubt;
   }
   if (single_words && above_numbers) return Verdict::unlike_the_rest;
   return names && (odd || above_numbers) ? Verdict::doubt : Verdict::record;
