@@ -135,6 +135,10 @@ MIXED = (7, 1, 35, 16, 2, 12)
 NOT_SHORT = (7, 5, 35, 16, 6, 12)
 # Seven, so that the labels are not balanced and the gradients of the biases do not cancel.
 PAST_WINDOWS = (*MIXED, 64)
+# Seven, so that the labels are not balanced and the gradients of the biases do not cancel.
+PAST_WINDOWS = (*MIXED, 64)
+# Seven, so that the labels are not balanced and the gradients of the biases do not cancel.
+PAST_WINDOWS = (*MIXED, 64)
 EVERY_LENGTH = tuple(range(1, 41))
 
 
