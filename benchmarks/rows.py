@@ -89,6 +89,7 @@ SST2_BF16 = Side("Mezzo", sst2(BERT, 1), "bf16")
 SST2_FP16 = replace(SST2_BF16, precision="fp16")
 SST2_PEER = Side("Transformers", SST2_FP16.work, "fp32")
 SORTED = replace(SST2_FP16.work, data="sst2-sorted")
+LONG = Work(MODERNBERT, "full", 1, 4096)
 SMALL = Work(BERT, "full", 2, 16)
 
 AGAINST_TRANSFORMERS = {
@@ -116,8 +117,11 @@ AGAINST_TRANSFORMERS = {
     "xlm-r": against_transformers("XLM-R-base, SST-2", sst2(XLM_R, 1)),
     "mpnet": against_transformers("MPNet-base, SST-2", sst2(MPNET, 1)),
     "modernbert": against_transformers("ModernBERT-base, SST-2", sst2(MODERNBERT, 1)),
-    "modernbert-4096": against_transformers(
-        "ModernBERT-base, 1 x 4,096", Work(MODERNBERT, "full", 1, 4096)
+    "modernbert-4096": against_transformers("ModernBERT-base, 1 x 4,096", LONG),
+    "modernbert-4096-checkpointed": Row(
+        "ModernBERT-base, 1 x 4,096, bf16; only Mezzo checkpointed",
+        Side("Mezzo", LONG, "bf16", checkpointing=True),
+        (Side("Transformers", LONG, "bf16"),),
     ),
     "lora": Row(
         "RoBERTa-base with LoRA, SST-2, bf16; peer with peft",

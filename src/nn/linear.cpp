@@ -6,6 +6,7 @@
 #include "mezzo/core/modules.h"
 #include "nn/linear_adapter.h"
 #include "ops/linear.h"
+#include "ops/split.h"
 
 namespace mezzo {
 
@@ -47,6 +48,10 @@ void LinearImpl::pretty_print(std::ostream& stream) const {
 
 at::Tensor LinearImpl::forward(const at::Tensor& input) {
   return LinearAdapter::apply(input, std::array<const LinearImpl*, 1>{this})[0];
+}
+
+std::vector<at::Tensor> LinearImpl::forward_parts(const at::Tensor& input, int64_t parts) {
+  return ops::split_columns(forward(input), parts);
 }
 
 }  // namespace mezzo

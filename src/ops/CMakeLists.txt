@@ -19,6 +19,7 @@ mezzo_add_component(
           reference/attention.cpp
           reference/primitives.cpp
           rotate.cpp
+          split.cpp
   USES core)
 
 target_compile_definitions(mezzo_ops PRIVATE MEZZO_WITH_CUDA=$<BOOL:${MEZZO_USE_CUDA}>

@@ -165,6 +165,20 @@ TEST(Linear, AComputeCopyIsNeverStale) {
   EXPECT_EQ(layer->weight.grad().item<double>(), 1);
 }
 
+TEST(Linear, ItsPartsAreTheChunksOfItsOutput) {
+  Linear layer(4, 6);
+  const at::Tensor x = torch::randn({2, 5, 4});
+  const auto gradient = [&](const std::vector<at::Tensor>& parts) {  // The middle one is unused.
+    return torch::autograd::grad({(parts[0] * parts[2].sin()).sum()}, {layer->weight})[0];
+  };
+  const std::vector<at::Tensor> parts = layer->forward_parts(x, 3);
+  EXPECT_TRUE(at::cat(parts, -1).equal(layer(x)));
+  EXPECT_TRUE(parts[1].is_contiguous());
+  EXPECT_LT(relative_error(gradient(parts), gradient(layer(x).chunk(3, -1))),
+            tolerance(Precision::fp32, 1));
+  EXPECT_THAT([&] { layer->forward_parts(x, 4); }, rejects("6 into 4"));
+}
+
 TEST(LayerNorm, DropsOutOnlyInTraining) {
   LayerNorm norm(16);
   const at::Tensor x = torch::randn({2, 3, 16});

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <memory>
 #include <ostream>
+#include <vector>
 
 #include "mezzo/core/export.h"
 
@@ -32,10 +33,13 @@ class LinearImpl : public torch::nn::Cloneable<LinearImpl> {
   void reset_parameters();
   void pretty_print(std::ostream& stream) const override;
 
-  /// `[..., in_features]` of any floating type to `[..., out_features]` in fp32, or from
-  /// fp64 to fp64. Throws InputError
-  /// for another width, or another device than the weights'.
+  /// `[..., in_features]` of any floating type to `[..., out_features]` in fp32, or from fp64 to
+  /// fp64. Throws InputError for another width, or another device than the weights'.
   at::Tensor forward(const at::Tensor& input);
+
+  /// `forward(input).chunk(parts, -1)`, with each part contiguous: for a layer that holds queries,
+  /// keys and values in one weight. Also throws InputError unless `parts` divides `out_features`.
+  std::vector<at::Tensor> forward_parts(const at::Tensor& input, int64_t parts);
 
   torch::nn::LinearOptions options;
   at::Tensor weight;  ///< `[out_features, in_features]`.

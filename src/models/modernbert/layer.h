@@ -45,7 +45,7 @@ class Layer : public StackedLayer {
                                          : SumAndNorm{stream.sum, stream.sum};
     ScoreOptions scores = scores_;
     if (!is_training()) scores.dropout = 0;
-    const std::vector<at::Tensor> qkv = project_(x.normalized).chunk(3, 1);
+    const std::vector<at::Tensor> qkv = project_->forward_parts(x.normalized, 3);
     const at::Tensor heads =
         attention(rotary(qkv[0]), rotary(qkv[1]), qkv[2], packing, packing, scores);
     const SumAndNorm h = mlp_norm_->sum_and_norm(mix_(heads), x.sum, scores.dropout);
