@@ -27,6 +27,16 @@ inline bool lies_in_any(std::string_view parameter, std::span<const std::string>
                              [&](const std::string& name) { return lies_in(parameter, name); });
 }
 
+inline std::string without_prefix(std::string name, std::string_view prefix) {
+  if (name.starts_with(std::format("{}.", prefix))) name.erase(0, prefix.size() + 1);
+  return name;
+}
+
+// The first part of the path.
+inline std::string module_of(const std::string& name) {
+  return name.substr(0, name.find('.'));
+}
+
 inline bool is_lora_factor(std::string_view parameter) {
   return parameter.find(".lora_") != std::string_view::npos;
 }

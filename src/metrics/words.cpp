@@ -62,16 +62,6 @@ bool begins_with_cased_letter(auto first, const auto& last) {
   return false;
 }
 
-std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {
-  std::string result;
-  for (size_t at = text.find(from); at != std::string_view::npos; at = text.find(from)) {
-    result.append(text.substr(0, at)).append(to);
-    text.remove_prefix(at + from.size());
-  }
-  result.append(text);
-  return result;
-}
-
 bool is_digit(char c) {
   return c >= '0' && c <= '9';
 }

@@ -18,14 +18,7 @@ using testing::HasSubstr;
 
 constexpr const char* kAdapter = "out/adapter_model.safetensors";
 
-class Adapters : public Workspace {
- protected:
-  std::string refusal(const std::string& line) const {
-    const Outcome outcome = run(line);
-    EXPECT_EQ(outcome.status, 2) << line << "\n" << outcome.err;
-    return outcome.err;
-  }
-};
+using Adapters = Workspace;
 
 TEST_F(Adapters, LearnAndLeaveTheBaseAlone) {
   const std::string base = read("model/model.safetensors");

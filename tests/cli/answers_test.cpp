@@ -23,12 +23,6 @@ class Answers : public Workspace {
       "train --model_name_or_path model --train_file data --output_dir out --overwrite_output_dir "
       "--fp32 ";
 
-  std::string refusal(const std::string& line) const {
-    const Outcome outcome = run(line);
-    EXPECT_EQ(outcome.status, 2) << line << "\n" << outcome.err;
-    return outcome.err;
-  }
-
   std::vector<json> predict(const std::string& records, const std::string& model = "out") const {
     write("test", records);
     return json_lines(succeed("predict --fp32 --test_file test --model_name_or_path " + model).out);

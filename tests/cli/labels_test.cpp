@@ -33,12 +33,6 @@ class Labels : public Workspace {
       "train --model_name_or_path model --train_file data --validation_file data --output_dir out "
       "--overwrite_output_dir --max_steps 1 --learning_rate 0 ";
 
-  std::string refusal(const std::string& line) const {
-    const Outcome outcome = run(line);
-    EXPECT_EQ(outcome.status, 2) << line << "\n" << outcome.err;
-    return outcome.err;
-  }
-
   json results(const std::string& line) const { return json::parse(succeed(line).out); }
   json step(const std::string& flags) const { return results(kStep + flags); }
 

@@ -83,6 +83,12 @@ Outcome Workspace::succeed(const std::string& line) const {
   return outcome;
 }
 
+std::string Workspace::refusal(const std::string& line) const {
+  const Outcome outcome = run(line);
+  EXPECT_EQ(outcome.status, 2) << line << "\n" << outcome.err;
+  return outcome.err;
+}
+
 void Workspace::use_model(std::string_view name) const {
   std::filesystem::remove_all(path() / "model");
   std::filesystem::copy(fixture(name), path() / "model");

@@ -48,6 +48,8 @@ class Workspace : public testing::Test {
   // A failure shows the command's messages.
   Outcome succeed(const std::string& line) const;
   Outcome train(const std::string& flags) const { return succeed(kTrain + flags); }
+  // The messages of a command that must exit for bad input.
+  std::string refusal(const std::string& line) const;
 
   const std::filesystem::path& path() const { return folder_.path(); }
   void write(std::string_view name, std::string_view content) const {

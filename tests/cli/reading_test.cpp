@@ -24,11 +24,10 @@ class Reading : public Workspace {
   }
 
   // The message of a command that must stop before any work.
-  std::string refusal(const std::string& line) const {
-    const Outcome outcome = run(line);
-    EXPECT_EQ(outcome.status, 2) << outcome.err;
+  std::string refusal_to_train(const std::string& line) const {
+    std::string messages = refusal(line);
     EXPECT_FALSE(has("out/model.safetensors"));
-    return outcome.err;
+    return messages;
   }
 
   // [line, id] for each prediction, with null for no id.
@@ -44,7 +43,7 @@ class Reading : public Workspace {
 TEST_F(Reading, TakesAnEncodingByName) {
   write("old.csv", "text,label\na b,\xE0\xE4\nc d,\xF0\xE0\xE9\n");
   const std::string line = one_step("classification", "old.csv");
-  EXPECT_THAT(refusal(line), AllOf(HasSubstr("old.csv:2"), HasSubstr("--encoding")));
+  EXPECT_THAT(refusal_to_train(line), AllOf(HasSubstr("old.csv:2"), HasSubstr("--encoding")));
   succeed(line + "--encoding windows-1251");
   EXPECT_EQ(read_json("out/config.json")["id2label"], (json{{"0", "ад"}, {"1", "рай"}}));
 }
@@ -52,7 +51,7 @@ TEST_F(Reading, TakesAnEncodingByName) {
 TEST_F(Reading, TheFlagsOfAnErrorCanBePasted) {
   write("pairs.csv", "one,other,how near\na b c,d e f g,near\na b c,h i j,far\n");
   const std::string line = one_step("classification", "pairs.csv");
-  const std::string error = refusal(line);
+  const std::string error = refusal_to_train(line);
   const size_t flags = error.rfind("--header True");
   ASSERT_NE(flags, std::string::npos) << error;
   const Outcome pasted = succeed(line + error.substr(flags, error.find('\n', flags) - flags));
@@ -64,7 +63,7 @@ TEST_F(Reading, TheFlagsOfAnErrorCanBePasted) {
 TEST_F(Reading, AFolderRemembersThatProseIsLeftOut) {
   write("titled.csv", "title,text,label\na b c,d e,x\nf g h,i j,y\n");
   const std::string line = one_step("classification", "titled.csv");
-  EXPECT_THAT(refusal(line), HasSubstr("--text_pair_column_name title"));
+  EXPECT_THAT(refusal_to_train(line), HasSubstr("--text_pair_column_name title"));
   succeed(line + "--text_pair_column_name none");
   EXPECT_EQ(places("--test_file titled.csv").size(), 2);
 
@@ -118,31 +117,33 @@ TEST_F(Reading, EveryTaskStopsOnMoreUnknownTokens) {
   const auto stops = [](const char* line) {
     return AllOf(HasSubstr(line), HasSubstr("over a fifth"));
   };
-  EXPECT_THAT(refusal(one_step("classification", "texts.csv")), stops("texts.csv:3: 2 of the 5"));
-  EXPECT_THAT(refusal(one_step("mlm", "texts.csv")), stops("texts.csv:3: 2 of the 5"));
-  EXPECT_THAT(refusal(one_step("ner", "tags.conll")), stops("tags.conll:3: 1 of the 2"));
-  EXPECT_THAT(refusal(one_step("retrieval", "queries.csv")), stops("queries.csv:3: 2 of the 3"));
+  EXPECT_THAT(refusal_to_train(one_step("classification", "texts.csv")),
+              stops("texts.csv:3: 2 of the 5"));
+  EXPECT_THAT(refusal_to_train(one_step("mlm", "texts.csv")), stops("texts.csv:3: 2 of the 5"));
+  EXPECT_THAT(refusal_to_train(one_step("ner", "tags.conll")), stops("tags.conll:3: 1 of the 2"));
+  EXPECT_THAT(refusal_to_train(one_step("retrieval", "queries.csv")),
+              stops("queries.csv:3: 2 of the 3"));
 
   // The whole target is one unknown token after a word's start, and the source must not hide it.
   use_model("t5_gated");
   write("pairs.csv", "source,target\nthe dog is a dog the dog is a dog,ฉันรักหมา\n");
-  EXPECT_THAT(refusal(one_step("seq2seq", "pairs.csv")),
+  EXPECT_THAT(refusal_to_train(one_step("seq2seq", "pairs.csv")),
               stops("1 of the 2 tokens in the file's targets"));
 }
 
 TEST_F(Reading, StopsWhereTheResultWouldBeWrong) {
   write("reused.csv", "query,docid,passage\na,1,z\nb,1,y\n");
-  EXPECT_THAT(refusal(one_step("retrieval", "reused.csv")),
+  EXPECT_THAT(refusal_to_train(one_step("retrieval", "reused.csv")),
               HasSubstr("reused.csv:3: the id \"1\" has another text on line 2"));
   write("queries.csv", "query,passage\na,z\nb,y\n");
   write("corpus.txt", "c d\ne f\n");
-  EXPECT_THAT(refusal(one_step("retrieval", "queries.csv") +
-                      "--validation_file queries.csv --corpus_file corpus.txt"),
+  EXPECT_THAT(refusal_to_train(one_step("retrieval", "queries.csv") +
+                               "--validation_file queries.csv --corpus_file corpus.txt"),
               HasSubstr("none of the positives is in corpus.txt"));
   write("whole.csv", "text,label\na,x\nb c d e f,y\n");
-  EXPECT_THAT(
-      refusal(one_step("classification", "whole.csv") + "--hierarchical --max_seg_length 4"),
-      HasSubstr("whole.csv:3: no text is a list"));
+  EXPECT_THAT(refusal_to_train(one_step("classification", "whole.csv") +
+                               "--hierarchical --max_seg_length 4"),
+              HasSubstr("whole.csv:3: no text is a list"));
 }
 
 }  // namespace

@@ -19,15 +19,7 @@ using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-class TokenTask : public Workspace {
- protected:
-  // The messages of a command that must exit for bad input.
-  std::string refusal(const std::string& line) const {
-    const Outcome outcome = run(line);
-    EXPECT_EQ(outcome.status, 2) << line << "\n" << outcome.err;
-    return outcome.err;
-  }
-};
+using TokenTask = Workspace;
 
 // Each sentence is some of the phrases "a" and "bc", which are no entities, "pq r", a person, and
 // "x", a place.

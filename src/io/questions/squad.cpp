@@ -6,7 +6,6 @@
 
 #include "base/fail.h"
 #include "io/strings/string_utils.h"
-#include "io/strings/word_splitting.h"
 #include "io/text/tables/cell.h"
 #include "io/text/tables/text_file.h"
 #include "mezzo/io/records.h"

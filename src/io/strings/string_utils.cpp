@@ -27,6 +27,10 @@ bool is_utf8(std::string_view text) {
   return true;
 }
 
+int64_t count_code_points(std::string_view text) {
+  return std::ranges::count_if(text, [](unsigned char byte) { return (byte & 0xC0U) != 0x80U; });
+}
+
 void append_utf8(char32_t code_point, std::string& text) {
   if (code_point < 0x80) {
     text.push_back(static_cast<char>(code_point));
@@ -65,6 +69,16 @@ std::vector<std::string_view> split_lines(std::string_view text) {
 
 int64_t last_line(std::string_view text) {
   return 1 + std::ranges::count(text, '\n');
+}
+
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {
+  std::string result;
+  for (size_t at = text.find(from); at != std::string_view::npos; at = text.find(from)) {
+    result.append(text.substr(0, at)).append(to);
+    text.remove_prefix(at + from.size());
+  }
+  result.append(text);
+  return result;
 }
 
 std::string_view trim(std::string_view text) {

@@ -16,6 +16,9 @@ std::optional<char32_t> pop_code_point(std::string_view& text);
 
 bool is_utf8(std::string_view text);
 
+// `text` is UTF-8.
+int64_t count_code_points(std::string_view text);
+
 void append_utf8(char32_t code_point, std::string& text);
 
 // The code point of a UTF-16 pair.
@@ -34,6 +37,9 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
 std::vector<std::string_view> split_lines(std::string_view text);
 // The number of the line on which `text` ends, counted from 1.
 int64_t last_line(std::string_view text);
+
+// `from` is not empty.
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 
 // Without ASCII white space at either end.
 std::string_view trim(std::string_view text);

@@ -48,10 +48,4 @@ std::vector<std::string_view> split_words_and_marks(std::string_view text) {
   return words;
 }
 
-int64_t count_code_points(std::string_view text) {
-  int64_t count = 0;
-  for (; !text.empty(); ++count) pop_code_point(text);
-  return count;
-}
-
 }  // namespace mezzo

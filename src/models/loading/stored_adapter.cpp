@@ -158,9 +158,7 @@ std::map<std::string, std::string> base_checksums(const torch::nn::Module& model
                                   .detach()
                                   .to(at::kCPU, at::kFloat)
                                   .contiguous();
-    const std::string own =
-        name.substr(name.starts_with(family.prefix + '.') ? family.prefix.size() + 1 : 0);
-    std::string& checksum = checksums[own.substr(0, own.find('.'))];
+    std::string& checksum = checksums[module_of(without_prefix(name, family.prefix))];
     const XXH64_hash_t so_far = XXH3_64bits(checksum.data(), checksum.size());
     checksum = std::format("{:016x}",
                            XXH3_64bits_withSeed(weight.const_data_ptr(), weight.nbytes(), so_far));

@@ -32,21 +32,12 @@ bool is_unused(const std::string& name, const Family& family) {
          std::ranges::any_of(family.unused_tensors, ends_in);
 }
 
-std::string without_prefix(std::string name, std::string_view prefix) {
-  if (name.starts_with(std::format("{}.", prefix))) name.erase(0, prefix.size() + 1);
-  return name;
-}
-
 // The one spelling under which a parameter and a stored tensor are compared.
 std::string canonical_name(const std::string& stored, std::string_view prefix) {
   std::string name = without_prefix(stored, prefix);
   if (name.ends_with(".gamma")) name.replace(name.rfind('.'), std::string::npos, ".weight");
   if (name.ends_with(".beta")) name.replace(name.rfind('.'), std::string::npos, ".bias");
   return name;
-}
-
-std::string module_of(const std::string& name) {
-  return name.substr(0, name.find('.'));
 }
 
 at::ScalarType float_type(const io::StoredTensor& tensor, const std::string& name) {

@@ -12,7 +12,6 @@
 
 #include "base/fail.h"
 #include "io/strings/string_utils.h"
-#include "io/strings/word_splitting.h"
 #include "mezzo/core/log.h"
 #include "mezzo/metrics/answers.h"
 #include "mezzo/models/answer_finder.h"

@@ -5,6 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "io/strings/string_utils.h"
 #include "io/strings/word_splitting.h"
 #include "metrics/tag.h"
 #include "mezzo/metrics/entities.h"

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <string>
 
+#include "io/strings/string_utils.h"
 #include "io/tokenizers/loading/json_document.h"
 #include "io/tokenizers/steps/pre_tokenizers.h"
 #include "io/tokenizers/text/characters.h"
@@ -21,7 +22,7 @@ inline Pattern read_pattern(const nlohmann::json& step, const JsonDocument& file
 inline Metaspace read_metaspace(const nlohmann::json& step, const JsonDocument& file) {
   Metaspace metaspace{.marker = step.at("replacement").get<std::string>(),
                       .split = step.value("split", true)};
-  if (count_characters(metaspace.marker) != 1) file.refuse("replacement", metaspace.marker);
+  if (count_code_points(metaspace.marker) != 1) file.refuse("replacement", metaspace.marker);
   const std::string scheme = step.value("prepend_scheme", "always");
   if (scheme == "never" || !step.value("add_prefix_space", true)) {
     metaspace.prefix = Metaspace::Prefix::never;

@@ -5,6 +5,7 @@
 #include <queue>
 #include <utility>
 
+#include "io/strings/string_utils.h"
 #include "io/tokenizers/text/characters.h"
 
 namespace mezzo::tokenizers {
@@ -19,7 +20,7 @@ uint64_t pair_key(int32_t left, int32_t right) {
 Bpe::Bpe(std::span<const Piece> pieces, std::span<const Merge> merges, BpeOptions options)
     : rules_(merges.size()), options_(options) {
   for (const Piece& piece : pieces) {
-    if (options.whole_words_first || count_characters(piece.text) == 1) {
+    if (options.whole_words_first || count_code_points(piece.text) == 1) {
       pieces_.insert(piece.text, piece.id);
     }
   }

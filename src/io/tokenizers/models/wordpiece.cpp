@@ -1,5 +1,7 @@
 #include "io/tokenizers/models/wordpiece.h"
 
+#include <utility>
+#include "io/strings/string_utils.h"
 #include "io/tokenizers/text/characters.h"
 
 namespace mezzo::tokenizers {
@@ -17,7 +19,8 @@ WordPiece::WordPiece(std::span<const Piece> pieces, std::string_view continuatio
 
 void WordPiece::cut(std::string_view word, std::vector<Cut>& cuts) const {
   std::string_view rest = word;
-  if (word.size() <= max_word_characters_ || count_characters(word) <= max_word_characters_) {
+  if (word.size() <= max_word_characters_ ||
+      std::cmp_less_equal(count_code_points(word), max_word_characters_)) {
     for (Cut piece = first_pieces_.longest_prefix(rest); piece.length > 0;
          piece = later_pieces_.longest_prefix(rest)) {
       cuts.push_back(piece);

@@ -1,19 +1,8 @@
 #include "io/tokenizers/steps/decoders.h"
 
+#include "io/strings/string_utils.h"
+
 namespace mezzo::tokenizers {
-namespace {
-
-std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {
-  std::string result;
-  for (size_t found = text.find(from); found != std::string_view::npos; found = text.find(from)) {
-    result.append(text.substr(0, found)).append(to);
-    text.remove_prefix(found + from.size());
-  }
-  result.append(text);
-  return result;
-}
-
-}  // namespace
 
 std::string join_with_spaces(std::span<const std::string_view> pieces) {
   std::string text;

@@ -10,10 +10,6 @@
 
 namespace mezzo::tokenizers {
 
-size_t count_characters(std::string_view utf8) {
-  return utf8.size() - std::ranges::count_if(utf8, continues_character);
-}
-
 bool is_in(std::span<const CharacterRange> ranges, char32_t c) {
   const auto range = std::ranges::lower_bound(ranges, c, {}, &CharacterRange::last);
   return range != ranges.end() && range->first <= c;

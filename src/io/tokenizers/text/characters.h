@@ -48,8 +48,6 @@ void for_each_character(std::string_view utf8, const auto& visit) {
   }
 }
 
-size_t count_characters(std::string_view utf8);
-
 struct CharacterRange {
   char32_t first;
   char32_t last;
