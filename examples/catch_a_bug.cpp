@@ -13,15 +13,18 @@ namespace {
 enum class Norm : std::uint8_t { sound, buggy };
 
 struct Block : torch::nn::Module {
-  explicit Block(Norm kind) : norm(kind) {}
+  explicit Block(Norm kind) : norm(kind) {
+    up->bias.detach().fill_(30);  // Pretrained layers often give all their outputs an offset.
+  }
 
   torch::Tensor forward(const torch::Tensor& x) {  // [n, 32] to [n, 32]
     const torch::Tensor hidden = up(x);
-    // The bug: a matrix product runs in the compute precision, where these sums of squares
-    // overflow.
-    const torch::Tensor squares =
-        norm == Norm::buggy ? hidden.matmul(hidden.t()).diagonal() : hidden.square().sum(1);
-    return down(hidden * squares.rsqrt().unsqueeze(1));
+    const torch::Tensor mean = hidden.mean(1);
+    // The bug: a matrix product rounds its operands, and this difference leaves little else.
+    const torch::Tensor variance = norm == Norm::buggy
+                                       ? hidden.matmul(hidden.t()).diagonal() / 64 - mean.square()
+                                       : hidden.var(1, /*unbiased=*/false);
+    return down((hidden - mean.unsqueeze(1)) * variance.rsqrt().unsqueeze(1));
   }
 
   Norm norm;
@@ -33,8 +36,7 @@ class BlockTest : public testing::Test {
  protected:
   BlockTest() { at::manual_seed(0); }
 
-  // As large as the activations of a pretrained T5.
-  static torch::Tensor input() { return 300 * torch::randn({8, 32}); }
+  static torch::Tensor input() { return torch::randn({8, 32}); }
 };
 
 TEST_F(BlockTest, AgreesWithFp32) {
@@ -50,7 +52,7 @@ TEST_F(BlockTest, HasTheRightGradients) {
   EXPECT_TRUE(mezzo::test::gradients_are_right(block, [&] { return block.forward(x); }));
 }
 
-// Nothing becomes NaN: the norm gives zeros, and the block would silently learn nothing.
+// Nothing becomes NaN: the norm is only wrong, and the block would silently learn worse.
 TEST_F(BlockTest, ThePlantedBugIsCaught) {
   Block block(Norm::buggy);
   const torch::Tensor x = input();

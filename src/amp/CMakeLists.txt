@@ -5,7 +5,6 @@ mezzo_add_component(
           mixed_precision.cpp
           schedule.cpp
           state_reader.cpp
-          faults/advice.cpp
           faults/buffer_state.cpp
           faults/fault_finder.cpp
           faults/layer_names.cpp

@@ -11,7 +11,6 @@
 #include <optional>
 #include <vector>
 
-#include "amp/faults/advice.h"
 #include "amp/faults/fault_finder.h"
 #include "amp/faults/replay.h"
 #include "amp/faults/skip_streak.h"
@@ -84,7 +83,6 @@ class MixedPrecision::Impl {
     if (masters_.parameters().empty()) {
       fail("the module has no parameters. Register its layers with register_module");
     }
-    if (options.precision == Precision::fp16) amp::warn_of_slow_layers(module);
     if (!processes_.alone()) amp::share_first_module(masters_, processes_);
   }
   Impl(const Impl&) = delete;

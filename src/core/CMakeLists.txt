@@ -4,11 +4,9 @@ target_link_libraries(mezzo_base INTERFACE mezzo_log)
 
 mezzo_add_component(
   core TORCH
-  SOURCES arena.cpp autocast.cpp batch.cpp buffer_pool.cpp layer_watch.cpp modules.cpp
-          packing.cpp precision.cpp processes.cpp random_state.cpp wide_scores.cpp
+  SOURCES arena.cpp batch.cpp buffer_pool.cpp compute_scope.cpp layer_watch.cpp modules.cpp
+          packing.cpp precision.cpp processes.cpp random_state.cpp
   USES kernels log)
-# In a unity build GCC takes autocast.cpp for a header, where its file-local types would be a fault.
-target_compile_options(mezzo_core PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 
 if(MEZZO_USE_CUDA)
   target_sources(mezzo_core PRIVATE cuda/nccl_communicator.cpp cuda/nccl_group.cpp)

@@ -24,7 +24,7 @@ struct Scaled {
   at::Tensor data;
   at::Tensor scale;  // 0-dim fp32; undefined means 1.
 
-  Scaled t() const { return {data.t(), scale}; }
+  Scaled t() const { return {data.mT(), scale}; }
 
   Scaled rows(int64_t begin, int64_t end) const {
     return data.defined() ? Scaled{data.slice(0, begin, end), scale} : *this;

@@ -3,11 +3,10 @@
 #include "base/describe.h"
 #include "base/fail.h"
 #include "core/scaled.h"
+#include "ops/additive_mask.h"
 
 namespace mezzo {
 namespace {
-
-constexpr double kMaskedScore = -1e4;
 
 // [sequences or 1, heads or 1, queries or 1, keys]
 at::Tensor with_score_axes(const at::Tensor& x) {
@@ -37,7 +36,7 @@ at::Tensor as_scores(const at::Tensor& scores) {
         "AttentionMask::ignore",
         describe(scores));
   }
-  return x.to(wide_type(x.scalar_type()));
+  return x;
 }
 
 [[noreturn]] void refuse_second_bias() {
@@ -70,15 +69,10 @@ AttentionMask AttentionMask::with_bias(const at::Tensor& bias) const {
       continue;
     fail("a bias of {} does not broadcast with a mask of {}", describe(scores), describe(keep_));
   }
-  // bf16 has no -1e4: a mask that was filled with it holds -9984.
-  const double limit = bias.scalar_type() == at::kBFloat16
-                           ? static_cast<float>(at::BFloat16(kMaskedScore))
-                           : kMaskedScore;
-  const at::Tensor masked = scores.le(limit);
-  const at::Tensor rest = scores.masked_fill(masked, 0);
+  const auto [kept, rest] = ops::split_additive(scores);
 
   AttentionMask result = *this;
-  result.keep_ = (keep_.defined() ? keep_ & ~masked : ~masked).contiguous();
+  result.keep_ = (keep_.defined() ? keep_ & kept : kept).contiguous();
   result.bias_ = (bias_.defined() ? bias_ + rest : rest).contiguous();
   return result;
 }
@@ -93,7 +87,7 @@ AttentionMask AttentionMask::with_distance_bias(const at::Tensor& bias) const {
   // A filler such as finfo.min would set the exponent of the whole bias.
   constexpr double kFiller = -1e9;
   const at::Tensor wide = bias.to(wide_type(bias.scalar_type()));
-  result.bias_ = wide.masked_fill(wide.le(kFiller), kMaskedScore).contiguous();
+  result.bias_ = wide.masked_fill(wide.le(kFiller), ops::kMaskedScore).contiguous();
   return result;
 }
 

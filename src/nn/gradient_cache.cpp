@@ -89,7 +89,6 @@ struct ChunkedPass {
     int64_t row = 0;
     for (const Batch& chunk : chunks) {
       const at::Tensor embeddings = embed(chunk);
-      const Autocast none(Precision::fp32);  // A backward pass follows its forward one's types.
       if (embeddings.requires_grad()) {
         embeddings.backward(gradient.narrow(0, row, embeddings.size(0)));
       }

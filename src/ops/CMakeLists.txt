@@ -15,12 +15,20 @@ mezzo_add_component(
           key_value_cache.cpp
           layer_norm.cpp
           linear.cpp
+          matrix_product.cpp
           recomputation.cpp
           reference/attention.cpp
           reference/primitives.cpp
           rotate.cpp
           split.cpp
+          stock/attention.cpp
+          stock/autocast.cpp
+          stock/fused_layers.cpp
+          stock/products.cpp
+          stock/serving.cpp
   USES core)
+# In a unity build GCC takes each source for a header, where file-local members would be a fault.
+target_compile_options(mezzo_ops PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 
 target_compile_definitions(mezzo_ops PRIVATE MEZZO_WITH_CUDA=$<BOOL:${MEZZO_USE_CUDA}>
                                              MEZZO_VERSION="${PROJECT_VERSION}")

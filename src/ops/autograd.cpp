@@ -26,6 +26,7 @@ struct Closure : torch::CustomClassHolder {
   std::vector<bool> differentiable;  // For each input.
   std::vector<at::Tensor> leaves;    // For each input: itself if it is a leaf, else undefined.
   std::function<void(BackwardPass&)> backward;
+  std::function<void(BackwardPass&)> recorded_backward;
   SavedLater saved_later;
   decltype(BackwardPass::watch) watch;
 };
@@ -54,13 +55,25 @@ struct Results {
 // A leaf's gradient, if adding to it in place does just what the engine would do with a new one:
 // in a plain backward() rather than autograd::grad(), and with no hook waiting to see it.
 at::Tensor accumulator_of(const at::Tensor& leaf) {
-  if (!leaf.defined() || !torch::autograd::impl::hooks(leaf).empty()) return {};
+  if (!leaf.defined() || !torch::autograd::impl::hooks(leaf).empty() ||
+      torch::autograd::impl::post_acc_grad_hooks(leaf)) {
+    return {};
+  }
   const auto* selection = torch::autograd::get_current_graph_task_exec_info();
   if (selection == nullptr || !selection->empty()) return {};
   const at::Tensor& grad = leaf.grad();
   const bool plain = grad.defined() && grad.layout() == at::kStrided && grad.is_contiguous() &&
                      grad.scalar_type() == wide_type(leaf.scalar_type());
   return plain ? grad : at::Tensor();
+}
+
+std::vector<torch::autograd::Edge> edges_of(const Closure& closure) {
+  const auto node = torch::autograd::get_current_node();
+  std::vector<torch::autograd::Edge> edges(closure.differentiable.size());
+  for (size_t i = 0, edge = 0; i < edges.size(); ++i) {
+    if (closure.differentiable[i]) edges[i] = node->next_edge(edge++);
+  }
+  return edges;
 }
 
 struct Op : torch::autograd::Function<Op> {
@@ -74,12 +87,15 @@ struct Op : torch::autograd::Function<Op> {
   }
 
   static variable_list backward(AutogradContext* context, const variable_list& output_grads) {
-    if (c10::GradMode::is_enabled()) {
-      fail("Mezzo's layers have no second derivatives; call backward without create_graph");
-    }
-    const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::autocast_dispatch_keyset);
+    const stock::Unserved unserved;
     const auto closure =
         c10::static_intrusive_pointer_cast<Closure>(context->saved_data["closure"].toCapsule());
+    const bool is_recorded = c10::GradMode::is_enabled();
+    if (is_recorded && !closure->recorded_backward) {
+      fail(
+          "Mezzo's layers and attention have no second derivatives; call backward without "
+          "create_graph");
+    }
 
     std::vector<bool> wanted;
     std::vector<at::Tensor> accumulators;
@@ -93,7 +109,8 @@ struct Op : torch::autograd::Function<Op> {
     if (closure->saved_later) pass.saved = closure->saved_later();
     for (const at::Tensor& grad : output_grads) pass.output_grads.push_back(grad.contiguous());
     pass.watch = closure->watch;
-    closure->backward(pass);
+    if (is_recorded) pass.edges = edges_of(*closure);
+    (is_recorded ? closure->recorded_backward : closure->backward)(pass);
 
     variable_list grads;
     for (size_t i = 0; i < closure->leaves.size(); ++i) {
@@ -130,16 +147,24 @@ BackwardPass::Buffer BackwardPass::buffer(size_t input, at::IntArrayRef sizes) {
   return {input_grads_[input], false};
 }
 
+at::Tensor BackwardPass::rejoin(size_t input, const at::Tensor& values) const {
+  at::Tensor joined = values.detach().clone();  // No view can be given another history.
+  if (edges[input].is_valid()) torch::autograd::impl::set_gradient_edge(joined, edges[input]);
+  return joined;
+}
+
 Recording::Recording(std::vector<at::Tensor> inputs)
     : inputs_(std::move(inputs)),
       active_(c10::GradMode::is_enabled() && std::ranges::any_of(inputs_, requires_grad)) {}
 
-std::vector<at::Tensor> Recording::finish(std::vector<at::Tensor> outputs,
-                                          std::vector<Scaled> saved,
-                                          std::function<void(BackwardPass&)> backward) const {
+std::vector<at::Tensor> Recording::finish(
+    std::vector<at::Tensor> outputs, std::vector<Scaled> saved,
+    std::function<void(BackwardPass&)> backward,
+    std::function<void(BackwardPass&)> recorded_backward) const {
   if (!active_) return outputs;
   Results results{std::move(outputs), std::move(saved), c10::make_intrusive<Closure>()};
   results.closure->backward = std::move(backward);
+  results.closure->recorded_backward = std::move(recorded_backward);
   results.closure->saved_later = save_later(inputs_, results.saved);
   results.closure->watch = gradient_watch(inputs_);
   variable_list differentiable;

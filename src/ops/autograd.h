@@ -2,12 +2,13 @@
 
 #include <ATen/core/Tensor.h>
 #include <c10/core/GradMode.h>
-#include <c10/core/impl/LocalDispatchKeySet.h>
+#include <torch/csrc/autograd/function.h>
 
 #include <functional>
 #include <vector>
 
 #include "core/scaled.h"
+#include "ops/stock/key.h"
 
 // Joins an op, which computes with primitives, to LibTorch's autograd.
 namespace mezzo::ops {
@@ -19,6 +20,8 @@ class BackwardPass {
   std::vector<at::Tensor> output_grads;  // Contiguous.
   // Set if a LayerWatch asked for gradients. `weight` is the input that stands for the layer.
   std::function<void(size_t weight, bool in_product, const Scaled& output_grad)> watch;
+
+  std::vector<torch::autograd::Edge> edges;  // For each input; only if the pass is recorded.
 
   BackwardPass(std::vector<bool> wanted, std::vector<at::Tensor> accumulators);
 
@@ -38,6 +41,9 @@ class BackwardPass {
   };
   Buffer buffer(size_t input, at::IntArrayRef sizes);
 
+  // `values`, as a tensor whose gradient goes where that of the input does.
+  at::Tensor rejoin(size_t input, const at::Tensor& values) const;
+
   std::vector<at::Tensor>& input_grads() { return input_grads_; }
 
  private:
@@ -56,15 +62,17 @@ class Recording {
   bool active() const { return active_; }
 
   // Returns the outputs, joined to the inputs by `backward`. It must capture no tensors: those in
-  // `saved` are freed as soon as it has run, and checked for changes before.
+  // `saved` are freed as soon as it has run, and checked for changes before. An op with second
+  // derivatives also gives `recorded_backward`, which runs in its place under create_graph.
   std::vector<at::Tensor> finish(std::vector<at::Tensor> outputs, std::vector<Scaled> saved,
-                                 std::function<void(BackwardPass&)> backward) const;
+                                 std::function<void(BackwardPass&)> backward,
+                                 std::function<void(BackwardPass&)> recorded_backward = {}) const;
 
  private:
   std::vector<at::Tensor> inputs_;
   bool active_;
   c10::AutoGradMode no_grad_{false};
-  c10::impl::ExcludeDispatchKeyGuard no_autocast_{c10::autocast_dispatch_keyset};
+  stock::Unserved unserved_;
 };
 
 }  // namespace mezzo::ops

@@ -86,6 +86,7 @@ class Primitives {
   virtual void mark_lost_rows(const at::Tensor& x, const Scaled& rounded) const = 0;
 
   // out = a b + bias, or out += a b + bias. Operands may be transposed; bias may be undefined.
+  // All three may have a first axis for a batch, and there is then no bias.
   virtual void matmul(const Scaled& a, const Scaled& b, const at::Tensor& bias,
                       const at::Tensor& out, bool accumulate) const = 0;
 

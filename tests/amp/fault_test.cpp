@@ -189,28 +189,27 @@ TEST_P(Fault, NoPrecisionIsAdvisedIfFp32FailsToo) {
               testing::AllOf(says("input of layer 'first'"), Not(HasSubstr("fp32"))));
 }
 
-TEST(StockFault, WeightInputAndOutputAreToldApart) {
-  EXPECT_THAT(StockChain(1000, 65, 1).failure(kScaledFp16),
-              says("The output of layer 'middle' reaches 2.6e+05 in fp32", "mezzo::Linear"));
-  EXPECT_THAT(StockChain(1e-3f, 1, 1).failure(kScaledFp16, 1e5f),
-              says("The input of layer 'first' reaches 1.0e+05 in fp32", "mezzo::Linear"));
-  EXPECT_THAT(
-      StockChain(1e-3f, 3e5f, 1).failure(kPlainFp16),
-      says("The weight of layer 'middle' reaches 3.0e+05", "mezzo::Linear", "range scaling on"));
+TEST(StockFault, WeightAndInputAreToldApart) {
+  EXPECT_THAT(StockChain(1000, 65, 1).failure(kPlainFp16),
+              says("The input of layer 'last' reaches 2.6e+05 in fp32", "range scaling on"));
+  EXPECT_THAT(StockChain(1e-3f, 3e5f, 1).failure(kPlainFp16),
+              says("The weight of layer 'middle' reaches 3.0e+05", "range scaling on"));
+  EXPECT_EQ(StockChain(1000, 65, 1).failure(kScaledFp16), "");
+  EXPECT_EQ(StockChain(1e-3f, 3e5f, 1).failure(kScaledFp16, 1e5f), "");
   EXPECT_THAT(StockChain(1, 1, 1).failure({.precision = Precision::bf16}, NAN),
               says("input of layer 'first'", "Check the inputs"));
 }
 
 TEST(StockFault, AnOperationBetweenOrAfterLayersIsNotCalledAnOverflowOfTheirs) {
   OwnChain model(500, 1, 1);
-  const auto gram = [&] {  // 2e6 in the middle, 2 at the end.
+  const auto gram = [&] {  // 1e6 in the middle, 2 at the end.
     const at::Tensor x = model.first(torch::ones({2, 2}));
-    return x.mm(x) / 1e6;
+    return (x * 1e3).mm(x) / 1e9;
   };
-  EXPECT_THAT(failure_of(model, kScaledFp16, [&] { return model.middle(gram()).sum(); }),
-              says("input of layer 'middle'", "only 2.0e+00 in fp32", "that part in fp32"));
-  EXPECT_THAT(failure_of(model, kScaledFp16, [&] { return gram().sum(); }),
-              says("after the last one", "that part in fp32"));
+  EXPECT_THAT(failure_of(model, kPlainFp16, [&] { return model.middle(gram()).sum(); }),
+              says("input of layer 'middle'", "only 2.0e+00 in fp32", "range scaling on"));
+  EXPECT_THAT(failure_of(model, kPlainFp16, [&] { return gram().sum(); }),
+              says("after the last one", "range scaling on"));
 }
 
 TEST(StockFault, AMasksInfinityIsNoFault) {

@@ -1,6 +1,5 @@
 // MixedPrecision on stock layers, on Mezzo's, and on a mix.
 
-#include <algorithm>
 #include <cmath>
 #include <memory>
 #include <stdexcept>
@@ -113,23 +112,10 @@ TEST_P(Layers, ComputeCopiesAreNeverStale) {
   EXPECT_FALSE(output().any().item<bool>());
 }
 
-TEST_P(Layers, OnlyStockLayersInFp16DrawOneWarning) {
+TEST_P(Layers, DrawNoWarning) {
   MixedPrecision amp(*model, {.precision = precision()});
   train_step(amp, [&] { return loss(model); });
-  const bool slow =
-      precision() == Precision::fp16 && std::string(std::get<0>(GetParam())) != "mezzo";
-  EXPECT_EQ(std::ranges::count(log.text(), '\n'), slow ? 1 : 0);
-  EXPECT_EQ(log.text().find("mezzo::Linear") != std::string::npos, slow);
-}
-
-TEST(StockAttention, ScoresAreWidenedOnlyInsideMezzosScopes) {
-  Weights model;
-  MixedPrecision amp(model, {.precision = Precision::bf16});
-  const at::Tensor x = torch::full({1, 1, 1}, 1 + 0x1p-10);
-  const at::Tensor scores = amp.evaluate([&] { return x.bmm(x); });
-  EXPECT_EQ(scores.scalar_type(), at::kFloat);
-  EXPECT_EQ(scores.item<float>(), 1) << "the operands were not rounded to bf16";
-  EXPECT_EQ(x.to(at::kBFloat16).bmm(x.to(at::kBFloat16)).scalar_type(), at::kBFloat16);
+  EXPECT_EQ(log.text(), "");
 }
 
 TEST(Evaluate, RestoresEachSubmodulesModeEvenAfterAnException) {

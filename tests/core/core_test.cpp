@@ -48,14 +48,17 @@ TEST(Autocast, ConvertsAMasterOncePerScope) {
 }
 
 TEST(Autocast, CoversStockOpsUntilItEnds) {
-  const at::Tensor x = torch::ones({2, 2});
+  const at::Tensor x = torch::full({2, 2}, 1 + 0x1p-10);  // bf16 rounds it to 1.
+  const auto product = [&] { return x.mm(torch::ones({2, 2}))[0][0].item<double>(); };
   {
     const Autocast autocast(Precision::bf16);
-    EXPECT_EQ(x.mm(x).scalar_type(), at::kBFloat16);
+    EXPECT_EQ(product(), 2);
+    EXPECT_EQ(Autocast::current(), (Autocast::Settings{Precision::bf16, true}));
     const Autocast island(Precision::fp32);
-    EXPECT_EQ(x.mm(x).scalar_type(), at::kFloat);
+    EXPECT_EQ(product(), 2 + 0x1p-9);
   }
-  EXPECT_EQ(x.mm(x).scalar_type(), at::kFloat);
+  EXPECT_EQ(product(), 2 + 0x1p-9);
+  EXPECT_EQ(Autocast::current(), std::nullopt);
 }
 
 TEST(BufferPool, ReusesFreedBlocksOnly) {

@@ -70,6 +70,16 @@ TEST_P(Kernels, ProductsInEveryLayout) {
   EXPECT_THAT(trace.kernels(), Contains(std::format("matmul/cublas/{}", to_string(GetParam()))));
 }
 
+TEST_P(Kernels, BatchedProductsInEveryLayout) {
+  for (int choice = 0; choice < 4; ++choice) {
+    const Scaled a = (choice & 1) != 0 ? operand({3, 9, 5}).t() : operand({3, 5, 9});
+    const Scaled b = (choice & 2) != 0 ? operand({3, 7, 9}).t() : operand({3, 9, 7});
+    const at::Tensor actual = moved(torch::full({3, 5, 7}, NAN));
+    tested().matmul(moved(a), moved(b), {}, actual, /*accumulate=*/false);
+    expect_near(actual, wide(a).data.bmm(wide(b).data), 0);
+  }
+}
+
 TEST_P(Kernels, Activations) {
   for (const Activation f :
        {Activation::gelu, Activation::gelu_tanh, Activation::relu, Activation::silu}) {

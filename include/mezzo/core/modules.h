@@ -12,6 +12,13 @@
 // For building a module whose parameters have a checkpoint's names.
 namespace MEZZO_PUBLIC mezzo {
 
+/// A base for a module whose parameter is a table of embeddings. Messages then tell it from an
+/// output layer that is tied to it.
+struct TableLayer {};
+
+/// A base for a module that normalizes. Its parameters get no weight decay.
+struct NormLayer {};
+
 /// The module at a dotted path below `root`. Missing ones are added as plain containers.
 torch::nn::Module& module_at(torch::nn::Module& root, std::string_view path);
 

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "mezzo/core/export.h"
+#include "mezzo/core/modules.h"
 
 namespace MEZZO_PUBLIC mezzo {
 
@@ -19,7 +20,7 @@ struct EmbeddingOptions {
 };
 
 /// A table of vectors, which is read in fp32 in every precision.
-class EmbeddingImpl : public torch::nn::Cloneable<EmbeddingImpl> {
+class EmbeddingImpl : public torch::nn::Cloneable<EmbeddingImpl>, public TableLayer {
  public:
   EmbeddingImpl(int64_t entries, int64_t width);
 

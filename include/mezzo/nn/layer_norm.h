@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "mezzo/core/export.h"
+#include "mezzo/core/modules.h"
 
 namespace MEZZO_PUBLIC mezzo {
 
@@ -23,7 +24,7 @@ struct LayerNormOptions {
 };
 
 /// Layer normalization over the last axis, in fp32.
-class LayerNormImpl : public torch::nn::Cloneable<LayerNormImpl> {
+class LayerNormImpl : public torch::nn::Cloneable<LayerNormImpl>, public NormLayer {
  public:
   /// Throws InputError unless `width` is positive and `eps` is 0 or more.
   explicit LayerNormImpl(int64_t width, double eps = 1e-5);

@@ -6,13 +6,14 @@
 #include <cstdint>
 
 #include "mezzo/core/export.h"
+#include "mezzo/core/modules.h"
 #include "mezzo/nn/layer_norm.h"
 
 namespace MEZZO_PUBLIC mezzo {
 
 /// Divides the last axis by its root mean square, in fp32, and multiplies it by a weight. Its calls
 /// take, give and throw what those of `LayerNorm` do.
-class RmsNormImpl : public torch::nn::Cloneable<RmsNormImpl> {
+class RmsNormImpl : public torch::nn::Cloneable<RmsNormImpl>, public NormLayer {
  public:
   explicit RmsNormImpl(int64_t width, double eps = 1e-6);
 

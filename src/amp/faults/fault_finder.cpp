@@ -57,30 +57,23 @@ const LayerUse* counterpart(std::span<const LayerUse> uses, const Replay& other)
   return nullptr;
 }
 
-std::string remedy(const LayerUse& use, bool is_too_large, Precision precision,
-                   bool range_scaling) {
+std::string remedy(Precision precision, bool range_scaling) {
   if (precision == Precision::bf16) return "Compute that part in fp32, or use fp32 throughout";
-  if (use.is_stock_fp16 && is_too_large) {
-    return range_scaling ? "Stock layers get no range scaling: use mezzo::Linear there, or bf16"
-                         : "Use mezzo::Linear there and turn range scaling on, or use bf16";
-  }
   return range_scaling ? "Compute that part in fp32, or use bf16" : turn_range_scaling_on();
 }
 
 // `use` is the first that is not finite in `precision`, and `exact` the same call in fp32.
 std::string explain_layer(const LayerUse& use, const LayerUse* exact, Precision precision,
                           bool range_scaling) {
-  if ((use.is_plain_fp16 || use.is_stock_fp16) && use.weight > kFp16Max) {
+  if (use.is_plain_fp16 && use.weight > kFp16Max) {
     return std::format("The weight of {} reaches {:.1e}, and fp16 ends at 65504. {}", use.layer,
-                       use.weight, remedy(use, true, precision, range_scaling));
+                       use.weight, remedy(precision, range_scaling));
   }
-  // A stock layer's input is seen before it is rounded.
-  const bool in_input =
-      input_is_not_finite(use) || (use.is_stock_fp16 && use.input.value_or(0) > kFp16Max);
+  const bool in_input = input_is_not_finite(use);
   const std::string value = std::format("{} of {}", in_input ? "input" : "output", use.layer);
   if (exact == nullptr) {
     return std::format("The first non-finite value is in the {}. {}", value,
-                       remedy(use, true, precision, range_scaling));
+                       remedy(precision, range_scaling));
   }
   if (precision == Precision::fp16 && range_scaling && in_input &&
       exact->input_spread >= kernels::kLosingSpread) {
@@ -92,12 +85,12 @@ std::string explain_layer(const LayerUse& use, const LayerUse* exact, Precision 
   const double size = in_input ? exact->input.value_or(0) : exact->output;
   if (precision == Precision::fp16 && size > kNearFp16Max) {
     return std::format("The {} reaches {:.1e} in fp32, and fp16 ends at 65504. {}", value, size,
-                       remedy(use, true, precision, range_scaling));
+                       remedy(precision, range_scaling));
   }
   return std::format(
       "The first non-finite value is in the {}. It reaches only {:.1e} in fp32, so an operation "
       "that leads to it fails in {}. {}",
-      value, size, to_string(precision), remedy(use, false, precision, range_scaling));
+      value, size, to_string(precision), remedy(precision, range_scaling));
 }
 
 std::string explain_narrow_fault(const Replay& own, const Replay& fp32, Precision precision,
@@ -109,7 +102,7 @@ std::string explain_narrow_fault(const Replay& own, const Replay& fp32, Precisio
     if (exact != nullptr && std::isinf(exact->output)) continue;
     return explain_layer(own.uses[i], exact, precision, range_scaling);
   }
-  return std::format("{}. {}", kNoLayerAtFault, remedy({}, false, precision, range_scaling));
+  return std::format("{}. {}", kNoLayerAtFault, remedy(precision, range_scaling));
 }
 
 }  // namespace

@@ -1,8 +1,12 @@
 #include "amp/faults/layer_names.h"
 
+#include <torch/nn/modules/embedding.h>
+
 #include <algorithm>
 #include <format>
 #include <iterator>
+
+#include "mezzo/core/modules.h"
 
 namespace mezzo::amp {
 
@@ -17,6 +21,7 @@ LayerNames::LayerNames(const torch::nn::Module& module) {
 
 void LayerNames::add(const std::string& path, const torch::nn::Module& layer) {
   const std::string prefix = path.empty() ? "" : path + '.';
+  const bool is_table = layer.as<TableLayer>() || layer.as<torch::nn::EmbeddingImpl>();
   for (const auto& item : layer.named_parameters(/*recurse=*/false)) {
     const auto address = reinterpret_cast<std::uintptr_t>(address_of(item.value()));
     if (address == 0) continue;
@@ -24,8 +29,7 @@ void LayerNames::add(const std::string& path, const torch::nn::Module& layer) {
     const bool stands_for_layer = !path.empty() && (item.key() == "weight" || item.key() == "bias");
     Parameter& parameter = parameters_[address];
     parameter.end = std::max(parameter.end, address + item.value().nbytes());
-    parameter.owners.push_back(
-        {stands_for_layer ? path : prefix + item.key(), layer.name().ends_with("::EmbeddingImpl")});
+    parameter.owners.push_back({stands_for_layer ? path : prefix + item.key(), is_table});
   }
   for (const auto& child : layer.named_children()) add(prefix + child.key(), *child.value());
 }

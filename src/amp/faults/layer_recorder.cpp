@@ -18,6 +18,7 @@ namespace {
 struct RunningOp : at::ObserverContext {
   std::vector<at::Tensor> parameters;
   std::optional<double> input;
+  int64_t reports_before = 0;
 };
 
 bool in_backward() {
@@ -97,6 +98,7 @@ std::unique_ptr<at::ObserverContext> LayerRecorder::before_op(const at::RecordFu
       op->input = std::max(op->input.value_or(0), largest_value(input));
     }
   }
+  op->reports_before = self->reports_;
   self->inside_op_ = true;
   return op;
 }
@@ -110,11 +112,11 @@ void LayerRecorder::after_op(const at::RecordFunction& call, at::ObserverContext
   if (!output.defined() || self.names_.is_parameter(output)) return;
 
   const auto& op = *static_cast<const RunningOp*>(context);
+  if (self.reports_ != op.reports_before) return;
   const bool in_product = is_matrix_product(call.name());
   LayerUse use = self.measure(op.parameters.front(), in_product, output);
   use.op = call.name();
   use.input = op.input;
-  use.is_stock_fp16 = output.scalar_type() == at::kHalf;
   if (self.inspection_.gradients && output.requires_grad()) {
     output.register_hook([observer = self.inspection_.gradients,
                           weight = LayerNames::address_of(op.parameters.front()), in_product](
@@ -140,6 +142,7 @@ LayerUse LayerRecorder::measure(const at::Tensor& parameter, bool in_product,
 
 void LayerRecorder::record(const LayerCall& call) {
   if (!names_.is_parameter(call.weight) || in_backward()) return;
+  ++reports_;
   const at::DisableRecordFunctionGuard unobserved;
   const bool has_input = call.input.data.defined();
   const bool is_rounded_output = call.output.scalar_type() == at::kHalf;

@@ -22,15 +22,14 @@ double largest_value(const at::Tensor& tensor);
 struct LayerUse {
   std::string layer;  // As LayerNames describes it.
   std::string name;   // As it names it.
-  std::string op;     // The ATen operation of a stock layer; empty for one of Mezzo's.
+  std::string op;     // Its ATen operation; empty if one of Mezzo's ops took it.
   std::optional<double> input;
-  double input_spread = 1;  // Its largest row over its smallest; only for Mezzo's layers.
+  double input_spread = 1;  // Its largest row over its smallest; only for Mezzo's ops.
   double output = 0;
   double weight = 0;  // Measured only where the output is not finite.
   at::Tensor sample;  // Of the output, if an Inspection takes one.
 
-  bool is_stock_fp16 = false;  // A stock layer that rounds its operands and its output to fp16.
-  bool is_plain_fp16 = false;  // One of Mezzo's that rounds to fp16 without a scale.
+  bool is_plain_fp16 = false;  // It rounds to fp16 without a scale.
 };
 
 // For a closer look than the largest values give.
@@ -39,8 +38,8 @@ struct Inspection {
   GradientObserver gradients;
 };
 
-// Records the layers that run forward on this thread, in order. Mezzo's report themselves; a stock
-// one shows as an ATen operation that takes a parameter.
+// Records the layers that run forward on this thread, in order. Mezzo's ops report themselves.
+// Any other layer shows as an ATen operation that takes a parameter.
 class LayerRecorder {
  public:
   LayerRecorder(const LayerNames& names, std::vector<LayerUse>& uses, Inspection inspection = {});
@@ -59,6 +58,7 @@ class LayerRecorder {
   std::vector<LayerUse>& uses_;
   Inspection inspection_;
   bool inside_op_ = false;  // What an operation calls depends on the precision, so it is left out.
+  int64_t reports_ = 0;     // An operation during which an op reported is on record already.
   // RecordFunction's callbacks are plain function pointers.
   Override<LayerRecorder*> innermost_{thread_state.recorder, this};
   at::CallbackHandle callback_;

@@ -11,6 +11,7 @@
 #include "amp/option_checks.h"
 #include "base/letter_case.h"
 #include "mezzo/amp/optimizer_step.h"
+#include "mezzo/core/modules.h"
 
 namespace mezzo::amp {
 namespace {
@@ -28,9 +29,7 @@ std::vector<double> weight_decays(double weight_decay, const MasterWeights& mast
   check_not_negative("weight_decay", weight_decay);
   std::unordered_set<const c10::TensorImpl*> in_layer_norms;
   for (const auto& layer : masters.module().modules(/*include_self=*/false)) {
-    // Mezzo's own are known by name, since this folder cannot link to them.
-    if (layer->as<torch::nn::LayerNormImpl>() || layer->name() == "mezzo::LayerNormImpl" ||
-        layer->name() == "mezzo::RmsNormImpl") {
+    if (layer->as<torch::nn::LayerNormImpl>() || layer->as<NormLayer>()) {
       for (const at::Tensor& parameter : layer->parameters()) {
         in_layer_norms.insert(parameter.unsafeGetTensorImpl());
       }

@@ -11,6 +11,7 @@
 #include "kernels/cpu/isa.h"
 #include "kernels/cpu/library_matmul.h"
 #include "kernels/cpu/packed_matmul.h"
+#include "kernels/cpu/threads.h"
 #include "kernels/switches.h"
 #include "kernels/trace.h"
 
@@ -120,6 +121,26 @@ void matmul(const Product& product) {
       {"matmul", to_string(engine), to_string(product.a.dtype), to_string(product.b.dtype)},
       product.a.rows * product.a.cols * product.b.cols);
   engine == MatmulEngine::packed ? packed_matmul(product) : library_matmul(engine, product);
+}
+
+void batched_matmul(const Product& first, int64_t count) {
+  const auto nth = [&](int64_t index) {
+    const auto advanced = [index](Operand x) {
+      x.data = static_cast<const std::byte*>(x.data) + index * x.rows * x.cols * size_of(x.dtype);
+      return x;
+    };
+    return Product{advanced(first.a), advanced(first.b),
+                   first.c + index * first.a.rows * first.c_stride, first.c_stride,
+                   first.accumulate};
+  };
+  if (count < thread_count()) {
+    for (int64_t i = 0; i < count; ++i) matmul(nth(i));
+    return;
+  }
+  Trace::record({"matmul", "batched", to_string(first.a.dtype), to_string(first.b.dtype)},
+                count * first.a.rows * first.a.cols * first.b.cols);
+  active_isa();  // It may throw, which a task must not.
+  parallel_for(count, [&](int64_t i) { packed_matmul(nth(i)); });
 }
 
 std::string describe_matmul(Precision precision) {

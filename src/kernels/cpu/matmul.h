@@ -27,6 +27,9 @@ bool has_native_products(Dtype dtype);
 // Runs the product on the fastest engine for its dtype.
 void matmul(const Product& product);
 
+// `count` products like `first`, whose matrices are dense and lie end to end. No size is 0.
+void batched_matmul(const Product& first, int64_t count);
+
 // What `matmul` does at this precision, such as "packed, widened to fp32". Throws
 // std::invalid_argument if $MEZZO_MATMUL names no engine.
 std::string describe_matmul(Precision precision);

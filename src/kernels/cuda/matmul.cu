@@ -54,14 +54,23 @@ void gemm(cublasHandle_t handle, const Product& p, const float* alpha_and_beta,
   const int m = blas_size(p.m);
   const int n = blas_size(p.n);
   const int k = blas_size(p.k);
+  const int batch = blas_size(p.batch);
   cublasPointerMode_t before{};
   check_blas(cublasGetPointerMode(handle, &before));
   check_blas(cublasSetPointerMode(handle, where));
-  const cublasStatus_t status = cublasGemmEx(
-      handle, operation(p.b), operation(p.a), n, m, k, alpha_and_beta,       //
-      p.b.values.data, blas_type(p.b.values.dtype), p.b.transposed ? k : n,  //
-      p.a.values.data, blas_type(p.a.values.dtype), p.a.transposed ? m : k,  //
-      alpha_and_beta + 1, p.out, CUDA_R_32F, n, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
+  const void* a = p.a.values.data;
+  const void* b = p.b.values.data;
+  const cudaDataType_t type = blas_type(p.a.values.dtype);
+  const int a_stride = p.a.transposed ? m : k;
+  const int b_stride = p.b.transposed ? k : n;
+  const cublasStatus_t status =
+      batch == 1 ? cublasGemmEx(handle, operation(p.b), operation(p.a), n, m, k, alpha_and_beta, b,
+                                type, b_stride, a, type, a_stride, alpha_and_beta + 1, p.out,
+                                CUDA_R_32F, n, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT)
+                 : cublasGemmStridedBatchedEx(
+                       handle, operation(p.b), operation(p.a), n, m, k, alpha_and_beta, b, type,
+                       b_stride, p.k * p.n, a, type, a_stride, p.m * p.k, alpha_and_beta + 1, p.out,
+                       CUDA_R_32F, n, p.m * p.n, batch, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
   check_blas(cublasSetPointerMode(handle, before));  // The handle is LibTorch's.
   check_blas(status);
 }
@@ -79,7 +88,8 @@ void matmul(Queue& queue, const Product& product) {
 
   const Source& a = product.a.values;
   const Source& b = product.b.values;
-  Trace::record({"matmul", "cublas", to_string(a.dtype)}, product.m * product.n * product.k);
+  Trace::record({"matmul", "cublas", to_string(a.dtype)},
+                product.batch * product.m * product.n * product.k);
   const float beta = prefilled || product.accumulate ? 1 : 0;
   if (a.scale == nullptr && b.scale == nullptr) {
     gemm(queue.blas(), product, std::array{1.0F, beta}.data(), CUBLAS_POINTER_MODE_HOST);

@@ -19,6 +19,8 @@ struct Product {
   const float* bias;  // [n], or null.
   float* out;         // [m, n]
   bool accumulate;
+  int64_t batch =
+      1;  // So many of each matrix lie end to end. With more than one, there is no bias.
 };
 
 void matmul(Queue& queue, const Product& product);

@@ -58,7 +58,9 @@ class Backend final : public Primitives {
 
   void matmul(const Scaled& a, const Scaled& b, const at::Tensor& bias, const at::Tensor& out,
               bool accumulate) const override {
-    kernels::matmul({operand(a), operand(b), write(out), out.size(1), accumulate, read(bias)});
+    const kernels::Product first{operand(a),   operand(b), write(out),
+                                 out.size(-1), accumulate, read(bias)};
+    out.dim() == 2 ? kernels::matmul(first) : kernels::batched_matmul(first, out.size(0));
   }
 
   Activated activate(const Nonlinearity& function, const at::Tensor& z, const at::Tensor& linear,

@@ -14,11 +14,12 @@ inline float scale_of(const Scaled& x) {
   return x.scale.defined() ? *x.scale.const_data_ptr<float>() : 1;
 }
 
+// Of a batch, the first matrix.
 inline kernels::Operand operand(const Scaled& x) {
   const at::Tensor& data = x.data;
   if (!data.defined()) return {};
-  kernels::Operand matrix{data.const_data_ptr(), kernel_dtype(data.scalar_type()), data.size(0),
-                          data.size(1)};
+  kernels::Operand matrix{data.const_data_ptr(), kernel_dtype(data.scalar_type()), data.size(-2),
+                          data.size(-1)};
   matrix.scale = scale_of(x);
   if (!data.is_contiguous()) {  // Then it is the transpose of a contiguous matrix.
     matrix.row_stride = 1;

@@ -54,12 +54,13 @@ void KernelBackend::matmul(const Scaled& a, const Scaled& b, const at::Tensor& b
   TorchQueue queue(platform_, out.device());
   gpu::matmul(queue, {.a = factor_of(a),
                       .b = factor_of(b),
-                      .m = out.size(0),
-                      .n = out.size(1),
-                      .k = a.data.size(1),
+                      .m = out.size(-2),
+                      .n = out.size(-1),
+                      .k = a.data.size(-1),
                       .bias = read(bias),
                       .out = write(out),
-                      .accumulate = accumulate});
+                      .accumulate = accumulate,
+                      .batch = out.dim() == 2 ? 1 : out.size(0)});
 }
 
 Activated KernelBackend::activate(const Nonlinearity& function, const at::Tensor& z,

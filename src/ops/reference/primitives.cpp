@@ -56,7 +56,9 @@ class Backend final : public Primitives {
 
   void matmul(const Scaled& a, const Scaled& b, const at::Tensor& bias, const at::Tensor& out,
               bool accumulate) const override {
-    out.addmm_(a.widen(), b.widen(), /*beta=*/accumulate ? 1 : 0);
+    const int beta = accumulate ? 1 : 0;
+    out.dim() == 2 ? out.addmm_(a.widen(), b.widen(), beta)
+                   : out.baddbmm_(a.widen(), b.widen(), beta);
     if (bias.defined()) out.add_(bias);
   }
 

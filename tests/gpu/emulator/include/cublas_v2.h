@@ -1,6 +1,6 @@
 #pragma once
 
-// cublasGemmEx as its manual defines it: column-major, with the conditions that it lists.
+// cuBLAS's products as its manual defines them: column-major, with the conditions that it lists.
 
 #include <algorithm>
 #include <cstdint>
@@ -71,6 +71,24 @@ inline cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t tran
       // With a beta of 0, C need not hold numbers.
       out = *static_cast<const float*>(alpha) * sum + (kept == 0 ? 0 : kept * out);
     }
+  }
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+// The strides are in elements.
+inline cublasStatus_t cublasGemmStridedBatchedEx(
+    cublasHandle_t handle, cublasOperation_t transa, cublasOperation_t transb, int m, int n, int k,
+    const void* alpha, const void* a, cudaDataType_t a_type, int lda, int64_t stride_a,
+    const void* b, cudaDataType_t b_type, int ldb, int64_t stride_b, const void* beta, void* c,
+    cudaDataType_t c_type, int ldc, int64_t stride_c, int count, cublasComputeType_t compute,
+    cublasGemmAlgo_t algorithm) {
+  const int64_t bytes = a_type == CUDA_R_32F ? 4 : 2;
+  for (int i = 0; i < count; ++i) {
+    const cublasStatus_t status = cublasGemmEx(
+        handle, transa, transb, m, n, k, alpha, static_cast<const char*>(a) + i * stride_a * bytes,
+        a_type, lda, static_cast<const char*>(b) + i * stride_b * bytes, b_type, ldb, beta,
+        static_cast<float*>(c) + i * stride_c, c_type, ldc, compute, algorithm);
+    if (status != CUBLAS_STATUS_SUCCESS) return status;
   }
   return CUBLAS_STATUS_SUCCESS;
 }
