@@ -6,7 +6,9 @@ project(
   LANGUAGES CXX)
 
 include(CMakeDependentOption)
-option(MEZZO_CORE_ONLY "Build only mezzo::core, which needs LibTorch, Highway and Eigen" OFF)
+option(MEZZO_BUILD_PYTHON "Build the Python package, as pip does" OFF)
+option(MEZZO_CORE_ONLY "Build only mezzo::core, which needs LibTorch, Highway and Eigen"
+       ${MEZZO_BUILD_PYTHON})
 cmake_dependent_option(MEZZO_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL}
                        "NOT MEZZO_CORE_ONLY" OFF)
 cmake_dependent_option(MEZZO_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL}
@@ -38,7 +40,11 @@ if(NOT PROJECT_IS_TOP_LEVEL)
   include(cmake/Subproject.cmake)
 endif()
 
-include(cmake/Dependencies.cmake)
+if(MEZZO_BUILD_PYTHON)
+  include(cmake/PythonDependencies.cmake)
+else()
+  include(cmake/Dependencies.cmake)
+endif()
 include(cmake/Cuda.cmake)
 include(cmake/Components.cmake)
 
@@ -58,7 +64,9 @@ if(NOT MEZZO_CORE_ONLY)
 endif()
 mezzo_add_testing_target()
 
-if(MEZZO_INSTALL)
+if(MEZZO_BUILD_PYTHON)
+  add_subdirectory(python)
+elseif(MEZZO_INSTALL)
   include(cmake/Install.cmake)
 endif()
 

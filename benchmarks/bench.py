@@ -25,7 +25,7 @@ from statistics import fmean
 
 from growth import measure_growth
 from results import Measurement, Result, chart, tables
-from rows import ON_GPU, ROWS, Row, Side, Work, rehearsal
+from rows import ON_GPU, PYTHON_ON_GPU, ROWS, Row, Side, Work, rehearsal
 from same_loss import loss_faults
 from worker import HERE, Json, Worker, environment
 
@@ -117,13 +117,13 @@ def measure(row: Row, args: argparse.Namespace) -> Result:
         )
     ]
     share = None
-    if not row.activations_only and not args.gpu and row.subject.device == "cpu":
+    if "flops" in replies[0][0] and not row.activations_only and not args.gpu:
         flops_per_token = replies[0][0]["flops"] / workloads[0]["real_tokens"][0]
         rate = flops_per_token * measurements[0].tokens_per_second
         share = (rate, product_ceiling(row.subject, args))
     reports = [*workloads, *(reply for own in replies for reply in own)]
     caveats = sorted({caveat for report in reports for caveat in report["caveats"]})
-    faults = [f"{work} fell back to plain LibTorch" for work in replies[0][0]["fallbacks"]]
+    faults = [f"{work} fell back to plain LibTorch" for work in replies[0][0].get("fallbacks", [])]
     if row.subject.work.same_loss:
         faults += loss_faults(row.subject, *measurements)
     if args.rehearse:
@@ -175,8 +175,9 @@ def parse_arguments() -> argparse.Namespace:
     if min(args.runs, args.threads) < 1:
         parser.error("--runs and --threads must be positive")
     if args.rows is None:
-        args.rows = [name for name in names if (name in ON_GPU) == args.gpu]
-    for program in ("train_step",) if args.gpu else ("train_step", "bench_matmul", "mezzo"):
+        args.rows = [name for name in names if (name in ON_GPU | PYTHON_ON_GPU) == args.gpu]
+    on_gpu = ["train_step"] if set(args.rows) & set(ON_GPU) else []
+    for program in on_gpu if args.gpu else ["train_step", "stock_step", "bench_matmul", "mezzo"]:
         if not (args.bin / program).is_file():
             parser.error(f"{args.bin / program} does not exist; scripts/bench builds it")
     return args

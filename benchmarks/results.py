@@ -5,7 +5,7 @@ from html import escape
 from statistics import median
 from typing import Any
 
-from rows import AGAINST_ITSELF, AGAINST_TRANSFORMERS, ROWS, Row
+from rows import AGAINST_ITSELF, AGAINST_TRANSFORMERS, ANY_MODULE, ROWS, Row
 
 
 @dataclass(frozen=True)
@@ -90,6 +90,7 @@ def tables(results: dict[str, Result]) -> str:
     for name, row in ROWS.items():
         if name in results:
             other = "itself" if name in AGAINST_ITSELF else "Transformers"
+            other = "PyTorch, on its own modules" if name in ANY_MODULE else other
             title = "Activation memory" if row.activations_only else f"Mezzo over {other}"
             groups.setdefault(title, []).append(cells(row, results[name], results))
     lines = []

@@ -31,13 +31,15 @@ class Work:
 class Side:
     """One process."""
 
-    library: Literal["Mezzo", "Transformers"]
+    library: Literal["Mezzo", "Transformers", "LibTorch"]
     work: Work
     precision: Literal["fp32", "fp16", "bf16"]
     compiled: bool = False
     range_scaling: bool = True
     checkpointing: bool = False
     lora: bool = False  # With each library's defaults, which are the same. The peer is then peft.
+    stock: bool = False  # The model is LibTorch's TransformerEncoder, of BERT-base's sizes.
+    prepared: bool = False  # Transformers runs under mezzo.prepare, in place of its autocast.
     avx2: bool = False
     threads: int | None = None
     device: Literal["cpu", "cuda"] = "cpu"
@@ -48,6 +50,7 @@ class Side:
             "plain": not self.range_scaling,
             "checkpointed": self.checkpointing,
             "LoRA": self.lora,
+            "prepared": self.prepared,
             "AVX2": self.avx2,
             "1 thread": self.threads == 1,
         }
@@ -143,6 +146,35 @@ AGAINST_TRANSFORMERS = {
     ),
 }
 
+STOCK_FP16 = Side("Mezzo", FULL_128, "fp16", stock=True)
+STOCK_PEER = Side("LibTorch", FULL_128, "fp32", stock=True)
+PREPARED = replace(SST2_PEER, precision="fp16", prepared=True)
+
+ANY_MODULE = {
+    "stock-fp16": Row(
+        "TransformerEncoder, 16 x 128, fp16; LibTorch in fp32", STOCK_FP16, (STOCK_PEER,)
+    ),
+    "stock-bf16": Row(
+        "TransformerEncoder, 16 x 128, bf16; LibTorch's autocast",
+        replace(STOCK_FP16, precision="bf16"),
+        (replace(STOCK_PEER, precision="bf16"),),
+    ),
+    "stock-memory": Row(
+        "TransformerEncoder, 16 x 128, over LibTorch's fp32",
+        STOCK_FP16,
+        (STOCK_PEER,),
+        activations_only=True,
+    ),
+    "python-fp16": Row(
+        "Transformers' BERT-base, SST-2, fp16; PyTorch in fp32", PREPARED, (SST2_PEER,)
+    ),
+    "python-bf16": Row(
+        "Transformers' BERT-base, SST-2, bf16; PyTorch's autocast",
+        replace(PREPARED, precision="bf16"),
+        (replace(SST2_PEER, precision="bf16"),),
+    ),
+}
+
 AGAINST_ITSELF = {
     "range-scaling": Row(
         "Range scaling over plain fp16, SST-2",
@@ -199,4 +231,14 @@ ON_GPU = {
     "gpu-512-compiled": on_gpu("BERT-base, 32 x 512", GPU_512, "fp16", compiled=True),
 }
 
-ROWS = AGAINST_TRANSFORMERS | AGAINST_ITSELF | ON_GPU
+GPU_PEER = Side("Transformers", replace(GPU_128, steps=20, same_loss=True), "fp32", device="cuda")
+PYTHON_ON_GPU = {
+    f"gpu-python-{peer.precision}": Row(
+        f"Transformers' BERT-base, 32 x 128, fp16, on a GPU; PyTorch in {peer.precision}",
+        replace(peer, precision="fp16", prepared=True),
+        (peer,),
+    )
+    for peer in (GPU_PEER, replace(GPU_PEER, precision="fp16"))
+}
+
+ROWS = AGAINST_TRANSFORMERS | ANY_MODULE | AGAINST_ITSELF | ON_GPU | PYTHON_ON_GPU

@@ -76,6 +76,11 @@ class Training:
             weight_decay=job["weight_decay"],
             fused=True,
         )
+        if job["prepared"]:
+            import mezzo  # noqa: PLC0415 - the other rows run without it.
+
+            mezzo.prepare(self.model, self.precision)
+            self.precision = "fp32"  # As far as PyTorch knows.
         # PyTorch's emulation is up to 20 times slower than its fp32, which would make a weak peer.
         is_bf16_on_cpu = self.precision == "bf16" and self.device == "cpu"
         if is_bf16_on_cpu and not torch.cpu._is_avx512_bf16_supported():

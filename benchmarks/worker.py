@@ -1,6 +1,6 @@
-"""Drives one side of a comparison: train_step.cpp for Mezzo, or train_step.py for Transformers.
+"""Drives one side of a comparison: train_step.cpp, stock_step.cpp, or train_step.py.
 
-Both read a job as one line of JSON: the fields of a `Side`, with model, task, threads, the
+They read a job as one line of JSON: the fields of a `Side`, with model, task, threads, the
 optimizer's settings, primer and runs. They load the model, take a step on the tiny primer, which
 allocates the optimizer's state, and reply. For each line "run" they take a step on each batch of
 the next run, and reply with the seconds, the mean loss, any caveats and, on a GPU, the most that
@@ -51,10 +51,9 @@ class Worker:
 
     def __init__(self, side: Side, job: Json, programs: Path) -> None:
         self.side = side
-        is_mezzo = side.library == "Mezzo"
-        command = (
-            [programs / "train_step"] if is_mezzo else [sys.executable, HERE / "train_step.py"]
-        )
+        command: list[str | Path] = [programs / ("stock_step" if side.stock else "train_step")]
+        if side.library == "Transformers":
+            command = [sys.executable, HERE / "train_step.py"]
         self.process = subprocess.Popen(
             list(map(str, command)),
             stdin=subprocess.PIPE,

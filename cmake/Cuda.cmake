@@ -27,6 +27,11 @@ if(CUDAToolkit_VERSION_MAJOR EQUAL 12)
 endif()
 set(MEZZO_CUDA_ARCHITECTURES "${architectures}" CACHE STRING "The GPUs to compile the kernels for")
 
+# In Python, processes talk through torch.distributed.
+if(MEZZO_BUILD_PYTHON)
+  return()
+endif()
+
 # PyTorch's wheels have NCCL beside them, and only under its versioned name.
 set(wheel_nccl ${TORCH_INSTALL_PREFIX}/../nvidia/nccl)
 find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${wheel_nccl}/include REQUIRED)

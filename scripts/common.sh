@@ -10,6 +10,7 @@ cache=${XDG_CACHE_HOME:-$HOME/.cache}/mezzo
 envs=$cache/envs
 build_env=$envs/build
 build_options=()
+package_python=$root/build-python/venv/bin/python
 
 say() { echo "mezzo: $*" >&2; }
 
@@ -133,6 +134,24 @@ build() {
   configure "$build_dir" "$build_env/bin/$(g++ -dumpmachine)-g++" "${build_options[@]}" \
     -DCMAKE_CXX_COMPILER_LAUNCHER="$ccache" -DCMAKE_LINKER_TYPE=MOLD -DMEZZO_WERROR=ON
   ninja -C "$build_dir" -j "$(job_count)" "$@" >&2
+}
+
+site_packages_of() { "$1" -c 'import sysconfig; print(sysconfig.get_path("purelib"))'; }
+
+# Builds the Python package's wheel, and installs it for $package_python: a new virtual environment
+# that sees PyTorch and the peers, and nothing of the checkout.
+install_python_package() {
+  ensure_peers
+  use_build_env
+  local work=$root/build-python peers=$envs/peers/bin/python
+  rm -rf "$work/venv" "$work/wheel"
+  CXX=$build_env/bin/$(g++ -dumpmachine)-g++ CMAKE_BUILD_PARALLEL_LEVEL=$(job_count) \
+    "$peers" -m pip wheel --quiet --no-build-isolation --no-deps --wheel-dir "$work/wheel" \
+    -C build-dir="$work/cmake" -C cmake.define.CMAKE_PREFIX_PATH="$build_env" \
+    -C cmake.define.MEZZO_WERROR=ON "$root"
+  "$envs/python/bin/python" -m venv --system-site-packages --without-pip "$work/venv"
+  site_packages_of "$peers" >"$(site_packages_of "$package_python")/peers.pth"
+  "$package_python" -m pip install --quiet --no-deps "$work"/wheel/*.whl
 }
 
 # Prints the calling script's opening comment, if its first argument asks for help.

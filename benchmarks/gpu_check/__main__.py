@@ -8,6 +8,7 @@ needs. Exits 1 if any check failed or had no time.
   test      runs the GPU tests, at real sizes too
   train     compares the command's loss curves in fp16 and bf16 with those in fp32
   bench     times training steps beside Transformers, eager and compiled
+  python    builds the Python package, and trains and times it beside PyTorch's fp32 and fp16
   sanitize  runs the kernels under compute-sanitizer
 
 To make DIR, on a machine with a network: scripts/gpu-check --prepare DIR [--data FOLDER]
@@ -24,7 +25,7 @@ from pathlib import Path
 
 from rows import ON_GPU
 
-from gpu_check import build, probe, testing, timing, training
+from gpu_check import build, package, probe, testing, timing, training
 from gpu_check.runner import Finding, Runner, Status, table
 
 STAGES: dict[str, Callable[[Runner], Iterator[Finding]]] = {
@@ -33,6 +34,7 @@ STAGES: dict[str, Callable[[Runner], Iterator[Finding]]] = {
     "test": testing.test,
     "train": training.train,
     "bench": timing.bench,
+    "python": package.python,
     "sanitize": testing.sanitize,
 }
 

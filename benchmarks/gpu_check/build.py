@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 import tarfile
 from collections.abc import Iterator
 from functools import cache
@@ -14,6 +15,8 @@ from gpu_check.runner import BUILD, CORES, ROOT, Finding, Runner
 
 PREFIX = BUILD / "libraries"
 LINKS = BUILD / "links"
+PYTHON_BUILD = BUILD / "python"
+PYTHON_PACKAGES = BUILD / "packages"
 PROGRAMS = {
     "gpu_test": BUILD / "tests/bin/gpu_test",
     "mezzo_cli": BUILD / "bin/mezzo",
@@ -61,8 +64,12 @@ def library_path() -> dict[str, str]:
     return {"LD_LIBRARY_PATH": os.pathsep.join(paths)}
 
 
+def python_path() -> dict[str, str]:
+    return {"PYTHONPATH": os.pathsep.join(map(str, [PYTHON_PACKAGES, ROOT / "benchmarks"]))}
+
+
 @cache
-def configure(runner: Runner) -> str | None:
+def configure(runner: Runner, folder: Path) -> str | None:
     """Returns why it failed."""
     nvcc, compiler = machine.cuda_tool("nvcc"), machine.compiler()
     if nvcc is None or compiler is None:
@@ -86,6 +93,7 @@ def configure(runner: Runner) -> str | None:
         "CMAKE_CXX_STANDARD_LIBRARIES": PREFIX / "lib/libstdc++.so",
         "CMAKE_EXE_LINKER_FLAGS": linking,
         "CMAKE_SHARED_LINKER_FLAGS": linking,
+        "CMAKE_MODULE_LINKER_FLAGS": linking,
         "CMAKE_BUILD_RPATH": PREFIX / "lib",
         "CMAKE_INSTALL_RPATH": PREFIX / "lib",  # The command is built with this one.
         "TORCH_CUDA_ARCH_LIST": card,
@@ -95,19 +103,26 @@ def configure(runner: Runner) -> str | None:
         "MEZZO_USE_ONEDNN": "OFF",
         "MEZZO_BUILD_BENCHMARKS": "ON",
     }
+    if folder == PYTHON_BUILD:
+        options |= {
+            "MEZZO_BUILD_PYTHON": "ON",
+            "Python_EXECUTABLE": sys.executable,
+            "CUDAToolkit_ROOT": nvcc.resolve().parents[1],
+            "CMAKE_INSTALL_PREFIX": PYTHON_PACKAGES,
+        }
     finished = runner.run(
-        *("cmake", "-S", ROOT, "-B", BUILD, "-G", "Ninja"),
+        *("cmake", "-S", ROOT, "-B", folder, "-G", "Ninja"),
         *(f"-D{name}={value}" for name, value in options.items()),
     )
     return finished.cause() if finished.status != 0 else None
 
 
-def make(runner: Runner, *targets: str) -> str | None:
+def make(runner: Runner, *targets: str, folder: Path = BUILD) -> str | None:
     """Builds all that can be built of them, and returns the first error."""
-    if fault := configure(runner):
+    if fault := configure(runner, folder):
         return fault
     jobs = os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL", str(CORES))
-    finished = runner.run("ninja", "-C", BUILD, "-k", "0", "-j", jobs, *targets, may_be_slow=True)
+    finished = runner.run("ninja", "-C", folder, "-k", "0", "-j", jobs, *targets, may_be_slow=True)
     return finished.cause("error:") if finished.status != 0 else None
 
 

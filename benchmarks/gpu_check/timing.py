@@ -2,12 +2,13 @@
 
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from results import Result
 
 from gpu_check import prepared
-from gpu_check.build import library_path, program
+from gpu_check.build import library_path, program, python_path
 from gpu_check.runner import BUILD, ROOT, Finding, Runner, Status
 
 
@@ -22,16 +23,21 @@ def describe(result: Result) -> str:
 
 def bench(runner: Runner) -> Iterator[Finding]:
     programs = program(runner, "train_step").parent
-    report = runner.logs / "bench.json"
+    yield from time_rows(runner, runner.rows, runner.logs / "bench.json", "--bin", programs)
+
+
+def time_rows(
+    runner: Runner, rows: Iterable[str], report: Path, *options: str | Path
+) -> Iterator[Finding]:
     report.unlink(missing_ok=True)
-    for row in runner.rows:
+    for row in rows:
         finished = runner.run(
             *(sys.executable, ROOT / "benchmarks/bench.py", "--gpu", "--rows", row),
             *(["--rehearse"] if runner.device == "cpu" else []),
-            *("--bin", programs, "--json", report),
+            *(*options, "--json", report),
             *("--shapes", runner.folder / prepared.SHAPES, "--data", runner.folder / prepared.DATA),
             may_be_slow=row.endswith("compiled"),
-            variables=library_path() | {"XDG_CACHE_HOME": str(BUILD / "cache")},
+            variables=library_path() | python_path() | {"XDG_CACHE_HOME": str(BUILD / "cache")},
         )
         measured = json.loads(report.read_text())["rows"] if report.exists() else {}
         if row in measured:

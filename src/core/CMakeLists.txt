@@ -8,7 +8,7 @@ mezzo_add_component(
           packing.cpp precision.cpp processes.cpp random_state.cpp
   USES kernels log)
 
-if(MEZZO_USE_CUDA)
+if(TARGET mezzo_nccl)
   target_sources(mezzo_core PRIVATE cuda/nccl_communicator.cpp cuda/nccl_group.cpp)
   target_link_libraries(mezzo_core PRIVATE mezzo_nccl)
   set_property(GLOBAL APPEND PROPERTY MEZZO_DEPENDENCIES mezzo_nccl)

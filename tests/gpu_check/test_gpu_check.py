@@ -10,7 +10,7 @@ import unittest
 from dataclasses import replace
 from pathlib import Path
 
-from gpu_check import testing, training
+from gpu_check import package, testing, training
 from gpu_check.runner import ROOT, Finished, Runner, Status
 from results import Measurement
 from rows import ON_GPU
@@ -72,6 +72,14 @@ class Curves(InFolder):
         self.assertEqual(self.faults(0.5, 0.506), ["fp16 is over 1% from fp32"])
         self.assertEqual(self.faults(1.0, 1.0), ["fp32 did not learn"])
         self.assertEqual(self.faults(0.5, 0.5, skipped=10), ["fp16 skipped 20% of its steps"])
+
+
+class HotArchitectures(unittest.TestCase):
+    def test_pass_only_if_every_step_is_near_fp32s(self) -> None:
+        curves = {"close": [2.0, 1.009], "far": [2.0, 1.011], "broken": [math.nan, 1.0]}
+        losses = {name: {"fp32": [2.0, 1.0], "mezzo": own} for name, own in curves.items()}
+        faults = ["far is over 1% from fp32", "broken is over 1% from fp32"]
+        self.assertEqual(package.faults_in(losses), faults)
 
 
 class BenchmarkLosses(unittest.TestCase):

@@ -8,6 +8,7 @@
 #include <thread>
 #include <vector>
 
+#include <optional>
 #include "support/log_capture.h"
 #include "support/tensors.h"
 
@@ -58,7 +59,7 @@ class StockOps : public testing::TestWithParam<Precision> {
   }
 
   struct AttentionForm {
-    at::Tensor mask;
+    std::optional<at::Tensor> mask;
     bool causal = false;
     bool grouped = false;
   };
@@ -66,8 +67,8 @@ class StockOps : public testing::TestWithParam<Precision> {
   // A fourth shape is that of a trainable bias.
   static void expect_attention(const Shapes& shapes, const AttentionForm& form) {
     const auto attend = [&](const Tensors& x) {
-      at::Tensor mask = x.size() > 3 ? x[3] + 500 : form.mask;
-      if (mask.defined() && mask.is_floating_point()) mask = mask.to(x[0].scalar_type());
+      std::optional<at::Tensor> mask = x.size() > 3 ? x[3] + 500 : form.mask;
+      if (mask && mask->is_floating_point()) mask = mask->to(x[0].scalar_type());
       return at::scaled_dot_product_attention(x[0], x[1], x[2], mask, 0, form.causal, {},
                                               form.grouped);
     };

@@ -35,10 +35,10 @@ at::Tensor real_positions(const at::Tensor& nested) {
 }
 
 // A mask that is not zero hides a key. Its type says whether one of two axes is for padding.
-at::Tensor keys_to_keep(const at::Tensor& key, const OptionalTensor& mask,
-                        std::optional<int64_t> mask_type) {
+OptionalTensor keys_to_keep(const at::Tensor& key, const OptionalTensor& mask,
+                            std::optional<int64_t> mask_type) {
   if (key.is_nested()) return real_positions(key).unsqueeze(1).unsqueeze(1);
-  if (!mask || !mask->defined()) return {};
+  if (!mask || !mask->defined()) return std::nullopt;
   const at::Tensor keep = mask->eq(0);
   return keep.dim() == 2 && mask_type == 1 ? keep.unsqueeze(1).unsqueeze(1) : keep;
 }
@@ -64,7 +64,7 @@ struct Projections {
   }
 
   at::Tensor attend(const at::Tensor& query, const at::Tensor& key, const at::Tensor& value,
-                    const at::Tensor& keep) const {
+                    const OptionalTensor& keep) const {
     return mix(stock::scaled_dot_product_attention(project(query, 0), project(key, 1),
                                                    project(value, 2), keep, 0, false, {}, false));
   }
@@ -88,14 +88,14 @@ std::tuple<at::Tensor, at::Tensor> native_multi_head_attention(
                                             average_weights, mask_type);
   }
   const Projections layer{heads, qkv_weight, qkv_bias, out_weight, out_bias};
-  const at::Tensor keep = keys_to_keep(key, mask, mask_type);
+  const OptionalTensor keep = keys_to_keep(key, mask, mask_type);
   if (!need_weights) {
     return {nested_like(layer.attend(padded(query), padded(key), padded(value), keep), query), {}};
   }
   const at::Tensor q = layer.project(padded(query), 0);
   at::Tensor scores =
       stock::matmul(q, layer.project(padded(key), 1).mT()).div_(std::sqrt(q.size(3)));
-  if (keep.defined()) scores.masked_fill_(~keep, -std::numeric_limits<double>::infinity());
+  if (keep) scores.masked_fill_(~*keep, -std::numeric_limits<double>::infinity());
   at::Tensor weights = scores.softmax(3);
   if (query.is_nested()) weights.masked_fill_(~real_positions(query).unsqueeze(1).unsqueeze(3), 0);
   return {nested_like(layer.mix(stock::matmul(weights, layer.project(padded(value), 2))), query),
@@ -117,7 +117,7 @@ at::Tensor transformer_encoder_layer_fwd(
                                               up_bias, down_weight, down_bias, mask, mask_type);
   }
   const Projections layer{heads, qkv_weight, qkv_bias, out_weight, out_bias};
-  const at::Tensor keep = keys_to_keep(input, mask, mask_type);
+  const OptionalTensor keep = keys_to_keep(input, mask, mask_type);
   const auto attend = [&](const at::Tensor& x) { return layer.attend(x, x, x, keep); };
   const auto feed_forward = [&](const at::Tensor& x) {
     at::Tensor z = stock::linear(x, up_weight, up_bias);

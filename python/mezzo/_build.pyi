@@ -1,0 +1,4 @@
+# What the package was built with. The build writes the module.
+
+TORCH_VERSION: str
+HAS_CUDA: bool
