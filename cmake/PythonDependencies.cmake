@@ -5,30 +5,33 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 execute_process(
   COMMAND ${Python_EXECUTABLE} -c [[
-import torch, torch.utils.cpp_extension as about
-print(torch.__version__, torch.version.cuda or "none", about.library_paths()[0],
-      *about.include_paths(), sep=";", end="")]]
-  OUTPUT_VARIABLE torch_headers RESULT_VARIABLE torch_is_missing)
+import sys, torch
+print(torch.__version__, torch.version.cuda or "none", *torch.__path__, sys.base_prefix, sep=";", end="")]]
+  OUTPUT_VARIABLE torch_places RESULT_VARIABLE torch_is_missing)
 if(torch_is_missing)
   message(FATAL_ERROR "Mezzo builds against the PyTorch that you have. Install torch and "
                       "scikit-build-core, and then pass --no-build-isolation to pip")
 endif()
-list(POP_FRONT torch_headers MEZZO_TORCH_VERSION torch_cuda_version MEZZO_TORCH_LIBRARIES)
+list(POP_FRONT torch_places MEZZO_TORCH_VERSION torch_cuda_version)
 if(MEZZO_TORCH_VERSION VERSION_LESS 2.10)
   message(FATAL_ERROR "Mezzo needs PyTorch 2.10 or later, and this one is ${MEZZO_TORCH_VERSION}")
 endif()
 
-# PyTorch's own CMake package stops unless a wheel for CUDA has a whole toolkit beside it.
+# PyTorch's own CMake package stops unless a wheel for CUDA has a whole toolkit beside it. The
+# files lie in the wheel's folder or, under conda, in the environment's.
 function(mezzo_import_torch target)
   add_library(${target} INTERFACE IMPORTED)
   foreach(name IN LISTS ARGN)
-    find_library(MEZZO_${name} ${name} PATHS ${MEZZO_TORCH_LIBRARIES} NO_DEFAULT_PATH REQUIRED)
+    find_library(MEZZO_${name} ${name} PATHS ${torch_places} PATH_SUFFIXES lib NO_DEFAULT_PATH REQUIRED)
     target_link_libraries(${target} INTERFACE ${MEZZO_${name}})
   endforeach()
 endfunction()
 mezzo_import_torch(torch c10 torch_cpu)
 mezzo_import_torch(torch_python torch_python)
-target_include_directories(torch INTERFACE ${torch_headers})
+find_path(MEZZO_TORCH_HEADERS torch/library.h PATHS ${torch_places} PATH_SUFFIXES include
+          NO_DEFAULT_PATH REQUIRED)
+target_include_directories(torch INTERFACE ${MEZZO_TORCH_HEADERS}
+                                           ${MEZZO_TORCH_HEADERS}/torch/csrc/api/include)
 
 set(MEZZO_USE_CUDA OFF)
 if(NOT torch_cuda_version STREQUAL "none")

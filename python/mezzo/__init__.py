@@ -4,12 +4,13 @@ from mezzo import _torch_version  # noqa: F401 - it must come before the compile
 
 # isort: split
 
+from mezzo import _patches
 from mezzo._check import check
-from mezzo._checkpointing import carry_scopes_into_checkpoints
 from mezzo._core import Check, InputError
 from mezzo._prepare import prepare
 from mezzo._scope import autocast
 
 __all__ = ["Check", "InputError", "autocast", "check", "prepare"]
 
-carry_scopes_into_checkpoints()
+_patches.carry_scopes_into_checkpoints()
+_patches.hide_scopes_from_higher_order_operators()

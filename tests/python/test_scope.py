@@ -99,6 +99,7 @@ class Scope(unittest.TestCase):
         model, x = hot_network(), torch.randn(4, 16)
         runs = {
             "compile": lambda: torch.compile(model, backend="aot_eager")(x),
+            "cond": lambda: torch.cond(x.sum() < 1e9, model, model, (x,)),
             "vmap": lambda: torch.vmap(model)(x),
             "jvp": lambda: torch.func.jvp(model, (x,), (x,))[0],
             "export": lambda: torch.export.export(model, (2 * x,)).module()(x),
@@ -110,9 +111,8 @@ class Scope(unittest.TestCase):
                     self.assertLess(relative_error(actual, model(x)), 6 * FP16_ROUNDING)
 
     def test_shares_pytorchs_threads(self):
-        with mezzo.autocast():
-            torch.ones(512, 512) @ torch.ones(512, 512)
-        maps = Path("/proc/self/maps").read_text().split()
+        script = "import mezzo; print(open('/proc/self/maps').read())"
+        maps = subprocess.check_output([sys.executable, "-c", script], text=True).split()
         runtimes = {word for word in maps if Path(word).name.startswith(("libomp", "libgomp"))}
         self.assertEqual(len(runtimes), 1, runtimes)
 

@@ -1,8 +1,6 @@
-"""Gradient checkpointing runs a forward pass again during backward, after its scope has ended.
+"""Two parts of PyTorch that have no hook for a scope, and are wrapped instead.
 
-PyTorch brings back its own autocast there, and has no hook for any other state. So the two
-functions that `torch.utils.checkpoint.checkpoint` calls are wrapped. Outside a scope they do just
-what they did.
+Outside a scope, both do just what they did.
 """
 
 from collections.abc import Callable
@@ -25,8 +23,16 @@ def _carrying_scope(checkpoint: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def carry_scopes_into_checkpoints() -> None:
+    """A checkpoint runs its function again during backward, when the scope may have ended."""
     module = torch.utils.checkpoint
     module.CheckpointFunction.apply = _carrying_scope(module.CheckpointFunction.apply)
     name = "_checkpoint_without_reentrant_generator"
     name += "_impl" if hasattr(module, f"{name}_impl") else ""  # By PyTorch's release.
     setattr(module, name, _carrying_scope(getattr(module, name)))
+
+
+def hide_scopes_from_higher_order_operators() -> None:
+    """Those, such as `torch.cond`, are dispatched in Python, and refuse a key they do not know."""
+    key = torch._C._dispatch_key_parse("TESTING_ONLY_GenericMode")  # See src/ops/stock/key.h.
+    keys_of = torch._ops._compute_keyset
+    torch._ops._compute_keyset = wraps(keys_of)(lambda *args: keys_of(*args).remove(key))
