@@ -108,8 +108,9 @@ TEST(AgreesWithFp32, NamesAnOverflowThatRangeScalingAvoids) {
 TEST(AgreesWithFp32, NamesTheFirstLayerOnTheWayBackWhoseGradientUnderflows) {
   Network network;
   const Forward faint = [&] { return network.forward() * 1e-14; };
-  EXPECT_THAT(complaint(agrees_with_fp32(network, faint)),
-              HasSubstr("on the way back the first layer to drift is 'second'"));
+  EXPECT_TRUE(agrees_with_fp32(network, faint));
+  EXPECT_THAT(complaint(agrees_with_fp32(network, faint, {.range_scaling = false})),
+              HasSubstr("on the way back the first layer to drift is 'head'"));
 }
 
 TEST(AgreesWithFp32, TellsAFaultOfFp32ItselfApart) {

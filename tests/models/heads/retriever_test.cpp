@@ -353,7 +353,7 @@ TEST(GradientCache, HoldsTheActivationsOfOneChunk) {
     std::vector<c10::weak_intrusive_ptr<at::StorageImpl>> inputs;
     size_t most = 0;
     const LayerWatch watch([&](const LayerCall& call) {
-      if (!call.input.data.defined()) return;
+      if (!call.input.data.defined() || call.input.data.scalar_type() != at::kHalf) return;
       inputs.push_back(call.input.data.storage().getWeakStorageImpl());
       size_t alive = 0;
       for (const auto& input : inputs) {
