@@ -16,6 +16,7 @@ cmake_dependent_option(MEZZO_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TO
 cmake_dependent_option(MEZZO_BUILD_BENCHMARKS "Build the benchmarks" OFF "NOT MEZZO_CORE_ONLY" OFF)
 option(MEZZO_INSTALL "Install the library and the command" ${PROJECT_IS_TOP_LEVEL})
 option(MEZZO_USE_ONEDNN "Use oneDNN for matrix products if it is found" ON)
+option(MEZZO_USE_ARROW "Read Parquet files if Arrow is found" ON)
 option(MEZZO_USE_MPI "Let the command run under mpirun if MPI is found" ON)
 option(MEZZO_USE_CUDA "Build the kernels for NVIDIA GPUs" OFF)
 string(COMPARE EQUAL "${CMAKE_CXX_COMPILER_ID}" GNU with_gcc)

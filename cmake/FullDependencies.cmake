@@ -3,6 +3,9 @@
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(CLI11 2.3 REQUIRED)
 find_package(CURL 7.85 REQUIRED)
+find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto)
+find_package(ZLIB REQUIRED)
+find_package(yaml-cpp 0.8 REQUIRED)
 
 # Where GNU libiconv lies among the other libraries, as in conda, its header hides the C library's.
 find_library(LIBICONV_LIBRARY iconv)
@@ -25,6 +28,13 @@ add_library(mezzo_pcre2 INTERFACE IMPORTED)
 target_include_directories(mezzo_pcre2 INTERFACE ${PCRE2_INCLUDE_DIR})
 target_link_libraries(mezzo_pcre2 INTERFACE ${PCRE2_LIBRARY})
 
+# And zstd.
+find_path(ZSTD_INCLUDE_DIR zstd.h REQUIRED)
+find_library(ZSTD_LIBRARY zstd REQUIRED)
+add_library(mezzo_zstd INTERFACE IMPORTED)
+target_include_directories(mezzo_zstd INTERFACE ${ZSTD_INCLUDE_DIR})
+target_link_libraries(mezzo_zstd INTERFACE ${ZSTD_LIBRARY})
+
 # Only a SentencePiece built on the system's Protobuf has the header that describes spiece.model.
 find_path(SENTENCEPIECE_INCLUDE_DIR sentencepiece_model.pb.h REQUIRED)
 find_library(SENTENCEPIECE_LIBRARY sentencepiece REQUIRED)
@@ -43,6 +53,14 @@ target_link_libraries(mezzo_libzip INTERFACE ${LIBZIP_LIBRARY})
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 add_library(mezzo_xxhash INTERFACE IMPORTED)
 target_include_directories(mezzo_xxhash INTERFACE ${XXHASH_INCLUDE_DIR})
+
+if(MEZZO_USE_ARROW)
+  find_package(Parquet CONFIG QUIET)
+endif()
+if(NOT MEZZO_USE_ARROW OR NOT Parquet_FOUND OR Parquet_VERSION VERSION_LESS 21)
+  set(Parquet_FOUND OFF)
+  message(STATUS "Mezzo: building without Arrow 21 or later, so Parquet files are refused")
+endif()
 
 if(MEZZO_USE_MPI)
   set(MPI_CXX_SKIP_MPICXX ON)

@@ -99,6 +99,7 @@ def configure(runner: Runner, folder: Path) -> str | None:
         "TORCH_CUDA_ARCH_LIST": card,
         "MEZZO_CUDA_ARCHITECTURES": card.replace(".", "") + "-real",
         "MEZZO_USE_CUDA": "ON",
+        "MEZZO_USE_ARROW": "OFF",
         "MEZZO_USE_MPI": "OFF",
         "MEZZO_USE_ONEDNN": "OFF",
         "MEZZO_BUILD_BENCHMARKS": "ON",

@@ -23,6 +23,7 @@ KEPT_LAYERS = 4
 KEPT_PIECES = 10_000
 LINKED = [
     "benchmark",
+    "crypto",
     "curl",
     "gmock",
     "gtest",
@@ -30,7 +31,10 @@ LINKED = [
     "pcre2-8",
     "sentencepiece.",
     "utf8proc",
+    "yaml-cpp",
+    "z.",
     "zip",
+    "zstd",
 ]
 
 

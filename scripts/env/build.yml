@@ -18,6 +18,11 @@ dependencies:
   - libzip
   - libcurl
   - xxhash
+  - zlib
+  - zstd
+  - openssl
+  - yaml-cpp
+  - libparquet
   - openmpi=5.*
   - gtest
   - gmock

@@ -11,6 +11,10 @@ dependencies:
   - libzip
   - libcurl
   - xxhash
+  - zlib
+  - zstd
+  - openssl
+  - yaml-cpp
   - gtest
   - gmock
   - benchmark

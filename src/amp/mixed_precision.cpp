@@ -152,6 +152,8 @@ class MixedPrecision::Impl {
   int64_t skipped_steps() const { return skipped_steps_; }
   double loss_scale() const { return scaler_.scale(); }
 
+  void set_plateaus(int64_t count) { plateaus_ = count; }
+
   NamedTensors state() const {
     const LossScaler::State& scaler = scaler_.state();
     NamedTensors state{{"mantissa_bits", amp::count_tensor(mantissa_bits(options_.precision))},
@@ -249,7 +251,8 @@ class MixedPrecision::Impl {
   }
 
   StepResult try_update() {
-    const double rate_factor = learning_rate_factor(options_.schedule, applied_steps_);
+    const double rate_factor = learning_rate_factor(options_.schedule, applied_steps_,
+                                                    optimizer_->learning_rate(), plateaus_);
     StepResult result{.learning_rate = optimizer_->learning_rate() * rate_factor,
                       .loss_scale = scaler_.scale()};
     if (window_.count == 0) {
@@ -319,6 +322,7 @@ class MixedPrecision::Impl {
   Window window_;
   amp::SkipStreak streak_;
   int64_t applied_steps_ = 0;
+  int64_t plateaus_ = 0;
   int64_t skipped_steps_ = 0;
   bool warned_of_leaf_ = false;
 };
@@ -359,6 +363,11 @@ int64_t MixedPrecision::skipped_steps() const {
 
 double MixedPrecision::loss_scale() const {
   return impl_->loss_scale();
+}
+
+void MixedPrecision::set_plateaus(int64_t count) {
+  amp::check_option(count >= 0, "count", count, "0 or more");
+  impl_->set_plateaus(count);
 }
 
 NamedTensors MixedPrecision::state() const {

@@ -1,8 +1,8 @@
 # These link no part of Mezzo: the command takes it from the libraries, and tests from components.
-add_library(mezzo_flags STATIC command_line.cpp flag_set.cpp flags.cpp foreign_flags.cpp settle.cpp
-                               task_flags.cpp words.cpp)
+add_library(mezzo_flags STATIC command_line.cpp flag_set.cpp flags.cpp foreign_flags.cpp
+                               json_arguments.cpp settle.cpp settle_data.cpp task_flags.cpp words.cpp)
 mezzo_configure(mezzo_flags)
-target_link_libraries(mezzo_flags PRIVATE CLI11::CLI11)
+target_link_libraries(mezzo_flags PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(mezzo_flags PRIVATE MEZZO_VERSION="${PROJECT_VERSION}")
 # It runs once, on a few words; optimizing CLI11 would only slow the build.
 target_compile_options(mezzo_flags PRIVATE -O0)

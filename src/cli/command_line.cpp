@@ -12,6 +12,7 @@
 #include "cli/flag_set.h"
 #include "cli/flags.h"
 #include "cli/foreign_flags.h"
+#include "cli/json_arguments.h"
 #include "cli/settle.h"
 #include "cli/words.h"
 
@@ -38,7 +39,8 @@ constexpr auto kVerbs = std::to_array<VerbInfo>({
 
 constexpr auto kIdleOutsideTraining = std::to_array<std::string_view>(
     {"--data_seed", "--group_by_length", "--ignore_mismatched_sizes", "--logging_first_step",
-     "--logging_strategy", "--loss_scale", "--max_train_samples", "--seed"});
+     "--logging_dir", "--logging_strategy", "--loss_scale", "--report_to", "--max_train_samples",
+     "--seed"});
 
 // With these a script of Transformers is told what a verb says here.
 struct Action {
@@ -53,12 +55,20 @@ bool is_help(const std::string& word) {
   return word == "--help" || word == "-h";
 }
 
+// For the flags that take a list.
+Flag in_one_word(Flag flag) {
+  if (flag.name != "--report_to" && flag.name != "--lora_target_modules") return flag;
+  for (; flag.values.size() > 1; flag.values.pop_back())
+    flag.values.end()[-2] += ',' + flag.values.back();
+  return flag;
+}
+
 // One verb's flags, bound to the Command that they fill.
 class Parser {
  public:
   explicit Parser(const VerbInfo& verb)
       : name_(std::string("mezzo ") + verb.name),
-        flags_(name_, verb.summary),
+        flags_(name_, verb.summary, problems_),
         draft_{.command = {.verb = verb.verb}} {
     declare_flags(flags_, draft_);
   }
@@ -72,6 +82,7 @@ class Parser {
   bool take_action(const Flag& flag);
 
   std::string name_;
+  Problems problems_;
   FlagSet flags_;
   Draft draft_;
 };
@@ -103,6 +114,10 @@ bool Parser::take_action(const Flag& flag) {
     draft_.do_eval = on;
     return true;
   }
+  if (training() && flag.name == "--do_predict") {
+    draft_.do_predict = on;
+    return true;
+  }
   const bool is_own = training() ? flag.name == "--do_train" : name_.ends_with(action->verb);
   if (*on && !is_own) {
     fail("{}: '{}' does not {}. Leave the flag out, and run 'mezzo {}'", flag.name, name_,
@@ -125,17 +140,19 @@ Command Parser::parse(const std::vector<Flag>& flags) {
   };
   std::vector<Flag> known;
   for (const Flag& flag : flags) {
-    if (take_action(flag)) continue;
-    if (flags_.knows(flag.name)) {
-      known.push_back(flag);
-    } else if (only_trains(flag) || is_harmless(flag)) {
-      draft_.without_effect.push_back(flag.name);
-    } else {
-      reject(flag);
-    }
+    problems_.attempt([&] {
+      if (take_action(flag)) return;
+      if (flags_.knows(flag.name)) {
+        known.push_back(in_one_word(flag));
+      } else if (only_trains(flag) || is_harmless(flag)) {
+        draft_.without_effect.push_back(flag.name);
+      } else {
+        reject(flag);
+      }
+    });
   }
   flags_.apply(known);
-  return settle(flags_, draft_);
+  return settle(flags_, draft_, problems_);
 }
 
 Command parse_report(const VerbInfo& verb, std::span<const std::string> words) {
@@ -149,7 +166,9 @@ Command parse_report(const VerbInfo& verb, std::span<const std::string> words) {
 }
 
 std::string overview() {
-  std::string text = "Mixed-precision training of transformer encoders.\n\nmezzo VERB [FLAGS]\n\n";
+  std::string text =
+      "Mixed-precision training of transformer encoders.\n\nmezzo VERB [ARGUMENTS.json] "
+      "[FLAGS]\n\n";
   for (const VerbInfo& verb : kVerbs) text += std::format("  {:10}{}\n", verb.name, verb.summary);
   return text + "\n'mezzo VERB --help' lists a verb's flags.\n";
 }
@@ -168,7 +187,7 @@ Command parse_command_line(std::span<const std::string> words) {
   for (const VerbInfo& verb : kVerbs) {
     if (first != verb.name) continue;
     if (verb.verb == Verb::report) return parse_report(verb, words.subspan(1));
-    return Parser(verb).parse(group_flags(words.subspan(1)));
+    return Parser(verb).parse(group_flags(with_arguments_from_file(words.subspan(1))));
   }
   if (first.starts_with('-')) fail("a verb must come before {}. See 'mezzo --help'", first);
   if (const std::optional<std::string> meant = nearest(first, names)) {

@@ -23,8 +23,8 @@ class HelpFormatter : public CLI::Formatter {
 
 }  // namespace
 
-FlagSet::FlagSet(const std::string& verb, const std::string& summary)
-    : app_(std::make_unique<CLI::App>(summary, verb)) {
+FlagSet::FlagSet(const std::string& verb, const std::string& summary, Problems& problems)
+    : app_(std::make_unique<CLI::App>(summary, verb)), problems_(problems) {
   app_->formatter(std::make_shared<HelpFormatter>());
 }
 
@@ -38,7 +38,10 @@ void FlagSet::begin_group(const char* heading) {
 }
 
 void FlagSet::value(const ValueFlag& flag, const std::function<void(const std::string&)>& set) {
-  app_->add_option_function(flag.name, set, flag.help)
+  const auto attempt = [this, set](const std::string& word) {
+    problems_.attempt([&] { set(word); });
+  };
+  app_->add_option_function<std::string>(flag.name, attempt, flag.help)
       ->type_name(flag.type)
       ->group(group_)
       ->default_str(flag.initial)
@@ -47,7 +50,9 @@ void FlagSet::value(const ValueFlag& flag, const std::function<void(const std::s
 }
 
 void FlagSet::boolean(const char* name, const char* help, const std::function<void(bool)>& set) {
-  app_->add_flag_function(name, [set](int64_t sign) { set(sign > 0); }, help)->group(group_);
+  app_->add_flag_function(
+          name, [this, set](int64_t sign) { problems_.attempt([&] { set(sign > 0); }); }, help)
+      ->group(group_);
 }
 
 bool FlagSet::knows(const std::string& name) const {
@@ -81,14 +86,26 @@ std::vector<std::string> FlagSet::spell_for_cli11(const Flag& flag) const {
 
 void FlagSet::apply(std::span<const Flag> flags) {
   std::vector<std::string> words;
-  for (const Flag& flag : flags)
-    std::ranges::move(spell_for_cli11(flag), std::back_inserter(words));
+  for (const Flag& flag : flags) {
+    problems_.attempt([&] { std::ranges::move(spell_for_cli11(flag), std::back_inserter(words)); });
+  }
+  // CLI11 would name only the first.
+  for (CLI::Option* option : app_->get_options()) {
+    if (option->get_required() && std::ranges::count(flags, option->get_name(), &Flag::name) == 0) {
+      problems_.attempt([&] { refuse_without(option->get_name()); });
+    }
+    option->required(false);
+  }
   try {
     std::ranges::reverse(words);  // As CLI11 wants them.
     app_->parse(words);
   } catch (const CLI::ParseError& error) {
     fail("{}. See '{} --help'", error.what(), app_->get_name());
   }
+}
+
+void FlagSet::refuse_without(std::string_view flag) const {
+  fail("{} is required. See '{} --help'", flag, app_->get_name());
 }
 
 bool FlagSet::given(const std::string& name) const {

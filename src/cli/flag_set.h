@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "base/fail.h"
+#include "cli/problems.h"
 #include "cli/words.h"
 
 namespace CLI {  // NOLINT(readability-identifier-naming): CLI11's.
@@ -65,7 +66,7 @@ struct ValueFlag {
 // The flags of one verb, over CLI11. Each writes to a target that must outlive the set.
 class FlagSet {
  public:
-  FlagSet(const std::string& verb, const std::string& summary);
+  FlagSet(const std::string& verb, const std::string& summary, Problems& problems);
   FlagSet(const FlagSet&) = delete;
   FlagSet& operator=(const FlagSet&) = delete;
   ~FlagSet();
@@ -101,8 +102,10 @@ class FlagSet {
   std::vector<std::string> names() const;
   std::string help() const;
 
-  // Sets the targets of `flags`, which it knows. Throws InputError, naming the flag, if one has a
-  // bad value or a required one is missing.
+  // Throws InputError.
+  [[noreturn]] void refuse_without(std::string_view flag) const;
+
+  // Sets the targets of `flags`, which it knows. A bad value or a missing flag is a problem.
   void apply(std::span<const Flag> flags);
 
   // This comes after apply.
@@ -112,6 +115,7 @@ class FlagSet {
   std::vector<std::string> spell_for_cli11(const Flag& flag) const;
 
   std::unique_ptr<CLI::App> app_;
+  Problems& problems_;
   const char* group_ = "";
   std::set<std::string> may_be_empty_;
 };

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "base/fail.h"
+#include "cli/json_arguments.h"
 #include "cli/task_flags.h"
 
 namespace mezzo::cli {
@@ -20,36 +21,67 @@ Strategy parse_strategy(std::string_view flag, const std::string& word, bool all
 void declare_hub(FlagSet& flags, HubOptions& hub) {
   flags.text({"--model_revision", "NAME", "A Hub model's branch, tag or commit", "main"},
              hub.revision);
-  flags.text({"--cache_dir", "DIR", "For Hub downloads. Default: $HF_HUB_CACHE"}, hub.cache);
-  flags.text({"--token", "TEXT", "For a private Hub model. Default: $HF_TOKEN"}, hub.token);
+  flags.text({"--cache_dir", "DIR", "For Hub downloads and tokenized data"}, hub.cache);
+  flags.text({"--token", "TEXT", "For a private model or data set. Default: $HF_TOKEN"}, hub.token);
 }
 
-void declare_files(FlagSet& flags, Command& command) {
+void declare_dataset(FlagSet& flags, Draft& draft) {
+  const Verb verb = draft.command.verb;
+  const bool training = draft.command.takes_training_flags();
+  TaskOptions& task = draft.command.task;
+  flags.text({"--dataset_name", "NAME", "A Hub data set or a folder, in place of the files"},
+             task.dataset_name);
+  flags.text({"--dataset_config_name", "NAME", "One of its configs"}, task.dataset_config_name);
+  flags.text({"--dataset_revision", "NAME", "Its branch, tag or commit", "main"},
+             task.dataset_revision);
+  flags.text({"--task_name", "NAME", "A task of GLUE, or for ner the column NAME_tags"},
+             draft.task_name);
+  flags.text({"--dataset_path", "FILE", "Tevatron's name for the file of the records"},
+             draft.dataset_path);
+  if (training)
+    flags.text({"--train_split_name", "NAME", "The split to train on", "train"},
+               task.train_split_name);
+  if (verb != Verb::predict) {
+    flags.text({"--validation_split_name", "NAME", "The split to score", "validation"},
+               task.validation_split_name);
+  }
+  if (verb != Verb::evaluate)
+    flags.text({"--test_split_name", "NAME", "The split to predict", "test"}, task.test_split_name);
+}
+
+void declare_files(FlagSet& flags, Draft& draft) {
+  Command& command = draft.command;
   const bool training = command.takes_training_flags();
   TaskOptions& task = command.task;
   flags.text(
       {"--task", "TASK", "The task, such as classification, if the model does not settle it"},
       task.task);
   if (training) {
-    flags.text({"--train_file", "FILE", "CSV, TSV, JSON or JSON Lines", "", true}, task.train_file);
+    flags.text({"--train_file", "FILE", "CSV, TSV, JSON, Parquet or a pattern of them"},
+               task.train_file);
     flags.number<int64_t>("--max_train_samples", task.max_train_samples, kCount,
                           "Train on the first N records");
   }
-  if (command.verb == Verb::predict) {
-    flags.text({"--test_file", "FILE", "The records; any labels are ignored", "", true},
-               task.test_file);
-  } else {
-    flags.text({"--validation_file", "FILE", "The labelled records to score", "", !training},
+  if (command.verb != Verb::predict) {
+    flags.text({"--validation_file", "FILE", "The labelled records to score"},
                task.validation_file);
   }
+  if (command.verb != Verb::evaluate) {
+    flags.text({"--test_file", "FILE",
+                training ? "To predict afterwards, into predictions.jsonl"
+                         : "The records, or - for standard input"},
+               task.test_file);
+  }
+  declare_dataset(flags, draft);
   flags.text({"--encoding", "NAME", "Of the data files, if not UTF-8: windows-1252, gb18030"},
              task.encoding);
   flags.boolean("--header", "Whether the first row of a table names its columns",
                 [&task](bool on) { task.header = on; });
   flags.number<int64_t>("--max_eval_samples", task.max_eval_samples, kCount,
-                        "Evaluate or predict the first N records");
-  if (command.verb == Verb::predict) {
-    flags.number<int64_t>("--max_predict_samples", task.max_eval_samples, kCount, "The same");
+                        "Evaluate the first N records");
+  if (command.verb != Verb::evaluate) {
+    flags.number<int64_t>("--max_predict_samples", task.max_predict_samples, kCount,
+                          "Predict the first N records");
   }
   if (!training) return;
   flags.boolean("--ignore_mismatched_sizes", task.ignore_mismatched_sizes,
@@ -124,9 +156,13 @@ void declare_optimizer(FlagSet& flags, Draft& draft) {
   flags.number<double>("--adam_epsilon", adamw.eps, kPositive, "Added to the divisor");
   flags.number<double>("--max_grad_norm", options.max_grad_norm, kNotNegative,
                        "0 turns clipping off");
-  flags.text({"--lr_scheduler_type", "NAME", "linear, cosine, constant or constant_with_warmup",
-              draft.scheduler},
+  flags.text({"--lr_scheduler_type", "NAME",
+              "As in Transformers: linear, cosine, constant and so on", draft.scheduler},
              draft.scheduler);
+  flags.value({"--lr_scheduler_kwargs", "JSON", R"(The schedule's own, such as {"min_lr": 1e-6})"},
+              [&options](const std::string& text) {
+                options.lr_scheduler_kwargs = parse_schedule_arguments(text);
+              });
   flags.number<double>("--warmup_steps", options.warmup_steps, kSteps,
                        "Below 1, a share of the run");
   flags.number<double>("--warmup_ratio", options.warmup_ratio, kShare,
@@ -151,6 +187,27 @@ void declare_run(FlagSet& flags, Draft& draft) {
                   "Save memory by running each layer again in backward");
     flags.boolean("--group_by_length", options.group_by_length,
                   "Put records of like length in one step");
+    flags.value({"--train_sampling_strategy", "NAME", "random or group_by_length", "random"},
+                [&options](const std::string& name) {
+                  if (name != "random" && name != "group_by_length")
+                    fail(
+                        "--train_sampling_strategy needs random or group_by_length, not '{}': "
+                        "Mezzo always shuffles",
+                        name);
+                  options.group_by_length = options.group_by_length || name != "random";
+                });
+    flags.value({"--report_to", "NAME", "tensorboard or none"}, [&draft](const std::string& names) {
+      const auto has = [list = ',' + names + ','](const char* name) {
+        return list.find(name) != std::string::npos;
+      };
+      draft.tensorboard = has(",tensorboard,") || has(",all,");
+      if (names != "tensorboard" && names != "none" && names != "all") {
+        draft.command.notes.push_back(
+            std::format("--report_to {}: of those, Mezzo reports only to tensorboard", names));
+      }
+    });
+    flags.text({"--logging_dir", "DIR", "For TensorBoard's files. Default: runs, in --output_dir"},
+               options.logging_dir);
     flags.value({"--logging_strategy", "NAME", "no, steps or epoch", "steps"},
                 [&options](const std::string& value) {
                   options.logging_strategy = parse_strategy("--logging_strategy", value, false);
@@ -232,7 +289,7 @@ void declare_flags(FlagSet& flags, Draft& draft) {
                           "Cut each line to this many ids");
     return;
   }
-  declare_files(flags, command);
+  declare_files(flags, draft);
   declare_precision(flags, command);
   if (training) declare_optimizer(flags, draft);
   declare_run(flags, draft);

@@ -18,6 +18,10 @@ struct Draft {
   std::string scheduler = "linear";
   AdamW adamw;
   std::optional<bool> do_eval;
+  std::optional<bool> do_predict;
+  std::string task_name;
+  std::string dataset_path;
+  std::optional<bool> tensorboard;
   bool use_cpu = false;
   std::vector<std::string> without_effect;  // Flags.
 };

@@ -16,6 +16,7 @@
 #include "cli/commands.h"
 #include "cli/launch.h"
 #include "cli/option_names.h"
+#include "cli/problems.h"
 #include "cli/signals.h"
 #include "mezzo/core/errors.h"
 #include "mezzo/core/log.h"
@@ -41,14 +42,17 @@ void run(Command command, const Launch& launch) {
   if (!std::cout.flush()) throw std::runtime_error("cannot write to standard output");
 }
 
-int report(const Launch& launch, std::string_view message, int status) {
+int report(const Launch& launch, std::string_view message, int status,
+           std::span<const std::string> details = {}) {
   // A failure that all processes share is for rank 0 to report, which ends the others.
   constexpr std::chrono::seconds kWaitForFirst{2};
   const int rank = launch.rank();
   if (rank > 0) std::this_thread::sleep_for(kWaitForFirst);
   const std::string who = rank > 0 ? "rank " + std::to_string(rank) + ": " : "";
   // In one write, so that the lines of several processes do not mix.
-  std::cerr << "mezzo: error: " + who + safe_to_print(message) + '\n';
+  std::string text = "mezzo: error: " + who + safe_to_print(message) + '\n';
+  for (const std::string& detail : details) text += "  " + safe_to_print(detail) + '\n';
+  std::cerr << text;
   launch.abort(status);
   return status;
 }
@@ -66,6 +70,8 @@ int run_to_status(std::span<char*> words) {
     if (launch.rank() == 0) log(LogLevel::info, interrupted.what());
     launch.leave();
     return kSignalBase + interrupted.signal();
+  } catch (const SeveralProblems& error) {
+    return report(launch, error.what(), kBadInput, error.problems);
   } catch (const InputError& error) {
     return report(launch, error.what(), kBadInput);
   } catch (const NumericalError& error) {

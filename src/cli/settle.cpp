@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <filesystem>
 #include <format>
 #include <string>
@@ -10,6 +11,7 @@
 
 #include "base/fail.h"
 #include "base/join.h"
+#include "cli/settle_data.h"
 
 namespace mezzo::cli {
 namespace {
@@ -53,20 +55,24 @@ void settle_optimizer(const FlagSet& flags, Draft& draft) {
   }
 }
 
-void settle_schedule(const std::string& scheduler, Command& command) {
+void settle_schedule(Draft& draft) {
+  const std::string& scheduler = draft.scheduler;
+  Command& command = draft.command;
   TrainerOptions& options = command.trainer;
-  if (scheduler == "cosine") {
-    options.lr_scheduler_type = Decay::cosine;
-  } else if (scheduler == "constant" || scheduler == "constant_with_warmup") {
-    options.lr_scheduler_type = Decay::constant;
-  } else if (scheduler != "linear") {
-    fail("--lr_scheduler_type needs linear, cosine, constant or constant_with_warmup, not '{}'",
-         scheduler);
+  if (scheduler == "greedy") {
+    fail(
+        "--lr_scheduler_type greedy: this version of Mezzo does not have that schedule. The "
+        "nearest is reduce_lr_on_plateau");
   }
+  options.lr_scheduler_type =
+      scheduler == "constant_with_warmup" ? Decay::constant : decay_named(scheduler);
+  learning_rate_factor({options.lr_scheduler_type, 0, 1, options.lr_scheduler_kwargs}, 0,
+                       draft.adamw.lr);
   const bool has_ratio = options.warmup_ratio.value_or(0) > 0;
-  if (scheduler == "constant" && (options.warmup_steps > 0 || has_ratio)) {
-    command.notes.emplace_back(
-        "the constant schedule has no warm-up, as in Transformers; constant_with_warmup has");
+  if ((scheduler == "constant" || scheduler == "reduce_lr_on_plateau") &&
+      (options.warmup_steps > 0 || has_ratio)) {
+    command.notes.push_back(std::format(
+        "the {} schedule has no warm-up, as in Transformers; constant_with_warmup has", scheduler));
     options.warmup_steps = 0;
     options.warmup_ratio.reset();
   } else if (options.warmup_steps > 0) {
@@ -78,9 +84,6 @@ void settle_schedule(const std::string& scheduler, Command& command) {
 void settle_milestones(const FlagSet& flags, Draft& draft) {
   const TrainerOptions& options = draft.command.trainer;
   options.validate();
-  if (options.eval_strategy != Strategy::no && draft.command.task.validation_file.empty()) {
-    fail("--eval_strategy needs records to score. Pass --validation_file");
-  }
   const auto note_unless = [&](bool used, const char* flag) {
     if (!used && flags.given(flag)) draft.without_effect.emplace_back(flag);
   };
@@ -94,15 +97,15 @@ void settle_milestones(const FlagSet& flags, Draft& draft) {
   note_unless(options.follows_a_metric(), "--greater_is_better");
 }
 
-// As in Transformers, an --eval_strategy wins over --do_eval False.
-void settle_evaluation(Draft& draft) {
-  if (!draft.do_eval) return;
-  std::filesystem::path& file = draft.command.task.validation_file;
-  if (*draft.do_eval && file.empty()) {
-    fail("--do_eval needs records to score. Pass --validation_file");
+void settle_reporting(Draft& draft) {
+  TrainerOptions& options = draft.command.trainer;
+  if (draft.tensorboard == false && !options.logging_dir.empty()) {
+    draft.without_effect.emplace_back("--logging_dir");
+    options.logging_dir.clear();
   }
-  if (!*draft.do_eval && draft.command.trainer.eval_strategy == Strategy::no) {
-    file.clear();
+  if (draft.tensorboard == true && options.logging_dir.empty()) {
+    const auto now = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
+    options.logging_dir = options.output_dir / "runs" / std::format("{:%F_%H-%M-%S}", now);
   }
 }
 
@@ -131,23 +134,27 @@ void check_revision(const Command& command) {
 
 }  // namespace
 
-Command settle(const FlagSet& flags, Draft draft) {
+Command settle(const FlagSet& flags, Draft draft, Problems& problems) {
   Command& command = draft.command;
   if (command.takes_training_flags()) {
     if (command.task.model_name_or_path.empty() && command.task.config_name.empty()) {
-      fail("--model_name_or_path is required. See 'mezzo train --help'");
+      problems.attempt([&] { flags.refuse_without("--model_name_or_path"); });
     }
-    settle_optimizer(flags, draft);
-    settle_schedule(draft.scheduler, command);
-    settle_milestones(flags, draft);
-    settle_evaluation(draft);
+    problems.attempt([&] { settle_optimizer(flags, draft); });
+    problems.attempt([&] { settle_schedule(draft); });
+    problems.attempt([&] { settle_milestones(flags, draft); });
+    settle_reporting(draft);
   }
-  settle_run(draft);
-  check_revision(command);
+  if (flags.knows("--dataset_name")) settle_data(flags, draft, problems);
+  problems.attempt([&] { settle_run(draft); });
+  problems.attempt([&] { check_revision(command); });
   if (command.verb == Verb::check &&
       (command.resumes_latest || !command.trainer.resume_from_checkpoint.empty())) {
-    fail("'mezzo check' does not resume. To check a checkpoint, pass it as --model_name_or_path");
+    problems.attempt([] {
+      fail("'mezzo check' does not resume. To check a checkpoint, pass it as --model_name_or_path");
+    });
   }
+  problems.throw_if_any();
 
   if (!draft.without_effect.empty()) {
     command.notes.push_back("accepted, but with no effect here: " + join(draft.without_effect));

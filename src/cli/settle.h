@@ -6,6 +6,6 @@
 namespace mezzo::cli {
 
 // Follows FlagSet::apply. Throws InputError if flags contradict each other.
-Command settle(const FlagSet& flags, Draft draft);
+Command settle(const FlagSet& flags, Draft draft, Problems& problems);
 
 }  // namespace mezzo::cli

@@ -125,6 +125,13 @@ void declare_task_flags(FlagSet& flags, Command& command) {
   declare_settings(flags, task);
   flags.text({"--corpus_file", "FILE", "retrieval: the passages to search; not remembered"},
              task.corpus_file);
+  flags.text({"--corpus_name", "NAME", "retrieval: a data set, in place of that file"},
+             task.corpus_name);
+  flags.text({"--corpus_config", "NAME", "retrieval: its config"}, task.corpus_config);
+  flags.text({"--corpus_split", "NAME", "retrieval: its split", task.corpus_split},
+             task.corpus_split);
+  flags.boolean("--do_lower_case", "Refuse a tokenizer that does otherwise",
+                [&task](bool on) { task.do_lower_case = on; });
   if (!command.takes_training_flags()) return;
   flags.boolean("--new_head", task.new_head,
                 "Start the head fresh, even if the checkpoint has one that suits");

@@ -13,11 +13,18 @@
 namespace mezzo::cli {
 namespace {
 
-// Other names that Transformers and Tevatron have, or had, for a flag.
+// Other names that Transformers, Tevatron and LexGLUE have, or had, for a flag.
 constexpr auto kAliases = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"--corpus_path", "--corpus_file"},
+    {"--dataset_config", "--dataset_config_name"},
+    {"--dataset_split", "--train_split_name"},
+    {"--do_pred", "--do_predict"},
     {"--evaluation_strategy", "--eval_strategy"},
     {"--generation_num_beams", "--num_beams"},
     {"--p_max_len", "--passage_max_len"},
+    {"--per_gpu_eval_batch_size", "--per_device_eval_batch_size"},
+    {"--per_gpu_train_batch_size", "--per_device_train_batch_size"},
+    {"--sortish_sampler", "--group_by_length"},
     {"--q_max_len", "--query_max_len"},
     {"--summary_column", "--target_lang"},
     {"--text_column", "--source_lang"},

@@ -1,5 +1,7 @@
+add_subdirectory(datasets)
 add_subdirectory(files)
 add_subdirectory(questions)
+add_subdirectory(rows)
 add_subdirectory(strings)
 add_subdirectory(text)
 add_subdirectory(tokenizers)

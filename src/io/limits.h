@@ -49,6 +49,19 @@ inline constexpr Limit kColumns{20'000, "columns", "remove those that the task d
 inline constexpr Limit kKeysPerValue{32, "different keys for each key of an average record",
                                      "remove those that the task does not read"};
 inline constexpr std::int64_t kSmallTableCells = 1'000'000;
+// Text packs to a third or a tenth. The first bytes are exempt.
+inline constexpr Limit kDataExpansion{1'000, "unpacked bytes for each byte of the file",
+                                      "if you trust the file, unpack it, or save it as JSON Lines"};
+inline constexpr std::int64_t kSmallUnpackedBytes = 32'000'000;
+inline constexpr Limit kParquetBytes{512'000'000, "bytes to decode a few rows",
+                                     "write the file with smaller pages, or split its records"};
+
+// A data set's description.
+inline constexpr std::string_view kNameTheFiles = "download the files, and pass them by name";
+inline constexpr Limit kCardBytes{8'000'000, "bytes in a card", kNameTheFiles};
+inline constexpr Limit kCardEntries{1'000'000, "entries in a card", kNameTheFiles};
+inline constexpr Limit kReplyBytes{64'000'000, "bytes in a reply", kNameTheFiles};
+inline constexpr Limit kDatasetFiles{200'000, "files", kNameTheFiles};
 
 // A model's files other than its weights.
 inline constexpr Limit kModelFileBytes{128'000'000, "bytes in a model's JSON or vocabulary file",

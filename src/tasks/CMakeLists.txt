@@ -1,9 +1,12 @@
 # What tasks share, and needs no LibTorch.
 mezzo_add_component(
   task_support GLUE
-  SOURCES input/input_notes.cpp
+  SOURCES input/encoded_file.cpp
+          input/find_data.cpp
           input/mlm_input.cpp
-          input/record_files.cpp
+          input/record_file.cpp
+          input/row_progress.cpp
+          input/tally.cpp
           input/text_input.cpp
           labels/classes.cpp
           labels/labels.cpp
@@ -12,13 +15,16 @@ mezzo_add_component(
           settings/model_fit.cpp
           settings/options.cpp
           settings/settings_file.cpp
-  USES files questions text tokenizers)
+  USES datasets files questions rows text tokenizers)
 
 mezzo_add_component(
   tasks TORCH
   SOURCES file_task.cpp
           registry.cpp
           task.cpp
+          input/corpus.cpp
+          input/ner_input.cpp
+          input/query_set.cpp
           input/retrieval_input.cpp
           kinds/classification.cpp
           kinds/mlm.cpp

@@ -4,22 +4,24 @@
 
 namespace mezzo::tasks {
 
-FileTask::FileTask(const Options& options) {
-  for (const InputFile& file : input_files(options)) splits_.insert(file.split);
+int64_t FileTask::size(Split split) const {
+  return records_.contains(split) ? records_.at(split)->size() : 0;
 }
 
 std::vector<std::string> FileTask::predict(Rows rows) {
   std::vector<std::string> lines = predictions(rows);
-  for (size_t i = 0; i < rows.size(); ++i) lines[i] = notes_.identify(rows[i], lines[i]);
+  for (size_t i = 0; i < rows.size(); ++i)
+    lines[i] = records_.at(Split::test)->identify(rows[i], lines[i]);
   return lines;
 }
 
 Facts FileTask::facts(Split split) const {
   Facts all;
-  if (!splits_.contains(split)) return all;
-  if (split == Split::train) all["truncated_samples"] = truncated();
+  if (!records_.contains(split)) return all;
+  const EncodedRecords& records = *records_.at(split);
+  if (split == Split::train) all["truncated_samples"] = records.tally()[Tally::kTruncated];
   describe_input(split, all);
-  notes_.describe(split, all);
+  records.describe_unknown(all);
   return all;
 }
 

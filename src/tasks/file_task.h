@@ -1,44 +1,40 @@
 #pragma once
 
 #include <filesystem>
-#include <set>
+#include <map>
 #include <string>
 #include <vector>
 
 #include "mezzo/train/task.h"
-#include "tasks/input/input_notes.h"
+#include "tasks/input/encoded_file.h"
 #include "tasks/rows.h"
 #include "tasks/settings/options.h"
 
 namespace mezzo::tasks {
 
-// One of Mezzo's own tasks. Once it is made, all of its files have been read and checked. `save`
-// writes a Transformers folder, with the tokenizer and the Settings.
+// One of Mezzo's own tasks. Once it is made, its files have been read and checked; one to predict,
+// as far as its first piece. `save` writes a Transformers folder, with the tokenizer and the
+// Settings.
 class FileTask : public Task {
  public:
-  int64_t size(Split split) const final { return splits_.contains(split) ? records(split) : 0; }
+  int64_t size(Split split) const final;
+  bool read_more() override { return records_.at(Split::test)->read_more(); }
   std::vector<std::string> predict(Rows rows) final;
   Facts facts(Split split) const final;
   void load(const std::filesystem::path& folder) override;
 
-  // These are asked only about the files that Options named.
-  virtual int64_t records(Split split) const = 0;
+  // It is asked only about the files that Options named.
   virtual void describe_input(Split /*split*/, Facts& /*facts*/) const {}
-
-  // How many training records lost tokens to a length limit.
-  virtual int64_t truncated() const = 0;
 
   // A JSON object for each of these test records.
   virtual std::vector<std::string> predictions(Rows rows) = 0;
 
  protected:
-  explicit FileTask(const Options& options);
-
-  // What the files add to results and predictions. A task fills it as it is made.
-  InputNotes notes_;
+  // They must last as long as the task.
+  void use_records(Split split, EncodedRecords& records) { records_[split] = &records; }
 
  private:
-  std::set<Split> splits_;
+  std::map<Split, EncodedRecords*> records_;
 };
 
 }  // namespace mezzo::tasks

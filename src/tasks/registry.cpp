@@ -1,5 +1,7 @@
 #include "tasks/registry.h"
 
+#include <ATen/Parallel.h>
+
 #include <filesystem>
 #include <format>
 #include <string>
@@ -80,6 +82,33 @@ std::optional<Settings> settings_to_train_on(const TaskKind& kind, const Options
   }
 }
 
+// LexGLUE's scripts and data sets have it so.
+void take_lists_as_paragraphs(const TaskKind& kind, Options& options) {
+  if (!kind.options.contains("hierarchical") || options.given.contains("hierarchical") ||
+      options.settings.hierarchical || !options.published.contains(options.train_file) ||
+      !holds_paragraphs(data_file(options, options.train_file), options.settings.columns)) {
+    return;
+  }
+  log(LogLevel::info,
+      message("{}: its texts are lists, so @hierarchical is on", options.train_file.string()));
+  options.settings.hierarchical = true;
+  options.given.insert("hierarchical");
+}
+
+void check_letter_case(const Options& options) {
+  if (!options.do_lower_case) return;
+  const std::string& source =
+      options.tokenizer_name.empty() ? options.model : options.tokenizer_name;
+  const Tokenizer tokenizer =
+      Tokenizer::from_pretrained(source.empty() ? options.config_name : source);
+  const bool lowers = tokenizer.tokenize("The Cat") == tokenizer.tokenize("the cat");
+  if (lowers == *options.do_lower_case) return;
+  fail(
+      "@do_lower_case={} contradicts the tokenizer of {}, which {} letter case. Leave it out, or "
+      "choose another model",
+      *options.do_lower_case, source, lowers ? "drops" : "keeps");
+}
+
 }  // namespace
 
 std::string task_of(const Options& options) {
@@ -100,10 +129,17 @@ std::string task_of(const Options& options) {
 std::unique_ptr<FileTask> load_task(Options options) {
   const TaskKind kind = named_kind(task_of(options));
   options.settings.task = kind.name;
+  options.threads = at::get_num_threads();
+  if (!options.queries_file.empty() && !kind.options.contains("corpus_file")) {
+    fail("{} is part of a folder in BEIR's layout, which only @task=retrieval reads",
+         options.queries_file.string());
+  }
   check_own_options(options, kind.name, kind.options);
+  check_letter_case(options);
   if (!options.train_file.empty()) {
     if (const auto earlier = settings_to_train_on(kind, options))
       continue_settings(options, *earlier);
+    take_lists_as_paragraphs(kind, options);
     std::unique_ptr<FileTask> task = kind.make(options, std::nullopt);
     settle_adapter(options, task->model());
     return task;

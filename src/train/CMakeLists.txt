@@ -1,5 +1,3 @@
-mezzo_add_component(checksum SOURCES resuming/checksum.cpp USES files LIBRARIES mezzo_xxhash)
-
 # The parts of a run that include nothing of LibTorch's.
 mezzo_add_component(
   train_support GLUE
@@ -10,6 +8,8 @@ mezzo_add_component(
           loop/interrupt.cpp
           loop/milestones.cpp
           loop/plan.cpp
+          loop/plateaus.cpp
+          output/event_file.cpp
           output/output_folder.cpp
           output/progress.cpp
           output/run_files.cpp
@@ -19,7 +19,7 @@ mezzo_add_component(
           resuming/manifest.cpp
           resuming/recipe.cpp
           resuming/resume.cpp
-  USES checksum files report task_support)
+  USES files report task_support)
 target_compile_definitions(mezzo_train_support PRIVATE MEZZO_VERSION="${PROJECT_VERSION}")
 
 mezzo_add_component(

@@ -15,6 +15,7 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include <nlohmann/json.hpp>
@@ -71,7 +72,8 @@ class ModelPass final : public EvaluationPass {
         run(rows);
       } catch (const NumericalError&) {
         throw NumericalError(std::format(
-            "the model's output is not finite for {} {} to {}. {}", what, rows.front() + 1, done,
+            "the model's output is not finite for {} {} to {}. {}", what,
+            earlier_ + rows.front() + 1, earlier_ + done,
             explain_non_finite(model_, [&] { run(rows); }, precision_, options_.range_scaling)));
       }
       then();
@@ -80,9 +82,10 @@ class ModelPass final : public EvaluationPass {
       const int64_t total = own.back().back() + 1;
       const double share = static_cast<double>(done) / static_cast<double>(total);
       const std::chrono::duration<double> elapsed = Clock::now() - start;
-      status_.show(
-          std::format("{} {}/{} {}, {}", status_.on_terminal() ? io::format_bar(share) : "running",
-                      done, total, what, io::format_time_left(share, 1 - share, elapsed.count())));
+      status_.show(std::format("{} {}/{} {}, {}",
+                               status_.on_terminal() ? io::format_bar(share) : "running",
+                               earlier_ + done, earlier_ + total, what,
+                               io::format_time_left(share, 1 - share, elapsed.count())));
     }
   }
 
@@ -106,6 +109,9 @@ class ModelPass final : public EvaluationPass {
 
   const nlohmann::json& confusion() const { return confusion_; }
 
+  // In messages, later records are numbered after so many more.
+  void count_from(int64_t records) { earlier_ += records; }
+
   void clear_status() { status_.clear(); }
 
  private:
@@ -114,6 +120,7 @@ class ModelPass final : public EvaluationPass {
   const TrainerOptions& options_;
   const Processes& processes_;
   Extent extent_;
+  int64_t earlier_ = 0;
   at::NoGradGuard no_grad_;
   Autocast autocast_;
   io::StatusLine status_;
@@ -169,7 +176,7 @@ void predict(Task& task, const Runtime& runtime, const TrainerOptions& options, 
     for (const std::string& line : lines) out << io::without_control_codes(line) << '\n';
     if (!out.flush()) throw std::runtime_error("cannot write the predictions");
   };
-  // Rank 0 has the first records, and writes them as they come. The others' follow at the end.
+  // Rank 0 has the first records, and writes them as they come. The others' follow.
   std::vector<std::string> batch;
   std::vector<std::string> held;
   const auto deliver = [&] {
@@ -180,9 +187,12 @@ void predict(Task& task, const Runtime& runtime, const TrainerOptions& options, 
     }
   };
   const auto run = [&](Rows rows) { batch = task.predict(rows); };
-  pass.each_batch("records", task.size(Split::test), run, deliver);
-  held = processes.gather(std::move(held));
-  if (processes.rank() == 0) write(held);
+  for (bool has_more = true; has_more; has_more = task.read_more()) {
+    pass.each_batch("records", task.size(Split::test), run, deliver);
+    const std::vector<std::string> others = processes.gather(std::exchange(held, {}));
+    if (processes.rank() == 0) write(others);
+    pass.count_from(task.size(Split::test));
+  }
 }
 
 }  // namespace mezzo::train

@@ -3,10 +3,12 @@
 #include <ATen/Context.h>
 
 #include <atomic>
+#include <ostream>
 #include <utility>
 
 #include "base/fail.h"
 #include "tasks/file_task.h"
+#include "tasks/input/find_data.h"
 #include "tasks/registry.h"
 #include "tasks/settings/adapter_choice.h"
 #include "train/check.h"
@@ -35,9 +37,11 @@ class Trainer::Impl {
     }
     if (std::exchange(has_fitted_, true)) fail("a Trainer fits once. Make another to go on");
     if (files_) tasks::protect_base(*files_, options_.output_dir);
+    const bool predicts =
+        files_ && (!files_->test_file.empty() || files_->dataset.splits.contains(Split::test));
     std::optional<train::OutputFolder> folder;
     if (Processes(options_.communicator).rank() == 0) {
-      folder.emplace(options_.output_dir, options_.overwrite_output_dir);
+      folder.emplace(options_.output_dir, options_.overwrite_output_dir, predicts);
     }
     train::Recipe recipe = make_recipe();
     std::optional<train::Resume> resume;
@@ -53,8 +57,16 @@ class Trainer::Impl {
                                     checkpoint());
       }
     }
-    return train::fit({trained, runtime(), options_, recipe, resume, id, callbacks_,
-                       is_asked_to_stop_, folder ? &*folder : nullptr});
+    TrainingResult result =
+        train::fit({trained, runtime(), options_, recipe, resume, id, callbacks_, is_asked_to_stop_,
+                    folder ? &*folder : nullptr});
+    if (predicts && folder) {
+      folder->save_predictions([&](std::ostream& out) { predict(out); });
+    } else if (predicts) {
+      std::ostream unused(nullptr);
+      predict(unused);
+    }
+    return result;
   }
 
   void stop() { is_asked_to_stop_ = true; }
@@ -65,6 +77,9 @@ class Trainer::Impl {
   }
 
   void predict(std::ostream& out) {
+    if (files_ && files_->test_file == io::kStandardInput && !runtime().processes.alone()) {
+      fail("@test_file - needs a single process. Pass a file, or start only one");
+    }
     if (task().size(Split::test) == 0) fail("there are no records to predict. Pass @test_file");
     train::predict(task(), runtime(), options_, out);
   }
@@ -78,6 +93,7 @@ class Trainer::Impl {
     if (is_loaded_) return *task_;
     const train::Runtime& place = runtime();
     if (files_) {
+      tasks::find_data(*files_);
       const tasks::Options source = source_of(*files_);
       at::manual_seed(options_.seed);
       pipes_ = train::read_pipes(source, [&] { task_ = tasks::load_task(source); });
@@ -102,7 +118,8 @@ class Trainer::Impl {
   }
 
   bool has_validation() const {
-    return files_ ? !files_->validation_file.empty() : task_->size(Split::validation) > 0;
+    if (!files_) return task_->size(Split::validation) > 0;
+    return !files_->validation_file.empty() || files_->dataset.splits.contains(Split::validation);
   }
 
   const train::Runtime& runtime() {
@@ -116,6 +133,7 @@ class Trainer::Impl {
         train::make_recipe(options_, {to_string(place.precision), to_string(place.eval_precision),
                                       place.processes.size(), place.description});
     if (files_) {
+      tasks::find_data(*files_);
       files_->settings.task = tasks::task_of(source_of(*files_));
       train::add_task(recipe, *files_, options_);
     } else {

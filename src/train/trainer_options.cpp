@@ -42,7 +42,8 @@ void check_numbers(const TrainerOptions& o) {
 bool TrainerOptions::follows_a_metric() const {
   return eval_strategy != Strategy::no &&
          (load_best_model_at_end || !metric_for_best_model.empty() ||
-          early_stopping_patience.has_value() || save_strategy == Strategy::best);
+          early_stopping_patience.has_value() || save_strategy == Strategy::best ||
+          lr_scheduler_type == Decay::reduce_lr_on_plateau);
 }
 
 void TrainerOptions::validate() const {
@@ -57,6 +58,8 @@ void TrainerOptions::validate() const {
   require_evaluations(load_best_model_at_end, message("@load_best_model_at_end"));
   require_evaluations(early_stopping_patience.has_value(), message("@early_stopping_patience"));
   require_evaluations(save_strategy == Strategy::best, message("@save_strategy=best"));
+  require_evaluations(lr_scheduler_type == Decay::reduce_lr_on_plateau,
+                      message("@lr_scheduler_type=reduce_lr_on_plateau"));
   if (load_best_model_at_end && save_strategy == Strategy::no) {
     fail("@load_best_model_at_end needs checkpoints. Pass @save_strategy=steps, epoch or best");
   }

@@ -11,13 +11,13 @@
 #include <string>
 #include <thread>
 
+#include "io/files/checksum.h"
 #include "io/files/file.h"
 #include "mezzo/core/errors.h"
 #include "support/files.h"
 #include "support/log_capture.h"
 #include "train/folders.h"
 #include "train/output/run_files.h"
-#include "train/resuming/checksum.h"
 #include "train/resuming/manifest.h"
 
 namespace mezzo::train {
@@ -124,7 +124,7 @@ TEST(Checkpoints, AKillAtAnyMomentLeavesOnlyWholeOnesAndAtLeastOne) {
 TEST(Checksum, IsXxh3) {
   const test::TempDir folder;
   // Longer than a piece that is read. The figure is Python's xxhash.xxh3_64_hexdigest.
-  EXPECT_EQ(checksum_of(folder.write("long", std::string(3'000'001, 'm'))), "a8a97e0d9bea2cc7");
+  EXPECT_EQ(io::checksum_of(folder.write("long", std::string(3'000'001, 'm'))), "a8a97e0d9bea2cc7");
 }
 
 TEST(Manifest, NamesEachKindOfDamage) {

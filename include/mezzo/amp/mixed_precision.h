@@ -117,6 +117,10 @@ class MixedPrecision {
   /// The scale that the next step will run with.
   double loss_scale() const;
 
+  /// For `Decay::reduce_lr_on_plateau`: how often the rate is to have been cut. `state` leaves it
+  /// out.
+  void set_plateaus(int64_t count);
+
   /// What it takes, besides the weights, to go on exactly after the last `step`: the optimizer's
   /// moments, the step counts and the loss scaler. Store it with `save_tensors`. A stock
   /// optimizer's own state is not in it, nor are LibTorch's generators. The moments are not copied,

@@ -9,8 +9,8 @@ namespace MEZZO_PUBLIC mezzo {
 
 /// What is empty follows the environment, as in huggingface_hub.
 struct HubOptions {
-  std::filesystem::path cache{};
-  std::string revision{};  ///< A branch, tag or commit, of every model.
+  std::filesystem::path cache{};  ///< For downloads and, in its folder `mezzo`, for tokenized data.
+  std::string revision{};         ///< A branch, tag or commit, of every model.
   std::string token{};
 };
 

@@ -1,8 +1,8 @@
 #pragma once
 
-// Readers for the records of each task. They take CSV, TSV, JSON and JSON Lines in the forms that
-// docs/data.md lists, return at least one record, in file order, and throw InputError with the
-// file, the line and the cause. A record's `line` is where it starts, counted from 1.
+// Readers for the records of each task. They take the formats that docs/data.md lists, return at
+// least one record, in file order, and throw InputError with the file, the line and the cause. A
+// record's `line` is where it starts, counted from 1.
 //
 // `chosen` holds the user's column options, which the file must satisfy. What they leave open is
 // taken from `like`, the columns of the training file, where this file has them, and is otherwise
@@ -12,6 +12,7 @@
 #include <concepts>
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -22,7 +23,11 @@
 
 namespace MEZZO_PUBLIC mezzo {
 
-/// A file to read: a path, or with more to say, `{"train.csv", "windows-1251"}`.
+/// By column: the names of the classes that its numbers stand for, from 0.
+using ColumnClasses = std::map<std::string, std::vector<std::string>>;
+
+/// A file to read: a path, a pattern of several such as `train-*.parquet`, or with more to say,
+/// `{"train.csv", "windows-1251"}`.
 struct DataFile {
   template <std::convertible_to<std::filesystem::path> Path>
   // NOLINTNEXTLINE(google-explicit-constructor): a path alone is the usual argument.
@@ -36,6 +41,12 @@ struct DataFile {
   std::optional<bool> header;
   /// A label that means "none", as -100 always does. A text or a document with it is left out.
   std::optional<std::string> unlabelled;
+  /// If there are any, these are read in order, and `path` only names them.
+  std::vector<std::filesystem::path> shards;
+  /// As a data set's card states them. A Parquet file may state its own.
+  ColumnClasses column_classes;
+  /// The caller's names. Numbers stay numbers unless these are empty or include those stated.
+  std::vector<std::string> class_names;
 };
 
 /// Whether a reader takes the answers too. A file for prediction need not have them.
@@ -67,6 +78,7 @@ struct Records {
   std::vector<std::string> unread;  ///< The other columns.
   std::vector<RecordId> ids{};      ///< One a row, or none if the file has no such column.
   int64_t unlabelled = 0;           ///< How many records were left out for want of a label.
+  std::vector<std::string> class_names{};  ///< In their order, if the file states its classes.
 };
 
 /// A text or a pair of texts. With Labels::ignored, `label` is empty or 0.
@@ -96,7 +108,8 @@ Records<ScoredText> read_scored_texts(const DataFile& file, const TextColumns& c
                                       const TextColumns& like = {});
 
 /// Reads records whose labels are a list, or a cell joined by commas. Lists of 0 and 1, one entry a
-/// class, give the positions of their ones, counted from 0.
+/// class, give the positions of their ones, counted from 0. A column of 0 and 1 for each class
+/// gives the names of those columns.
 Records<MultiLabelledText> read_multi_labelled_texts(const DataFile& file,
                                                      const TextColumns& chosen = {},
                                                      Labels labels = Labels::required,
@@ -153,6 +166,7 @@ struct Passage {
   std::string title;
   std::string text;
   int64_t line = 0;
+  double grade = 1;  ///< How relevant a positive is, by BEIR's qrels.
 };
 
 /// A query with passages that answer it and passages that do not.

@@ -106,6 +106,9 @@ class Tokenizer {
   /// cuts only to the length that it is given.
   std::optional<int64_t> model_max_length() const;
 
+  /// Equal for two tokenizers only if they give the same ids: a key for a cache of those.
+  std::string fingerprint() const;
+
   /// Writes files that Mezzo and Transformers' `AutoTokenizer` load to the same ids, and removes
   /// any other tokenizer's files that would override them. `folder` is created if need be, and may
   /// be the one that this tokenizer came from. A `max_length` other than 0 is saved as

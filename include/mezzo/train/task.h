@@ -84,6 +84,10 @@ class Task {
   /// A line of output for each of these test records. It runs within `each_batch`.
   virtual std::vector<std::string> predict(Rows rows);
 
+  /// Replaces the test records, which have all been predicted, by the next ones, counted from 0
+  /// again. False if there are none.
+  virtual bool read_more() { return false; }
+
   /// Writes the model into a folder that exists. By default that is `model.safetensors`, with its
   /// parameters and buffers.
   virtual void save(const std::filesystem::path& folder);

@@ -18,12 +18,22 @@ struct TaskOptions {
   std::string task{};  ///< Such as "classification". Empty if the model settles it.
   std::string model_name_or_path{};
 
-  /// Without a training file the model must be a trained one. A test file goes with no other.
+  /// Without training records the model must be a trained one. Each may be a pattern.
   std::filesystem::path train_file{};
   std::filesystem::path validation_file{};
   std::filesystem::path test_file{};
   std::optional<int64_t> max_train_samples{};
-  std::optional<int64_t> max_eval_samples{};  ///< Of the validation or the test file.
+  std::optional<int64_t> max_eval_samples{};  ///< Also of a test file that is the only one.
+  std::optional<int64_t> max_predict_samples{};
+
+  /// A Hub id or a folder. It stands in for each file that is not set and whose split is named. If
+  /// no split is, that is "train".
+  std::string dataset_name{};
+  std::string dataset_config_name{};
+  std::string dataset_revision{};
+  std::string train_split_name{};
+  std::string validation_split_name{};
+  std::string test_split_name{};
 
   std::string encoding{};
   std::optional<bool> header{};
@@ -31,6 +41,7 @@ struct TaskOptions {
   std::string class_names{};  ///< Joined by commas, or as a JSON list.
   std::optional<std::string> unlabelled{};
   std::optional<int64_t> max_seq_length{};
+  std::optional<bool> do_lower_case{};  ///< The tokenizer must agree.
   bool new_head = false;
   bool ignore_mismatched_sizes = false;
 
@@ -60,6 +71,9 @@ struct TaskOptions {
 
   // retrieval
   std::filesystem::path corpus_file{};
+  std::string corpus_name{};  ///< A data set, in place of that file.
+  std::string corpus_config{};
+  std::string corpus_split = "train";
   std::optional<std::string> pooling{};
   std::optional<bool> normalize{};
   std::optional<double> temperature{};

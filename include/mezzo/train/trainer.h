@@ -58,7 +58,7 @@ class Trainer {
   /// Trains, once, and saves the model into `output_dir`. However the run ends, it leaves a report;
   /// only refused input writes nothing. On a signal to any process, it saves a checkpoint and
   /// throws Interrupted. Afterwards the task has the weights that were saved, and is in evaluation
-  /// mode.
+  /// mode. With test records, one of Mezzo's tasks then writes `predictions.jsonl` there.
   TrainingResult fit();
 
   /// Makes `fit` end before its next step, as if that were the end of the run. Any thread of any
@@ -68,7 +68,8 @@ class Trainer {
   /// Scores the validation records.
   Evaluation evaluate();
 
-  /// Writes the task's line for each test record, in order. Only rank 0 writes.
+  /// Writes the task's line for each test record, in order. Only rank 0 writes. Mezzo's tasks read
+  /// the records as they go, so they predict once.
   void predict(std::ostream& out);
 
   /// Tries the first `batches` of the run in every precision that the device has, as one step, in

@@ -35,6 +35,7 @@ struct TrainerOptions {
   OptimizerChoice optimizer = AdamW{};
   double max_grad_norm = 1;  ///< 0 turns clipping off.
   Decay lr_scheduler_type = Decay::linear;
+  ScheduleArguments lr_scheduler_kwargs{};
   double warmup_steps = 0;
   std::optional<double> warmup_ratio{};  ///< Replaces `warmup_steps`.
 
@@ -51,6 +52,7 @@ struct TrainerOptions {
   Strategy logging_strategy = Strategy::steps;
   double logging_steps = 500;
   bool logging_first_step = false;
+  std::filesystem::path logging_dir{};  ///< If set, TensorBoard's event files go there.
   Strategy eval_strategy = Strategy::no;
   double eval_steps = 0;  ///< 0 means `logging_steps`.
   Strategy save_strategy = Strategy::steps;

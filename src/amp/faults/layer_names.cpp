@@ -21,7 +21,8 @@ LayerNames::LayerNames(const torch::nn::Module& module) {
 
 void LayerNames::add(const std::string& path, const torch::nn::Module& layer) {
   const std::string prefix = path.empty() ? "" : path + '.';
-  const bool is_table = layer.as<TableLayer>() || layer.as<torch::nn::EmbeddingImpl>();
+  const bool is_table =
+      layer.as<TableLayer>() != nullptr || layer.as<torch::nn::EmbeddingImpl>() != nullptr;
   for (const auto& item : layer.named_parameters(/*recurse=*/false)) {
     const auto address = reinterpret_cast<std::uintptr_t>(address_of(item.value()));
     if (address == 0) continue;

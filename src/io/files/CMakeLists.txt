@@ -1,6 +1,7 @@
 mezzo_add_component(
   files GLUE
-  SOURCES dtype.cpp
+  SOURCES byte_stream.cpp
+          dtype.cpp
           file.cpp
           folders.cpp
           json_file.cpp
@@ -12,13 +13,17 @@ mezzo_add_component(
           weight_files.cpp
           hub/cache.cpp
           hub/client.cpp
+          hub/digest.cpp
           hub/http.cpp
           hub/names.cpp
+          hub/replies.cpp
           hub/repository.cpp
           hub/settings.cpp
           pytorch/bin_reader.cpp
           pytorch/pickle.cpp
           pytorch/state_dict.cpp
           pytorch/zip_archive.cpp
+  HOT_SOURCES checksum.cpp
   USES log
-  LIBRARIES nlohmann_json::nlohmann_json CURL::libcurl mezzo_libzip)
+  LIBRARIES nlohmann_json::nlohmann_json CURL::libcurl OpenSSL::Crypto ZLIB::ZLIB mezzo_libzip
+            mezzo_xxhash mezzo_zstd)

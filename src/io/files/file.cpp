@@ -42,37 +42,38 @@ auto uninterrupted(auto call) {
   return result;
 }
 
-Descriptor open_to_read(const fs::path& path) {
-  const int descriptor = uninterrupted([&] { return open(path.c_str(), O_RDONLY | O_CLOEXEC); });
-  if (descriptor < 0) fail_to("read", path);
-  return Descriptor(descriptor);
-}
-
 fs::path folder_of(const fs::path& path) {
   return path.has_parent_path() ? path.parent_path() : ".";
 }
 
 }  // namespace
 
-void read_chunks(const fs::path& path, const std::function<void(std::string_view)>& take) {
-  const Descriptor file = open_to_read(path);
-  std::array<char, 65536> buffer;
+Descriptor open_to_read(const fs::path& path) {
+  const int descriptor = uninterrupted([&] { return open(path.c_str(), O_RDONLY | O_CLOEXEC); });
+  if (descriptor < 0) fail_to("read", path);
+  return Descriptor(descriptor);
+}
+
+std::string_view read_chunk(const Descriptor& file, const fs::path& path, std::span<char> buffer,
+                            bool fills) {
   std::size_t filled = 0;
-  const auto hand_on = [&] {
-    const std::string_view chunk(buffer.data(), std::exchange(filled, 0));
-    ReadTap::notify(path, chunk);
-    take(chunk);
-  };
-  while (true) {
-    const std::span space = std::span(buffer).subspan(filled);
+  while (filled < buffer.size() && (fills || filled == 0)) {
+    const std::span space = buffer.subspan(filled);
     const ssize_t count =
         uninterrupted([&] { return read(file.get(), space.data(), space.size()); });
     if (count < 0) fail_to("read", path);
     if (count == 0) break;
     filled += count;
-    if (filled == buffer.size()) hand_on();
   }
-  if (filled > 0) hand_on();
+  const std::string_view chunk(buffer.data(), filled);
+  ReadTap::notify(path, chunk);
+  return chunk;
+}
+
+void read_chunks(const fs::path& path, const std::function<void(std::string_view)>& take) {
+  const Descriptor file = open_to_read(path);
+  std::array<char, kChunkBytes> buffer;
+  for (std::string_view chunk; !(chunk = read_chunk(file, path, buffer)).empty();) take(chunk);
 }
 
 std::string read_file(const fs::path& path) {
@@ -152,11 +153,12 @@ void reject_git_lfs_pointer(const InputFile& file) {
 }
 
 // Not mkstemp, whose files only their owner may read.
-AtomicFile::AtomicFile(fs::path path)
+AtomicFile::AtomicFile(fs::path path, fs::perms permissions)
     : path_(std::move(path)),
       temporary_(
           std::format("{}.{:08x}{}", path_.string(), std::random_device()(), kTemporarySuffix)),
-      descriptor_(open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) {
+      descriptor_(open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                       static_cast<mode_t>(permissions))) {
   if (descriptor_.get() < 0) fail_to("create", path_);
 }
 
@@ -170,6 +172,12 @@ void AtomicFile::write(std::span<const std::byte> bytes) {
         uninterrupted([&] { return ::write(descriptor_.get(), bytes.data(), bytes.size()); });
     if (count < 0) throw_write_error(path_);
     bytes = bytes.subspan(count);
+  }
+}
+
+void AtomicFile::start_over() {
+  if (ftruncate(descriptor_.get(), 0) != 0 || lseek(descriptor_.get(), 0, SEEK_SET) != 0) {
+    throw_write_error(path_);
   }
 }
 

@@ -14,7 +14,9 @@
 // is a std::system_error. Both name the file.
 namespace mezzo::io {
 
-// Hands on the content in pieces of 64 KiB, and then the rest. Also reads pipes.
+inline constexpr std::size_t kChunkBytes = 65536;
+
+// Hands on the content in pieces of kChunkBytes, and then the rest. Also reads pipes.
 void read_chunks(const std::filesystem::path& path,
                  const std::function<void(std::string_view chunk)>& take);
 
@@ -43,6 +45,12 @@ class Descriptor {
  private:
   int descriptor_;
 };
+
+Descriptor open_to_read(const std::filesystem::path& path);
+
+// The next bytes, in `buffer`; none at the end. Unless it `fills` that, it takes what a pipe has.
+std::string_view read_chunk(const Descriptor& file, const std::filesystem::path& path,
+                            std::span<char> buffer, bool fills = true);
 
 // Random access to a file, without mapping or buffering it.
 class InputFile {
@@ -74,14 +82,19 @@ void reject_git_lfs_pointer(const InputFile& file);
 // A file that appears whole at commit(), or never. Until then `path` keeps what it held.
 class AtomicFile {
  public:
-  explicit AtomicFile(std::filesystem::path path);
+  explicit AtomicFile(std::filesystem::path path,
+                      std::filesystem::perms permissions = std::filesystem::perms{0666});
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
   ~AtomicFile();
 
   void write(std::span<const std::byte> bytes);
   void write(std::string_view text) { write(std::as_bytes(std::span(text))); }
+  void start_over();
   void commit();
+
+  // Where the bytes are until then.
+  const std::filesystem::path& temporary() const { return temporary_; }
 
   // Removes what killed writers of `path` left beside it. None may be at work now.
   static void remove_leftovers(const std::filesystem::path& path);

@@ -1,6 +1,7 @@
 #include "io/files/folders.h"
 
 #include <fcntl.h>
+#include <glob.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -8,6 +9,7 @@
 #include <cerrno>
 #include <chrono>
 #include <format>
+#include <memory>
 #include <string_view>
 #include <system_error>
 #include <thread>
@@ -67,6 +69,31 @@ FolderLock FolderLock::take(const fs::path& folder) {
     if (first) log(LogLevel::info, "waiting for another writer to leave " + folder.string());
     std::this_thread::sleep_for(std::chrono::milliseconds(50));
   }
+}
+
+Descriptor lock_to_share_work(const fs::path& path, std::string_view do_what) {
+  create_folder(path.parent_path());
+  Descriptor file(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
+  if (file.get() >= 0 && flock(file.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    log(LogLevel::info, std::format("waiting for another process to {}", do_what));
+    while (flock(file.get(), LOCK_EX) != 0 && errno == EINTR) {
+    }
+  }
+  return file;
+}
+
+std::vector<fs::path> matching_files(const fs::path& pattern) {
+  std::error_code ignored;
+  if (pattern.native().find_first_of("*?[") == std::string::npos || fs::exists(pattern, ignored)) {
+    return {pattern};
+  }
+  glob_t found{};
+  const std::unique_ptr<glob_t, void (*)(glob_t*)> owner(&found, globfree);
+  if (glob(pattern.c_str(), GLOB_NOSORT, nullptr, &found) != 0) {
+    fail("no file matches {}", pattern.string());
+  }
+  const std::set<std::string> names(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  return {names.begin(), names.end()};
 }
 
 std::set<std::string> list_files(const fs::path& folder) {

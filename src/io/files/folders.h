@@ -4,6 +4,8 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "io/files/file.h"
 
@@ -28,6 +30,15 @@ class FolderLock {
   std::filesystem::path folder_;
   Descriptor file_;
 };
+
+// Locks a file, which it creates, until the result closes or the process dies. If it has to wait,
+// it logs that another process is to `do_what`. Where locks do not work it goes on without one, so
+// use it only to save work.
+Descriptor lock_to_share_work(const std::filesystem::path& path, std::string_view do_what);
+
+// The files that a pattern with *, ? or [] matches, in the order of their names. A path that exists
+// is no pattern. Throws InputError if a pattern matches nothing.
+std::vector<std::filesystem::path> matching_files(const std::filesystem::path& pattern);
 
 // The paths, relative to `folder`, of all below it that is not a folder.
 std::set<std::string> list_files(const std::filesystem::path& folder);

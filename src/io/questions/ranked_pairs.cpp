@@ -3,10 +3,10 @@
 #include <utility>
 
 #include "base/letter_case.h"
+#include "io/questions/question_readers.h"
 #include "io/questions/retrieval.h"
 #include "io/strings/string_utils.h"
 #include "io/text/columns/column_choice.h"
-#include "io/text/tables/text_file.h"
 
 namespace mezzo {
 namespace {
@@ -27,7 +27,7 @@ void number_truths(Table& table, std::string_view chosen) {
   }
 }
 
-Records<ScoredText> pairs_of(Records<Query> queries) {
+Records<ScoredText> pairs_of(Records<Query>& queries) {
   Records<ScoredText> pairs{.columns = std::move(queries.columns),
                             .unread = std::move(queries.unread)};
   for (size_t row = 0; row < queries.rows.size(); ++row) {
@@ -46,8 +46,8 @@ Records<ScoredText> pairs_of(Records<Query> queries) {
 
 }  // namespace
 
-Records<ScoredText> read_ranked_pairs(const DataFile& file, const TextColumns& chosen,
-                                      Labels labels, const TextColumns& like) {
+RecordReader<ScoredText> open_ranked_pairs(const DataFile& file, const TextColumns& chosen,
+                                           Labels labels, const TextColumns& like) {
   TextRoles roles(chosen, labels, like, LabelKind::score);
   if (roles.pair.need == Role::Need::on_request) roles.pair.need = Role::Need::required;
   roles.text.usual = kQueryNames;
@@ -57,15 +57,20 @@ Records<ScoredText> read_ranked_pairs(const DataFile& file, const TextColumns& c
   for (const Names names : {Names(kPositiveNames), Names(kNegativeNames)}) {
     hints.usual_names.insert(hints.usual_names.end(), names.begin(), names.end());
   }
-  Table table = parse_table(file, read_text_file(file), hints);
+  const auto tables = std::make_shared<TableReader>(file, hints);
   const auto holds_passages = [](const std::string& name) {
     return is_one_of(name, kPositiveNames) || is_one_of(name, kNegativeNames);
   };
-  if (chosen.label.empty() && std::ranges::any_of(table.names, holds_passages)) {
-    return pairs_of(queries_in(std::move(table), chosen, {}));
+  if (chosen.label.empty() && std::ranges::any_of(tables->first().names, holds_passages)) {
+    return converted<ScoredText>(queries_in(tables, chosen, {}, {}), pairs_of);
   }
-  number_truths(table, chosen.label);
-  return scored_texts_in(std::move(table), file, roles);
+  return open_scored_texts(tables, file, roles,
+                           [chosen](Table& table) { number_truths(table, chosen.label); });
+}
+
+Records<ScoredText> read_ranked_pairs(const DataFile& file, const TextColumns& chosen,
+                                      Labels labels, const TextColumns& like) {
+  return read_all(open_ranked_pairs(file, chosen, labels, like), file);
 }
 
 }  // namespace mezzo

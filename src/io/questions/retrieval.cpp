@@ -11,7 +11,6 @@
 #include "io/strings/string_utils.h"
 #include "io/text/columns/column_finder.h"
 #include "io/text/tables/cell.h"
-#include "io/text/tables/text_file.h"
 #include "mezzo/io/records.h"
 
 namespace mezzo {
@@ -26,8 +25,8 @@ constexpr auto kQueryIdNames = std::to_array<std::string_view>({"query_id", "qid
 constexpr auto kRelevanceNames =
     std::to_array<std::string_view>({"label", "relevance", "relevant", "score"});
 
-Table read_retrieval_table(const DataFile& file, const Roles& roles,
-                           std::string_view other_name = "") {
+std::shared_ptr<TableReader> open_retrieval_tables(const DataFile& file, const Roles& roles,
+                                                   std::string_view other_name = "") {
   TableHints hints = hints_for(roles);
   for (const Names names : std::to_array<Names>(
            {kQueryNames, kPositiveNames, kPassageNames, kNegativeNames, kIdNames})) {
@@ -35,7 +34,7 @@ Table read_retrieval_table(const DataFile& file, const Roles& roles,
   }
   hints.usual_names.emplace_back("title");
   hints.usual_names.emplace_back(other_name);
-  return parse_table(file, read_text_file(file), hints);
+  return std::make_shared<TableReader>(file, hints);
 }
 
 // Also "negative_1", "negative_2" and so on.
@@ -47,13 +46,6 @@ bool is_negative_name(std::string_view name) {
 std::string take_optional_text(const Table& table, Record& record, Column column) {
   if (!column || record.values[*column].kind == Kind::null) return "";
   return Cell(table, record, *column).take_text();
-}
-
-// pandas may write the id 7 as 7.0 in one file and not in the other.
-std::string canonical_id(std::string_view id) {
-  id = trim(id);
-  if (id.ends_with(".0") && is_digits(id.substr(0, id.size() - 2))) id.remove_suffix(2);
-  return std::string(id);
 }
 
 Passage passage_from(Value item, const Cell& cell) {
@@ -105,39 +97,43 @@ std::vector<Column> take_negative_columns(ColumnFinder& finder, const Table& tab
 }
 
 // Tevatron's newer records, qrels and MS MARCO's triples only point into a corpus.
-void refuse_passage_ids(const ColumnFinder& finder, const Table& table, Column column) {
-  if (!column || is_one_of(table.names[*column], kQueryIdNames)) return;
+bool holds_passage_ids(const ColumnFinder& finder, const Table& table, Column column) {
+  if (!column || is_one_of(table.names[*column], kQueryIdNames)) return false;
   const std::string name = ascii_lower(table.names[*column]);
   const Value& first = table.records.front().values[*column];
   const Value& passage =
       first.kind == Kind::list && !first.items.empty() ? first.items.front() : first;
-  if (passage.kind == Kind::object) return;
-  const ColumnProfile& profile = finder.profile(*column);
-  const bool is_named_so =
-      name.ends_with("_id") || name.ends_with("_ids") || name.ends_with("docids");
-  if (profile.mostly_codes() || (is_named_so && !profile.empty())) {
-    finder.refuse(std::format("column {} holds ids and not passages",
-                              excerpt(column_reference(table, column))),
-                  R"(Put each passage itself in its record, as {"docid": "7", "text": "..."})");
-  }
+  if (passage.kind == Kind::object) return false;
+  return finder.profile(*column).mostly_codes() || name.ends_with("_ids") ||
+         name.ends_with("docids") || (name.ends_with("_id") && !finder.profile(*column).empty());
 }
 
-// Pairs that are graded 0 would be trained on as positives.
-void refuse_irrelevant_pairs(const ColumnFinder& finder, Table& table) {
-  for (const size_t column : finder.left()) {
-    const bool grades = finder.has_names() ? is_one_of(table.names[column], kRelevanceNames)
-                                           : finder.profile(column).is_binary();
-    if (!grades) continue;
-    for (Record& record : table.records) {
-      const std::string grade = ascii_lower(trim(record.values[column].text));
-      if (parse_number(grade).value_or(1) <= 0 || grade == "false" || grade == "0,0") {
-        Cell(table, record, column)
-            .refuse(
-                "marks the passage as not relevant, but each record's passage counts as a "
-                "positive; remove such records, or move their passages to a column \"negative\"");
-      }
-    }
-  }
+[[noreturn]] void refuse_passage_ids(const ColumnFinder& finder, const Table& table,
+                                     Column column) {
+  finder.refuse(
+      std::format("column {} holds ids and not passages", excerpt(column_reference(table, column))),
+      R"(Put each passage itself in its record, as {"docid": "7", "text": "..."}. Or name the )" +
+          message(
+              R"(columns "positive" and "negative", and for @task=retrieval pass @corpus_file)"));
+}
+
+std::vector<size_t> grade_columns(const ColumnFinder& finder, const Table& table) {
+  std::vector<size_t> columns = finder.left();
+  std::erase_if(columns, [&](size_t column) {
+    return finder.has_names() ? !is_one_of(table.names[column], kRelevanceNames)
+                              : !finder.profile(column).is_binary();
+  });
+  return columns;
+}
+
+// A pair that is graded 0 would be trained on as a positive.
+void refuse_irrelevant_pair(const Table& table, Record& record, size_t column) {
+  const std::string grade = ascii_lower(trim(record.values[column].text));
+  if (parse_number(grade).value_or(1) > 0 && grade != "false" && grade != "0,0") return;
+  Cell(table, record, column)
+      .refuse(
+          "marks the passage as not relevant, but each record's passage counts as a "
+          "positive; remove such records, or move their passages to a column \"negative\"");
 }
 
 struct PassageColumns {
@@ -168,10 +164,15 @@ PassageColumns find_passage_columns(ColumnFinder& finder, Role& text) {
   return columns;
 }
 
-// Returns the other parts of a positive that is a plain text, and the columns of the negatives.
-std::pair<PassageColumns, std::vector<Column>> find_query_columns(ColumnFinder& finder,
-                                                                  const Table& table, Role& query,
-                                                                  Role& positive) {
+struct QueryColumns {
+  PassageColumns parts;  // The others of a positive that is a plain text.
+  std::vector<Column> negatives;
+  std::vector<Column> of_ids;
+  std::vector<size_t> grades;
+};
+
+QueryColumns find_query_columns(ColumnFinder& finder, const Table& table, Role& query,
+                                Role& positive, bool has_corpus) {
   finder.take_usual_names();
   finder.take(positive.column, finder.usual(kPassageNames));
   std::vector<Column> negatives = take_negative_columns(finder, table);
@@ -187,13 +188,22 @@ std::pair<PassageColumns, std::vector<Column>> find_query_columns(ColumnFinder& 
       if (finder.is_free(column)) finder.take(negatives.emplace_back(), column);
     }
   }
-  refuse_passage_ids(finder, table, positive.column);
-  for (const Column column : negatives) refuse_passage_ids(finder, table, column);
+  std::vector<Column> of_ids{positive.column};
+  of_ids.insert(of_ids.end(), negatives.begin(), negatives.end());
+  std::erase_if(of_ids, [&](Column column) { return !holds_passage_ids(finder, table, column); });
+  if (!of_ids.empty() && !has_corpus) refuse_passage_ids(finder, table, of_ids.front());
   if (!positive.column && std::ssize(finder.prose_left()) < (query.column ? 1 : 2)) {
-    for (const size_t column : finder.left()) refuse_passage_ids(finder, table, column);
+    for (const size_t column : finder.left()) {
+      if (holds_passage_ids(finder, table, column)) refuse_passage_ids(finder, table, column);
+    }
+  }
+  // A column of negatives may be empty at first.
+  if (std::ranges::count(of_ids, positive.column) > 0) {
+    std::ranges::copy_if(negatives, std::back_inserter(of_ids),
+                         [&](Column column) { return finder.profile(*column).empty(); });
   }
   finder.settle(negatives.empty() ? R"(Negatives are read from columns named "negative")" : "");
-  return {parts, negatives};
+  return {parts, negatives, of_ids, grade_columns(finder, table)};
 }
 
 std::vector<Passage> take_rows(Table& table, const PassageColumns& columns, const Role& text) {
@@ -208,63 +218,93 @@ std::vector<Passage> take_rows(Table& table, const PassageColumns& columns, cons
   return rows;
 }
 
-void check_ids(const std::string& file, const std::vector<Passage>& passages) {
-  std::unordered_map<std::string_view, int64_t> lines;
-  for (const Passage& passage : passages) {
-    if (passage.id.empty()) fail("{}:{}: this passage has no id; give it one", file, passage.line);
-    if (const auto [first, is_new] = lines.try_emplace(passage.id, passage.line); !is_new) {
-      fail("{}:{}: the id {} is on line {} too; give each passage its own", file, passage.line,
-           excerpt(passage.id), first->second);
+Query take_query(const Table& table, Record& record, const Role& query, const Role& positive,
+                 const QueryColumns& columns, const PassageLookup& corpus) {
+  const auto passages_in = [&](Column column) {
+    std::vector<Passage> passages = take_passages(table, record, column);
+    if (std::ranges::count(columns.of_ids, column) == 0) return passages;
+    std::erase_if(passages, [](const Passage& one) { return one.text.empty(); });
+    for (Passage& passage : passages) {
+      std::optional<Passage> found = corpus(canonical_id(passage.text));
+      if (!found) {
+        Cell(table, record, column.value_or(0))
+            .refuse(message("holds the id {}, which is not in the @corpus_file",
+                            excerpt(passage.text)));
+      }
+      passage = *std::move(found);
+      passage.line = record.line;
     }
+    return passages;
+  };
+  for (const size_t column : columns.grades) refuse_irrelevant_pair(table, record, column);
+  Query row{.text = Cell(table, record, query).take_text(),
+            .positives = passages_in(positive.column),
+            .line = record.line};
+  if (row.positives.empty()) {
+    Cell(table, record, positive).refuse("holds no passage; add one or remove the record");
   }
+  if (Passage& only = row.positives.front(); row.positives.size() == 1) {
+    if (only.id.empty())
+      only.id = canonical_id(take_optional_text(table, record, columns.parts.id));
+    if (only.title.empty()) only.title = take_optional_text(table, record, columns.parts.title);
+  }
+  for (const Column column : columns.negatives) {
+    std::ranges::move(passages_in(column), std::back_inserter(row.negatives));
+  }
+  std::erase_if(row.negatives,
+                [](const Passage& one) { return one.text.empty() && one.title.empty(); });
+  return row;
 }
 
 }  // namespace
 
-Records<Query> read_queries(const DataFile& file, const TextColumns& chosen,
-                            const TextColumns& like) {
-  Role query{.chosen = chosen.text, .like = like.text};
-  Role positive{.chosen = chosen.text_pair, .like = like.text_pair};
-  return queries_in(read_retrieval_table(file, {&query, &positive}), chosen, like);
+std::string canonical_id(std::string_view id) {
+  id = trim(id);
+  if (id.ends_with(".0") && is_digits(id.substr(0, id.size() - 2))) id.remove_suffix(2);
+  return std::string(id);
 }
 
-Records<Query> queries_in(Table table, const TextColumns& chosen, const TextColumns& like) {
+RecordReader<Query> open_queries(const DataFile& file, const TextColumns& chosen,
+                                 const TextColumns& like, const PassageLookup& corpus) {
+  Role query{.chosen = chosen.text, .like = like.text};
+  Role positive{.chosen = chosen.text_pair, .like = like.text_pair};
+  return queries_in(open_retrieval_tables(file, {&query, &positive}), chosen, like, corpus);
+}
+
+RecordReader<Query> queries_in(const std::shared_ptr<TableReader>& tables,
+                               const TextColumns& chosen, const TextColumns& like,
+                               const PassageLookup& corpus) {
   Role query{"query", "text_column_name", chosen.text, like.text, kQueryNames};
   Role positive{"passages", "text_pair_column_name", chosen.text_pair, like.text_pair,
                 kPositiveNames};
-  ColumnFinder finder(table, {&query, &positive});
-  const auto [parts, negatives] = find_query_columns(finder, table, query, positive);
-  refuse_irrelevant_pairs(finder, table);
-
-  Records<Query> records{
-      .columns = {column_reference(table, query.column), column_reference(table, positive.column)},
-      .unread = finder.unread(),
-      .ids = record_ids(table, kQueryIdNames)};
-  for (Record& record : table.records) {
-    Query row{.text = Cell(table, record, query).take_text(),
-              .positives = take_passages(table, record, positive.column),
-              .line = record.line,
-              .id = records.ids.empty() ? "" : canonical_id(records.ids[records.rows.size()].text)};
-    if (row.positives.empty()) {
-      Cell(table, record, positive).refuse("holds no passage; add one or remove the record");
+  const Table& first = tables->first();
+  ColumnFinder finder(first, {&query, &positive});
+  const QueryColumns columns =
+      find_query_columns(finder, first, query, positive, corpus != nullptr);
+  const Records<Query> about{
+      .columns = {column_reference(first, query.column), column_reference(first, positive.column)},
+      .unread = finder.unread()};
+  return reader_of<Query>(tables, [=](Table& table) {
+    Records<Query> records = about;
+    records.ids = record_ids(table, kQueryIdNames);
+    for (Record& record : table.records) {
+      Query row = take_query(table, record, query, positive, columns, corpus);
+      if (!records.ids.empty()) row.id = canonical_id(records.ids[records.rows.size()].text);
+      records.rows.push_back(std::move(row));
     }
-    if (Passage& only = row.positives.front(); row.positives.size() == 1) {
-      if (only.id.empty()) only.id = canonical_id(take_optional_text(table, record, parts.id));
-      if (only.title.empty()) only.title = take_optional_text(table, record, parts.title);
-    }
-    for (const Column column : negatives) {
-      std::ranges::move(take_passages(table, record, column), std::back_inserter(row.negatives));
-    }
-    std::erase_if(row.negatives,
-                  [](const Passage& one) { return one.text.empty() && one.title.empty(); });
-    records.rows.push_back(std::move(row));
-  }
-  return records;
+    return records;
+  });
 }
 
-std::vector<Passage> read_corpus(const DataFile& file) {
+Records<Query> read_queries(const DataFile& file, const TextColumns& chosen,
+                            const TextColumns& like) {
+  return read_all(open_queries(file, chosen, like, {}), file);
+}
+
+RecordReader<Passage> open_corpus(const DataFile& file) {
   Role text{"passage"};
-  Table table = read_retrieval_table(file, {&text});
+  const auto tables = open_retrieval_tables(file, {&text});
+  const Table& table = tables->first();
   ColumnFinder finder(table, {&text});
   const PassageColumns columns = find_passage_columns(finder, text);
   // With these three names, BEIR and Tevatron say what a passage is.
@@ -276,15 +316,33 @@ std::vector<Passage> read_corpus(const DataFile& file) {
   }
   finder.settle();
   if (has_more) note_at(table.file, table.records[0].line, "a passage is its title and text alone");
-  std::vector<Passage> passages = take_rows(table, columns, text);
-  if (columns.id) check_ids(table.file, passages);
+  return reader_of<Passage>(tables, [columns, text](Table& piece) {
+    Records<Passage> records{.rows = take_rows(piece, columns, text)};
+    const auto nameless = std::ranges::find_if(records.rows, &std::string::empty, &Passage::id);
+    if (columns.id && nameless != records.rows.end()) {
+      fail("{}:{}: this passage has no id; give it one", piece.file, nameless->line);
+    }
+    return records;
+  });
+}
+
+std::vector<Passage> read_corpus(const DataFile& file) {
+  std::vector<Passage> passages = read_all(open_corpus(file), file).rows;
+  std::unordered_map<std::string_view, int64_t> lines;
+  for (const Passage& passage : passages) {
+    const auto [first, is_new] = lines.try_emplace(passage.id, passage.line);
+    if (!is_new && !passage.id.empty())
+      fail("{}:{}: the id {} is on line {} too; give each passage its own", file.path.string(),
+           passage.line, excerpt(passage.id), first->second);
+  }
   return passages;
 }
 
-TextsToEmbed read_texts_to_embed(const DataFile& file, const TextColumns& chosen,
+TextsToEmbed open_texts_to_embed(const DataFile& file, const TextColumns& chosen,
                                  const TextColumns& like) {
   Role text{"text", "text_column_name", chosen.text, like.text, kQueryNames};
-  Table table = read_retrieval_table(file, {&text}, like.text_pair);
+  const auto tables = open_retrieval_tables(file, {&text}, like.text_pair);
+  const Table& table = tables->first();
   ColumnFinder finder(table, {&text});
   finder.take_usual_names();
   // The training file's own form.
@@ -316,10 +374,14 @@ TextsToEmbed read_texts_to_embed(const DataFile& file, const TextColumns& chosen
     }
   }
   finder.settle();
-  result.texts = {.columns = {.text = column_reference(table, text.column)},
-                  .unread = finder.unread()};
-  result.texts.rows = take_rows(table, columns, text);
-  for (const Passage& passage : result.texts.rows) result.texts.ids.push_back({passage.id});
+  const Records<Passage> about{.columns = {.text = column_reference(table, text.column)},
+                               .unread = finder.unread()};
+  result.texts = reader_of<Passage>(tables, [about, columns, text](Table& piece) {
+    Records<Passage> records = about;
+    records.rows = take_rows(piece, columns, text);
+    for (const Passage& passage : records.rows) records.ids.push_back({passage.id});
+    return records;
+  });
   return result;
 }
 

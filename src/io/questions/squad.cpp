@@ -5,10 +5,9 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "io/questions/question_readers.h"
 #include "io/strings/string_utils.h"
 #include "io/text/tables/cell.h"
-#include "io/text/tables/text_file.h"
-#include "mezzo/io/records.h"
 
 namespace mezzo {
 namespace {
@@ -141,8 +140,8 @@ class AnswerReader {
 
 }  // namespace
 
-Records<Question> read_questions(const DataFile& file, const TextColumns& chosen, Labels labels,
-                                 const TextColumns& like) {
+RecordReader<Question> open_questions(const DataFile& file, const TextColumns& chosen,
+                                      Labels labels, const TextColumns& like) {
   Role question{"questions", "text_column_name", chosen.text, like.text, kQuestionNames};
   Role context{"contexts", "text_pair_column_name", chosen.text_pair, like.text_pair,
                kContextNames};
@@ -150,8 +149,9 @@ Records<Question> read_questions(const DataFile& file, const TextColumns& chosen
                kAnswerNames, Role::Holds::label,  need_for(labels)};
   TableHints hints = hints_for({&question, &context, &answers});
   hints.usual_names.insert(hints.usual_names.end(), {"paragraphs", std::string(kStart)});
-  Table table = with_a_record_for_each_question(parse_table(file, read_text_file(file), hints));
-  ColumnFinder finder(table, {&question, &context, &answers});
+  const auto tables = std::make_shared<TableReader>(file, hints);
+  const Table first = with_a_record_for_each_question(tables->first());
+  ColumnFinder finder(first, {&question, &context, &answers});
   finder.take_usual_names();
   Column starts;
   finder.take(starts, finder.named(kStart));
@@ -160,23 +160,33 @@ Records<Question> read_questions(const DataFile& file, const TextColumns& chosen
   finder.settle();
 
   const Column answered = labels == Labels::required ? answers.column : Column();
-  Records<Question> records{
-      .columns = {column_reference(table, question.column), column_reference(table, context.column),
-                  column_reference(table, answered)},
-      .unread = finder.unread(),
-      .ids = record_ids(table)};
-  for (Record& record : table.records) {
-    Question row{.text = Cell(table, record, question).take_text(),
-                 .context = Cell(table, record, context).take_text(),
-                 .line = record.line};
-    if (answered) {
-      const Cell cell(table, record, *answered);
-      row.answers = AnswerReader(cell, row.context)
-                        .read(record.values[*answered], starts ? record.values[*starts] : Value());
+  const Records<Question> about{
+      .columns = {column_reference(first, question.column), column_reference(first, context.column),
+                  column_reference(first, answered)},
+      .unread = finder.unread()};
+  return reader_of<Question>(tables, [=](Table& piece) {
+    Table table = with_a_record_for_each_question(std::move(piece));
+    Records<Question> records = about;
+    records.ids = record_ids(table);
+    for (Record& record : table.records) {
+      Question row{.text = Cell(table, record, question).take_text(),
+                   .context = Cell(table, record, context).take_text(),
+                   .line = record.line};
+      if (answered) {
+        const Cell cell(table, record, *answered);
+        row.answers =
+            AnswerReader(cell, row.context)
+                .read(record.values[*answered], starts ? record.values[*starts] : Value());
+      }
+      records.rows.push_back(std::move(row));
     }
-    records.rows.push_back(std::move(row));
-  }
-  return records;
+    return records;
+  });
+}
+
+Records<Question> read_questions(const DataFile& file, const TextColumns& chosen, Labels labels,
+                                 const TextColumns& like) {
+  return read_all(open_questions(file, chosen, labels, like), file);
 }
 
 }  // namespace mezzo

@@ -1,3 +1,12 @@
+# Apart, since Arrow's headers are slow to compile.
+if(Parquet_FOUND)
+  mezzo_add_component(parquet GLUE SOURCES tables/parquet_table.cpp USES files strings
+                      LIBRARIES Parquet::parquet_shared)
+else()
+  mezzo_add_component(parquet GLUE SOURCES tables/no_parquet.cpp USES files)
+endif()
+target_link_libraries(mezzo_parquet PRIVATE Iconv::Iconv)
+
 mezzo_add_component(
   text GLUE
   SOURCES columns/column_advice.cpp
@@ -5,6 +14,7 @@ mezzo_add_component(
           columns/column_finder.cpp
           labels/class_labels.cpp
           labels/scores.cpp
+          labels/stated_classes.cpp
           labels/unlabelled.cpp
           readers/conll.cpp
           readers/conll_layout.cpp
@@ -12,11 +22,16 @@ mezzo_add_component(
           readers/plain_texts.cpp
           readers/tagged_sentences.cpp
           readers/translations.cpp
+          streams/shards.cpp
           tables/cell.cpp
+          tables/delimited_table.cpp
           tables/json_table.cpp
+          tables/line_tables.cpp
           tables/table.cpp
           tables/table_layout.cpp
+          tables/table_reader.cpp
   # These loop over every byte.
-  HOT_SOURCES columns/column_profile.cpp tables/row_splitter.cpp tables/text_file.cpp
-  USES files log strings
+  HOT_SOURCES columns/column_profile.cpp streams/decoder.cpp streams/text_stream.cpp
+              tables/row_splitter.cpp
+  USES files log parquet strings
   LIBRARIES Iconv::Iconv nlohmann_json::nlohmann_json)

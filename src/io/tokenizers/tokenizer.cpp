@@ -111,6 +111,10 @@ Tokenizer Tokenizer::for_words() const {
   return copy;
 }
 
+std::string Tokenizer::fingerprint() const {
+  return impl_->files.checksum() + (lowers_ ? "-lowering" : "");
+}
+
 std::string Tokenizer::decode(std::span<const int32_t> ids) const {
   std::vector<std::string_view> pieces;
   for (const int32_t id : ids) {

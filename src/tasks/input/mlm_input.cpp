@@ -5,12 +5,11 @@
 #include <cstdint>
 #include <filesystem>
 #include <format>
-#include <limits>
 #include <system_error>
+#include <utility>
 
 #include "base/fail.h"
 #include "io/strings/string_utils.h"
-#include "mezzo/core/log.h"
 
 namespace mezzo::tasks {
 namespace {
@@ -34,52 +33,71 @@ bool is_folder_without_weights(const std::string& path) {
   return !error && std::all_of(files, fs::directory_iterator(), is_free_of_weights);
 }
 
+// kUsable counts the sequences that have a token to mask or, in prediction, one to fill.
+enum ProseCount : std::uint8_t { kUsable = Tally::kOwn };
+
+// Counts and stores sequences, until there are enough.
+struct SequenceSink {
+  bool take(const Encoding& sequence) {
+    const auto is_usable = [&](int32_t id) {
+      return file.split() == Split::test ? id == special.mask
+                                         : !std::ranges::binary_search(special.all, id);
+    };
+    tally.add(Tally::kRecords);
+    tally.add_if(Tally::kTruncated, sequence.truncated);
+    tally.add_if(kUsable, std::ranges::any_of(sequence.ids, is_usable));
+    tally.add_ids(sequence.ids);
+    add(sequence);
+    return tally[Tally::kRecords] != file.input().max_samples;
+  }
+
+  const PlainFile& file;
+  const SpecialTokens& special;
+  Tally& tally;
+  const EncodedProse::Add& add;
+};
+
 // As Transformers' run_mlm.py cuts them, each text with its own special tokens, except that the
 // short last block is kept.
-std::vector<Encoding> blocks_of(const PlainFile& file, const Tokenizer& tokenizer, size_t length,
-                                size_t max_blocks, UnknownCounter& unknown) {
-  std::vector<Encoding> blocks;
-  for (const PlainText& row : file.all.rows) {
-    if (trim(row.text).empty()) continue;
-    unknown.add_text(row.text, row.line);
+void store_blocks(const Tokenizer& tokenizer, size_t length, SequenceSink sink) {
+  Encoding block;
+  const auto encode = [&](const PlainText& row) {
     Encoding text = tokenizer.encode(row.text);
     text.type_ids.resize(text.ids.size());
-    for (size_t i = 0; i < text.ids.size(); ++i) {
-      if (blocks.empty() || blocks.back().ids.size() == length) {
-        if (blocks.size() == max_blocks) return blocks;
-        blocks.emplace_back();
-      }
-      blocks.back().ids.push_back(text.ids[i]);
-      blocks.back().type_ids.push_back(text.type_ids[i]);
-    }
-  }
-  return blocks;
+    return text;
+  };
+  sink.file.encode_in_order(
+      sink.file.rows().size(), encode, [&](const PlainText& row, const Encoding& text) {
+        if (trim(row.text).empty()) return true;
+        sink.tally.add_text(row.text, row.line);
+        for (size_t i = 0; i < text.ids.size(); ++i) {
+          block.ids.push_back(text.ids[i]);
+          block.type_ids.push_back(text.type_ids[i]);
+          if (block.ids.size() == length && !sink.take(std::exchange(block, {}))) return false;
+        }
+        return true;
+      });
+  if (!block.ids.empty()) sink.take(block);
 }
 
-std::vector<Encoding> lines_of(const PlainFile& file, const Tokenizer& tokenizer, int64_t length,
-                               size_t max_lines, UnknownCounter& unknown) {
-  const bool predicting = file.input.split == Split::test;
+void store_lines(const Tokenizer& tokenizer, int64_t length, SequenceSink sink) {
+  const bool predicting = sink.file.split() == Split::test;
   const auto masks = [&](const Encoding& text) {
     return std::ranges::count(text.ids, tokenizer.special_tokens().mask);
   };
-  std::vector<Encoding> lines;
-  for (const PlainText& row : file.all.rows) {
-    if (lines.size() == max_lines) break;
-    if (!predicting && trim(row.text).empty()) continue;
-    unknown.add_text(row.text, row.line);
-    const Encoding& line = lines.emplace_back(tokenizer.encode(row.text, length));
-    if (predicting && line.truncated && masks(line) < masks(tokenizer.encode(row.text))) {
-      fail(
-          "{}, line {}: a mask token lies beyond the first {} tokens. Shorten the text, or raise "
-          "max_seq_length",
-          file.input.path.string(), row.line, length);
-    }
-  }
-  if (predicting && std::ranges::none_of(lines, masks)) {
-    fail("{} has no mask token to fill. Write it as the tokenizer does, such as BERT's [MASK]",
-         file.input.path.string());
-  }
-  return lines;
+  const auto encode = [&](const PlainText& row) { return tokenizer.encode(row.text, length); };
+  sink.file.encode_in_order(
+      sink.file.rows().size(), encode, [&](const PlainText& row, const Encoding& line) {
+        if (!predicting && trim(row.text).empty()) return true;
+        sink.tally.add_text(row.text, row.line);
+        if (predicting && line.truncated && masks(line) < masks(tokenizer.encode(row.text))) {
+          fail(
+              "{}: a mask token lies beyond the first {} tokens. Shorten the text, or raise "
+              "@max_seq_length",
+              sink.file.places().of(row.line), length);
+        }
+        return sink.take(line);
+      });
 }
 
 }  // namespace
@@ -105,46 +123,47 @@ ModelOrigin find_origin(const Options& options) {
   return origin;
 }
 
-std::vector<PlainFile> read_plain_files(const Options& options,
+RecordFiles<PlainText> read_plain_files(const Options& options,
                                         const std::optional<Settings>& trained) {
   const TextColumns& chosen = options.settings.columns;
   return read_record_files<PlainText>(
-      options, trained, [&](const InputFile& input, const TextColumns& like) {
-        return read_plain_texts(data_file(options, input.path),
-                                {.text = chosen.text, .text_pair = chosen.text_pair}, like);
+      options, trained, [&](const DataFile& file, Labels /*labels*/, const TextColumns& like) {
+        return open_plain_texts(file, {.text = chosen.text, .text_pair = chosen.text_pair}, like);
       });
 }
 
-std::vector<Encoding> encode_plain_file(const PlainFile& file, const Tokenizer& tokenizer,
-                                        const Settings& settings, InputNotes& notes) {
-  const SpecialTokens& special = tokenizer.special_tokens();
+EncodedProse::Store prose_store(const Tokenizer& tokenizer, const Settings& settings) {
   const int64_t length = settings.max_seq_length;
-  if (length <= special.before + special.after) {
+  if (length <= tokenizer.special_tokens().before + tokenizer.special_tokens().after) {
     fail("@max_seq_length {} leaves no room for text beside the special tokens", length);
   }
-  const auto& [split, path, max_samples] = file.input;
-  const bool by_line = settings.line_by_line || split == Split::test;
-  const size_t limit = max_samples.value_or(std::numeric_limits<int64_t>::max());
-  UnknownCounter unknown(tokenizer);
-  std::vector<Encoding> sequences = by_line ? lines_of(file, tokenizer, length, limit, unknown)
-                                            : blocks_of(file, tokenizer, length, limit, unknown);
-  for (const Encoding& sequence : sequences) unknown.add_ids(sequence.ids);
-  notes.add_unknown(split, path, "texts", unknown);
-  notes.add_records(split, file.all, sequences.size());
-
-  const auto has_text = [&](const Encoding& sequence) {
-    return std::ranges::any_of(
-        sequence.ids, [&](int32_t id) { return !std::ranges::binary_search(special.all, id); });
+  return [tokenizer, length, by_line = settings.line_by_line](const PlainFile& file, Tally& tally,
+                                                              const EncodedProse::Add& add) {
+    const SequenceSink sink{file, tokenizer.special_tokens(), tally, add};
+    if (by_line || file.split() == Split::test) {
+      store_lines(tokenizer, length, sink);
+    } else {
+      store_blocks(tokenizer, length, sink);
+    }
+    if (tally[kUsable] > 0 || file.input().is_standard_input()) return;
+    if (file.split() == Split::test) {
+      fail("{} has no mask token to fill. Write it as the tokenizer does, such as BERT's [MASK]",
+           file.name());
+    }
+    // Texts that are all unknown have a message of their own.
+    if (tally.totals.kinds.front().unknown == 0) {
+      fail("{} has nothing to mask: its texts hold only special tokens, or none", file.name());
+    }
   };
-  if (split != Split::test && std::ranges::none_of(sequences, has_text)) {
-    fail("{} has nothing to mask: its texts hold only special tokens, or none", path.string());
-  }
-  log(LogLevel::info,
-      std::format("{}: {} {}, {} truncated to {} tokens{}", path.string(), sequences.size(),
-                  by_line ? "texts" : "blocks",
-                  std::ranges::count_if(sequences, &Encoding::truncated), length,
-                  describe_columns({text_role(file.all.columns)}, file.all.unread)));
-  return sequences;
+}
+
+EncodedRecords::Wording prose_wording(const Settings& settings, Split split) {
+  const char* unit = settings.line_by_line || split == Split::test ? "texts" : "blocks";
+  return {[unit, length = settings.max_seq_length](const Tally& tally, const FileSummary& file) {
+    return std::format("{} {}, {} truncated to {} tokens{}", tally[Tally::kRecords], unit,
+                       tally[Tally::kTruncated], length,
+                       describe_columns({text_role(file.columns)}, file.unread));
+  }};
 }
 
 }  // namespace mezzo::tasks

@@ -2,13 +2,11 @@
 
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "mezzo/core/encoding.h"
 #include "mezzo/io/records.h"
 #include "mezzo/io/tokenizer.h"
-#include "tasks/input/input_notes.h"
-#include "tasks/input/record_files.h"
+#include "tasks/input/encoded_file.h"
 #include "tasks/settings/options.h"
 
 // What masked language modelling starts from: a model or a config, and plain text.
@@ -24,14 +22,14 @@ struct ModelOrigin {
 ModelOrigin find_origin(const Options& options);
 
 using PlainFile = RecordFile<PlainText>;
+using EncodedProse = EncodedFile<PlainText, Encoding>;
 
-// Each file that `options` names, the training file first.
-std::vector<PlainFile> read_plain_files(const Options& options,
+RecordFiles<PlainText> read_plain_files(const Options& options,
                                         const std::optional<Settings>& trained);
 
 // Blocks of the texts end to end or, line by line and for prediction, a sequence for each text.
-// The file's `max_samples` counts sequences. Logs how many there are and how many were cut.
-std::vector<Encoding> encode_plain_file(const PlainFile& file, const Tokenizer& tokenizer,
-                                        const Settings& settings, InputNotes& notes);
+// The file's `max_samples` counts sequences.
+EncodedProse::Store prose_store(const Tokenizer& tokenizer, const Settings& settings);
+EncodedRecords::Wording prose_wording(const Settings& settings, Split split);
 
 }  // namespace mezzo::tasks

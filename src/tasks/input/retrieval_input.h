@@ -1,51 +1,40 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "io/questions/retrieval.h"
-#include "mezzo/models/retrieval_set.h"
-#include "tasks/input/input_notes.h"
-#include "tasks/settings/options.h"
+#include "tasks/input/corpus.h"
+#include "tasks/input/query_set.h"
 
 // From files to token ids, for retrieval.
 namespace mezzo::tasks {
 
-struct QueryFile {
-  std::string name;
-  Records<Query> records;
-};
-
-// The records that the run uses.
 struct RetrievalFiles {
-  std::map<Split, QueryFile> queries;  // For training and validation.
-  TextsToEmbed test;
-  std::vector<Passage> corpus;
+  RetrievalFiles(const Options& options, const std::optional<Settings>& trained);
+
+  std::unique_ptr<Corpus> corpus;
+  RecordFiles<Query> queries;  // For training and validation.
+  std::optional<RecordFile<Passage>> test;
+  // Texts that do not say what they are count as queries if there is a corpus.
+  TextKind test_kind = TextKind::plain;
 };
 
-RetrievalFiles read_retrieval_files(const Options& options, const std::optional<Settings>& trained);
+using EncodedPassages = EncodedFile<Passage, Encoding>;
 
-// Texts that do not say what they are count as queries if there is a corpus.
-TextKind test_kind(const RetrievalFiles& files);
-
-struct EncodedPassages {
-  std::vector<Encoding> encodings;
-  std::vector<std::string> ids;  // Each is empty if the file has none.
-};
-
+// With the prefixes and lengths of `settings`. `test_prefix` is that of the texts to predict.
 struct RetrievalInput {
-  std::map<Split, RetrievalSet> sets;
-  EncodedPassages corpus;  // Without a corpus file, the passages of the validation records.
-  EncodedPassages test;
-  std::vector<Judgement> judgements;  // Of the validation queries, against `corpus`.
-  std::vector<int64_t> own_rows;  // For each validation or test query: itself in `corpus`, or -1.
-  InputNotes notes;
-};
+  RetrievalInput(RetrievalFiles files, const Options& options, const Tokenizer& tokenizer,
+                 const Settings& settings, const std::string& test_prefix);
 
-// Encodes with the prefixes and lengths of `settings`, and logs how many texts were cut.
-RetrievalInput encode_retrieval_files(const RetrievalFiles& files, const Options& options,
-                                      const Tokenizer& tokenizer, const Settings& settings);
+  std::map<Split, QuerySet> sets;
+  std::unique_ptr<EncodedPassages> test;
+  std::unique_ptr<Corpus> corpus;  // Without a corpus file, the passages of the validation records.
+  std::unique_ptr<EncodedPassages> passages;  // Of `corpus`, if it is searched.
+  std::vector<Corpus::Judged> judgements;     // Of the validation queries.
+  std::vector<int64_t> own_rows;              // For each of those: itself in `corpus`, or -1.
+};
 
 }  // namespace mezzo::tasks

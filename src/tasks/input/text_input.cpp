@@ -6,162 +6,161 @@
 #include <utility>
 
 #include "base/fail.h"
-#include "mezzo/core/log.h"
-#include "tasks/input/record_files.h"
 
 namespace mezzo::tasks {
 namespace {
 
-using Texts = Records<TextRow>;
+enum TextCount : std::uint8_t { kDroppedParagraphs = Tally::kOwn, kCutParagraphs };
 
-// For texts, and for documents.
-template <class Label>
-constexpr auto readers_of() {
-  if constexpr (std::is_same_v<Label, std::string>) {
-    return std::pair(&read_labelled_texts, &read_labelled_documents);
-  } else if constexpr (std::is_same_v<Label, double>) {
-    return std::pair(&read_scored_texts, &read_scored_documents);
+template <class Record>
+TextRow as_text_row(Record& record) {
+  TextRow row{.line = record.line};
+  if constexpr (requires { record.paragraphs; }) {
+    row.texts = std::move(record.paragraphs);
   } else {
-    return std::pair(&read_multi_labelled_texts, &read_multi_labelled_documents);
+    row.texts.push_back(std::move(record.text));
+    if (record.text_pair) row.texts.push_back(*std::move(record.text_pair));
   }
-}
-
-template <class Label>
-std::vector<std::string> take_texts(TextRecord<Label>& row) {
-  std::vector<std::string> texts{std::move(row.text)};
-  if (row.text_pair) texts.push_back(std::move(*row.text_pair));
-  return texts;
-}
-
-template <class Label>
-std::vector<std::string> take_texts(DocumentRecord<Label>& row) {
-  return std::move(row.paragraphs);
-}
-
-template <class Row, class Label>
-void add_file(const InputFile& file, Records<Row> records, LabelledFiles<Label>& input) {
-  Texts texts{.columns = std::move(records.columns),
-              .unread = std::move(records.unread),
-              .ids = std::move(records.ids),
-              .unlabelled = records.unlabelled};
-  const int64_t used = used_rows(file, std::ssize(records.rows));
-  for (Row& row : records.rows) {
-    if (std::ssize(texts.rows) < used) texts.rows.push_back({take_texts(row), row.line});
-    if (file.split == Split::test) continue;
-    input.labels[file.split].push_back(std::move(row.label));
-    input.lines[file.split].push_back(row.line);
+  if constexpr (std::is_same_v<decltype(record.label), double>) {
+    row.score = record.label;
+  } else {
+    row.labels = {std::move(record.label)};
   }
-  input.files[file.split] = {file.path, std::move(texts)};
+  return row;
+}
+
+template <class Record>
+RecordReader<TextRow> as_text_rows(RecordReader<Record> reader) {
+  return converted<TextRow>(std::move(reader), [](Records<Record>& piece) {
+    Records<TextRow> texts{
+        {}, piece.columns, piece.unread, std::move(piece.ids), piece.unlabelled, piece.class_names};
+    texts.rows.reserve(piece.rows.size());
+    for (Record& record : piece.rows) texts.rows.push_back(as_text_row(record));
+    return texts;
+  });
 }
 
 Document encode_row(const std::vector<std::string>& row, const Tokenizer& tokenizer,
                     const Settings& settings) {
-  if (settings.hierarchical) {
-    return encode_document(tokenizer, row, settings.max_segments, settings.max_seg_length);
+  try {
+    if (settings.hierarchical) {
+      return encode_document(tokenizer, row, settings.max_segments, settings.max_seg_length);
+    }
+    Document document;
+    document.paragraphs.push_back(row.size() == 2
+                                      ? tokenizer.encode(row[0], row[1], settings.max_seq_length)
+                                      : tokenizer.encode(row[0], settings.max_seq_length));
+    document.truncated = document.paragraphs.front().truncated;
+    return document;
+  } catch (const InputError& error) {  // The tokenizer refuses a length, never a text.
+    fail("{}: {}", option_name(settings.hierarchical ? "max_seg_length" : "max_seq_length"),
+         error.what());
   }
-  const Encoding text = row.size() == 2 ? tokenizer.encode(row[0], row[1], settings.max_seq_length)
-                                        : tokenizer.encode(row[0], settings.max_seq_length);
-  return {{text}, text.truncated};
 }
 
-std::string describe_truncation(const Texts& texts, std::span<const Document> encoded,
-                                const Settings& settings) {
-  const int64_t truncated = std::ranges::count_if(encoded, &Document::truncated);
-  if (!settings.hierarchical) {
-    return std::format("{} {}, {} truncated to {} tokens", encoded.size(),
-                       texts.columns.has_pair() ? "pairs" : "texts", truncated,
-                       settings.max_seq_length);
+void count_document(const TextRow& row, const Document& document, Tally& tally) {
+  tally.add_if(Tally::kTruncated, document.truncated);
+  tally.add(kDroppedParagraphs, std::ssize(row.texts) - std::ssize(document.paragraphs));
+  for (const Encoding& paragraph : document.paragraphs) {
+    tally.add_if(kCutParagraphs, paragraph.truncated);
+    tally.add_ids(paragraph.ids);
   }
-  size_t dropped = 0;
-  int64_t cut = 0;
-  for (size_t row = 0; row < encoded.size(); ++row) {
-    dropped += texts.rows[row].texts.size() - encoded[row].paragraphs.size();
-    cut += std::ranges::count_if(encoded[row].paragraphs, &Encoding::truncated);
-  }
-  return std::format(
-      "{} documents, {} truncated: {} paragraphs dropped after the first {}, and {} cut to {} "
-      "tokens",
-      encoded.size(), truncated, dropped, settings.max_segments, cut, settings.max_seg_length);
+  for (const std::string& text : row.texts) tally.add_text(text, row.line);
 }
 
 }  // namespace
 
 template <class Label>
-LabelledFiles<Label> read_labelled_files(const Options& options,
-                                         const std::optional<Settings>& trained,
-                                         TextReader<Label> read) {
-  const auto [usual_reader, read_documents] = readers_of<Label>();
-  const TextReader<Label> read_texts = read != nullptr ? read : usual_reader;
+TextFiles read_text_files(const Options& options, const std::optional<Settings>& trained,
+                          OpenRecords<TextRecord<Label>>* open_texts) {
   const TextColumns& chosen = options.settings.columns;
-  LabelledFiles<Label> input;
+  TextFiles files = read_record_files<TextRow>(
+      options, trained, [&](const DataFile& file, Labels labels, const TextColumns& like) {
+        return options.settings.hierarchical
+                   ? as_text_rows(open_records<DocumentRecord<Label>>(file, chosen, labels, like))
+                   : as_text_rows(open_texts(file, chosen, labels, like));
+      });
   TextColumns like = trained ? trained->columns : TextColumns{};
-  for (const InputFile& file : input_files(options)) {
-    const Labels labels = labels_for(file.split);
-    if (options.settings.hierarchical) {
-      add_file(file, read_documents(data_file(options, file.path), chosen, labels, like), input);
-    } else {
-      add_file(file, read_texts(data_file(options, file.path), chosen, labels, like), input);
-    }
-    const TextColumns& found = input.files.at(file.split).texts.columns;
-    if (file.split == Split::train) like = found;
+  for (const auto& [split, file] : files) {
+    const TextColumns& found = file.summary().columns;
+    if (split == Split::train) like = found;
     if (!like.text.empty() && !like.has_pair() && found.has_pair() && chosen.text_pair.empty()) {
       fail(
           "{} holds pairs of texts, but training used single ones. To read one text a record, pass "
           "@text_column_name={} @text_pair_column_name=none",
-          file.path.string(), found.text);
+          file.name(), found.text);
     }
   }
-  return input;
+  return files;
 }
 
-template LabelledFiles<std::string> read_labelled_files(const Options&,
-                                                        const std::optional<Settings>&,
-                                                        TextReader<std::string>);
-template LabelledFiles<double> read_labelled_files(const Options&, const std::optional<Settings>&,
-                                                   TextReader<double>);
-template LabelledFiles<std::vector<std::string>> read_labelled_files(
-    const Options&, const std::optional<Settings>&, TextReader<std::vector<std::string>>);
+template TextFiles read_text_files<std::string>(const Options&, const std::optional<Settings>&,
+                                                OpenRecords<LabelledText>*);
+template TextFiles read_text_files<double>(const Options&, const std::optional<Settings>&,
+                                           OpenRecords<ScoredText>*);
+template TextFiles read_text_files<std::vector<std::string>>(const Options&,
+                                                             const std::optional<Settings>&,
+                                                             OpenRecords<MultiLabelledText>*);
 
-std::vector<Document> encode_texts(const TextFile& file, const Tokenizer& tokenizer,
-                                   const Settings& settings) {
-  std::vector<Document> encoded;
-  encoded.reserve(file.texts.rows.size());
-  try {
-    for (const TextRow& row : file.texts.rows) {
-      encoded.push_back(encode_row(row.texts, tokenizer, settings));
+FileLabels labels_in(const TextFile& file, LabelForm form) {
+  if (file.split() == Split::test) return {.form = form};
+  FileLabels found{.file = file.name(),
+                   .shards = file.summary().shards,
+                   .form = form,
+                   .stated = file.summary().class_names};
+  int64_t number = 0;
+  file.rows().each(file.rows().size(), [&](const TextRow& row) {
+    const bool in_run = number++ < file.used();
+    for (const std::string& label : row.labels) found.add(label, row.line, in_run);
+  });
+  return found;
+}
+
+std::vector<double> scores_in(const TextFile& file) {
+  std::vector<double> scores;
+  file.rows().each(file.used(), [&](const TextRow& row) { scores.push_back(row.score); });
+  return scores;
+}
+
+EncodedTexts::Store text_store(const Tokenizer& tokenizer, const Settings& settings) {
+  return [tokenizer, settings](const TextFile& file, Tally& tally, const EncodedTexts::Add& add) {
+    int64_t first_cut = 0;
+    bool has_parts = false;
+    const auto encode = [&](const TextRow& row) {
+      return encode_row(row.texts, tokenizer, settings);
+    };
+    const auto count = [&](const TextRow& row, const Document& document, Tally& own) {
+      count_document(row, document, own);
+      if (first_cut == 0 && document.truncated) first_cut = row.line;
+      has_parts = has_parts || row.texts.size() > 1;
+    };
+    EncodedTexts::one_each(encode, count)(file, tally, add);
+    if (settings.hierarchical && !file.summary().columns.label.empty() && first_cut > 0 &&
+        !has_parts) {
+      fail(
+          "{}: no text is a list or has a line break, so @hierarchical would read only the first "
+          "{} tokens of each. Split the texts into paragraphs, or raise @max_seg_length",
+          file.places().of(first_cut), settings.max_seg_length);
     }
-  } catch (const InputError& error) {  // The tokenizer refuses a length, never a text.
-    fail("{}: {}", option_name(settings.hierarchical ? "max_seg_length" : "max_seq_length"),
-         error.what());
-  }
-  const auto has_parts = [](const TextRow& row) { return row.texts.size() > 1; };
-  const auto cut = std::ranges::find_if(encoded, &Document::truncated);
-  if (settings.hierarchical && !file.texts.columns.label.empty() && cut != encoded.end() &&
-      std::ranges::none_of(file.texts.rows, has_parts)) {
-    fail(
-        "{}:{}: no text is a list or has a line break, so @hierarchical would read only the first "
-        "{} "
-        "tokens of each. Split the texts into paragraphs, or raise @max_seg_length",
-        file.path.string(), file.texts.rows[cut - encoded.begin()].line, settings.max_seg_length);
-  }
-  const TextColumns& columns = file.texts.columns;
-  log(LogLevel::info,
-      std::format(
-          "{}: {}{}", file.path.string(), describe_truncation(file.texts, encoded, settings),
-          describe_columns({text_role(columns), {"label", columns.label}}, file.texts.unread)));
-  return encoded;
+  };
 }
 
-void note_texts(InputNotes& notes, Split split, const TextFile& file,
-                std::span<const Document> encoded, const Tokenizer& tokenizer) {
-  UnknownCounter counter(tokenizer);
-  for (size_t row = 0; row < encoded.size(); ++row) {
-    const auto& [texts, line] = file.texts.rows[row];
-    for (const Encoding& paragraph : encoded[row].paragraphs) counter.add_ids(paragraph.ids);
-    for (const std::string& text : texts) counter.add_text(text, line);
-  }
-  notes.add_unknown(split, file.path, "texts", counter);
-  notes.add_records(split, file.texts, encoded.size());
+EncodedRecords::Wording text_wording(const Settings& settings) {
+  return {[settings](const Tally& tally, const FileSummary& file) {
+    const TextColumns& columns = file.columns;
+    const std::string roles =
+        describe_columns({text_role(columns), {"label", columns.label}}, file.unread);
+    if (!settings.hierarchical) {
+      return std::format("{} {}, {} truncated to {} tokens{}", tally[Tally::kRecords],
+                         columns.has_pair() ? "pairs" : "texts", tally[Tally::kTruncated],
+                         settings.max_seq_length, roles);
+    }
+    return std::format(
+        "{} documents, {} truncated: {} paragraphs dropped after the first {}, and {} cut to {} "
+        "tokens{}",
+        tally[Tally::kRecords], tally[Tally::kTruncated], tally[kDroppedParagraphs],
+        settings.max_segments, tally[kCutParagraphs], settings.max_seg_length, roles);
+  }};
 }
 
 }  // namespace mezzo::tasks

@@ -1,62 +1,44 @@
 #pragma once
 
-#include <filesystem>
-#include <map>
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
 #include "mezzo/io/document.h"
-#include "mezzo/io/records.h"
 #include "mezzo/io/tokenizer.h"
-#include "tasks/input/input_notes.h"
-#include "tasks/settings/options.h"
+#include "tasks/input/encoded_file.h"
+#include "tasks/labels/labels.h"
 
 // From files to token ids, for the jobs whose record is a text, a pair or a document with a label.
 namespace mezzo::tasks {
 
 struct TextRow {
-  std::vector<std::string> texts;  // One, a pair, or the paragraphs of a document.
+  std::vector<std::string> texts;   // One, a pair, or the paragraphs of a document.
+  std::vector<std::string> labels;  // A task reads these or the score.
+  double score = 0;
   int64_t line = 0;
 };
 
-struct TextFile {
-  std::filesystem::path path;
-  Records<TextRow> texts;  // The rows that the run uses.
-};
+using TextFile = RecordFile<TextRow>;
+using TextFiles = RecordFiles<TextRow>;
 
-using TextFiles = std::map<Split, TextFile>;
-
-template <class Label>
-struct LabelledFiles {
-  TextFiles files;
-  std::map<Split, std::vector<Label>> labels;   // Of every row, used or not. None for prediction.
-  std::map<Split, std::vector<int64_t>> lines;  // One for each of `labels`.
-
-  std::span<const Label> used_labels(Split split) const {
-    return std::span(labels.at(split)).first(files.at(split).texts.rows.size());
-  }
-};
-
-template <class Label>
-using TextReader = Records<TextRecord<Label>> (*)(const DataFile&, const TextColumns&, Labels,
-                                                  const TextColumns&);
+// Unless the settings are hierarchical, a document has one paragraph: its text or pair.
+using EncodedTexts = EncodedFile<TextRow, Document>;
 
 // Reads each file that `options` names, by the columns of the training file where it has them.
-// Label is std::string, double or std::vector<std::string>. `read` may replace its usual reader.
+// Label is std::string, double or std::vector<std::string>.
 template <class Label>
-LabelledFiles<Label> read_labelled_files(const Options& options,
-                                         const std::optional<Settings>& trained,
-                                         TextReader<Label> read = nullptr);
+TextFiles read_text_files(
+    const Options& options, const std::optional<Settings>& trained,
+    OpenRecords<TextRecord<Label>>* open_texts = &open_records<TextRecord<Label>>);
 
-// Encodes the rows, and logs how many there are and how many were cut. Unless the settings are
-// hierarchical, each has one paragraph: its text or pair.
-std::vector<Document> encode_texts(const TextFile& file, const Tokenizer& tokenizer,
-                                   const Settings& settings);
+// Of every row, used or not. Empty for prediction.
+FileLabels labels_in(const TextFile& file, LabelForm form);
 
-// For what encode_texts gave.
-void note_texts(InputNotes& notes, Split split, const TextFile& file,
-                std::span<const Document> encoded, const Tokenizer& tokenizer);
+// Of the rows that the run uses.
+std::vector<double> scores_in(const TextFile& file);
+
+EncodedTexts::Store text_store(const Tokenizer& tokenizer, const Settings& settings);
+EncodedRecords::Wording text_wording(const Settings& settings);
 
 }  // namespace mezzo::tasks

@@ -6,8 +6,6 @@
 
 #include <format>
 #include <map>
-#include <ranges>
-#include <span>
 
 #include <nlohmann/json.hpp>
 
@@ -20,8 +18,6 @@
 
 namespace mezzo::tasks {
 namespace {
-
-using ClassFiles = LabelledFiles<std::string>;
 
 void check_training_labels(const FileLabels& labels, size_t rows) {
   if (labels.uses.size() < 2) {
@@ -40,30 +36,31 @@ void check_training_labels(const FileLabels& labels, size_t rows) {
 class Classification final : public SequenceTask {
  public:
   Classification(const Options& options, const std::optional<Settings>& trained,
-                 const ClassFiles& input, const Classes& classes)
-      : SequenceTask(options, trained, input.files,
+                 const TextFiles& files, const FileLabels& first, const Classes& classes)
+      : SequenceTask(options, trained, files,
                      head_for(options, ProblemType::single_label, classes.names())) {
     use_classes(classes);
-    for (const Split split : input.labels | std::views::keys) {
-      const LabelReading reading = classes.read(labels_in(input, split));
-      if (split == Split::validation) scored_names_ = reading.names;
-      for (const std::string& label : input.used_labels(split)) {
-        labels_[split].push_back(reading.ids.at(label));
-      }
+    for (const auto& [split, file] : files) {
+      if (split == Split::test) continue;
+      readings_[split] =
+          classes.read(split == files.begin()->first ? first : labels_in(file, first.form));
     }
-    if (labels_.contains(Split::train))
-      loss_ = loss_options(options, classes.names(), labels_.at(Split::train));
+    if (files.contains(Split::train))
+      loss_ = loss_options(options, first, readings_.at(Split::train));
   }
 
   Metrics evaluate(EvaluationPass& pass) override {
     const at::Tensor logits = validation_logits(pass);
-    const std::span labels = std::span(labels_.at(Split::validation)).first(logits.size(0));
-    const std::vector<int64_t> actual(labels.begin(), labels.end());
+    const LabelReading& reading = readings_.at(Split::validation);
+    std::vector<int64_t> actual;
+    file(Split::validation).rows().each(logits.size(0), [&](const TextRow& row) {
+      actual.push_back(reading.ids.at(row.labels.front()));
+    });
     const at::Tensor best = logits.argmax(1);
     const std::vector predicted(best.const_data_ptr<int64_t>(),
                                 best.const_data_ptr<int64_t>() + best.numel());
     const auto scores = metrics::classification(actual, predicted);
-    pass.show_classes(scored_names_, actual, predicted);
+    pass.show_classes(reading.names, actual, predicted);
 
     const at::Tensor ids = at::tensor(actual);
     const at::Tensor seen = ids.lt(logits.size(1));  // An unseen label has no logit.
@@ -76,7 +73,11 @@ class Classification final : public SequenceTask {
 
  private:
   at::Tensor training_labels(Rows rows) const override {
-    return at::tensor(pick(labels_.at(Split::train), rows));
+    std::vector<int64_t> ids;
+    for (const TextRow& row : file(Split::train).rows().pick(rows)) {
+      ids.push_back(readings_.at(Split::train).ids.at(row.labels.front()));
+    }
+    return at::tensor(ids);
   }
 
   Loss training_loss(const at::Tensor& logits, const at::Tensor& labels) const override {
@@ -89,17 +90,16 @@ class Classification final : public SequenceTask {
             {"logits", values_of(logits)}};
   }
 
-  std::map<Split, std::vector<int64_t>> labels_;
-  std::vector<std::string> scored_names_;  // The classes, and then the unseen labels.
+  std::map<Split, LabelReading> readings_;
   CrossEntropyOptions loss_;
 };
 
 std::unique_ptr<FileTask> make_classification(const Options& options,
                                               const std::optional<Settings>& trained) {
-  const ClassFiles input = read_labelled_files<std::string>(options, trained);
-  const bool trains = input.files.contains(Split::train);
-  const FileLabels first = labels_in(input, trains ? Split::train : Split::validation);
-  const size_t rows = trains ? input.labels.at(Split::train).size() : 0;
+  const TextFiles files = read_text_files<std::string>(options, trained);
+  const bool trains = files.contains(Split::train);
+  const FileLabels first = labels_in(files.begin()->second, LabelForm::one_class);
+  const size_t rows = files.begin()->second.rows().size();
   if (trains) check_training_labels(first, rows);
   const Classes classes = settle_classes(options, trained, first);
   protect_cross_encoder(options, ProblemType::single_label);
@@ -107,7 +107,7 @@ std::unique_ptr<FileTask> make_classification(const Options& options,
     log(LogLevel::info,
         std::format("{}: {} classes in {} rows", first.file, classes.names().size(), rows));
   }
-  return std::make_unique<Classification>(options, trained, input, classes);
+  return std::make_unique<Classification>(options, trained, files, first, classes);
 }
 
 }  // namespace

@@ -6,7 +6,6 @@
 #include <cmath>
 #include <format>
 #include <limits>
-#include <map>
 #include <utility>
 
 #include <nlohmann/json.hpp>
@@ -37,10 +36,9 @@ std::shared_ptr<MaskedLanguageModel> load_masked_model(const ModelOrigin& origin
 
 class Mlm final : public FileTask {
  public:
-  Mlm(Options options, const std::optional<Settings>& trained, const std::vector<PlainFile>& files,
+  Mlm(Options options, const std::optional<Settings>& trained, const RecordFiles<PlainText>& files,
       const ModelOrigin& origin)
-      : FileTask(options),
-        model_(load_masked_model(origin, !options.train_file.empty())),
+      : model_(load_masked_model(origin, !options.train_file.empty())),
         tokenizer_(Tokenizer::from_pretrained(origin.tokenizer)),
         settings_(options.settings) {
     if (!tokenizer_.special_tokens().mask) {
@@ -52,21 +50,20 @@ class Mlm final : public FileTask {
     check_vocabulary(options.model, tokenizer_.vocab_size(), encoder.vocab_size());
     settings_.max_seq_length =
         choose_max_length(options, trained, tokenizer_, encoder.max_length());
-    settings_.columns = files.front().all.columns;
-    for (const PlainFile& file : files) {
-      sequences_[file.input.split] = encode_plain_file(file, tokenizer_, settings_, notes_);
+    settings_.columns = files.begin()->second.summary().columns;
+    for (const auto& [split, file] : files) {
+      use_records(split, sequences_
+                             .try_emplace(split, file, tokenizer_, settings_,
+                                          prose_store(tokenizer_, settings_),
+                                          prose_wording(settings_, split))
+                             .first->second);
     }
   }
 
   torch::nn::Module& model() override { return *model_; }
-  int64_t records(Split split) const override { return std::ssize(sequences_.at(split)); }
-
-  int64_t truncated() const override {
-    return std::ranges::count_if(sequences_.at(Split::train), &Encoding::truncated);
-  }
 
   int64_t length(int64_t row) const override {
-    return std::ssize(sequences_.at(Split::train)[row].ids);
+    return std::ssize(sequences_.at(Split::train).items()[row].ids);
   }
 
   int64_t backward(Rows rows, const TrainingContext& training) override {
@@ -99,7 +96,7 @@ class Mlm final : public FileTask {
 
   // Fills each mask token with its likeliest id.
   std::vector<std::string> predictions(Rows rows) override {
-    std::vector<Encoding> texts = pick(sequences_.at(Split::test), rows);
+    std::vector<Encoding> texts = sequences_.at(Split::test).items().pick(rows);
     const Batch batch = Batch::pack(texts);
     const int32_t mask = tokenizer_.special_tokens().mask.value_or(0);
     std::vector<std::pair<int32_t, double>> fills;  // With their probabilities.
@@ -137,7 +134,7 @@ class Mlm final : public FileTask {
 
  private:
   Batch masked(Split split, Rows rows, uint64_t seed, uint64_t epoch) const {
-    std::vector<Encoding> texts = pick(sequences_.at(split), rows);
+    std::vector<Encoding> texts = sequences_.at(split).items().pick(rows);
     std::vector<int64_t> labels;
     for (size_t i = 0; i < rows.size(); ++i) {
       std::mt19937_64 random = random_for_row(seed, epoch, rows[i]);
@@ -165,7 +162,7 @@ class Mlm final : public FileTask {
   std::shared_ptr<MaskedLanguageModel> model_;
   Tokenizer tokenizer_;
   Settings settings_;
-  std::map<Split, std::vector<Encoding>> sequences_;
+  EncodedFiles<PlainText, Encoding> sequences_;
 };
 
 std::unique_ptr<FileTask> make_mlm(const Options& options, const std::optional<Settings>& trained) {

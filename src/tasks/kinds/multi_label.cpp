@@ -5,8 +5,7 @@
 #include <algorithm>
 #include <format>
 #include <map>
-#include <ranges>
-#include <span>
+#include <set>
 
 #include <nlohmann/json.hpp>
 
@@ -21,46 +20,52 @@ namespace mezzo::tasks {
 namespace {
 
 using LabelSet = std::vector<std::string>;
-using LabelSetFiles = LabelledFiles<LabelSet>;
 
-// From the whole training file. A class that it lacks counts as half a record.
-std::map<std::string, double> shares_of_classes(const LabelSetFiles& input,
+// As label_shares gives them, from the whole training file. A class that it lacks counts as half a
+// record.
+std::map<std::string, double> shares_of_classes(const TextFile& file, FileLabels labels,
                                                 const Classes& classes) {
-  FileLabels labels = labels_in(input, Split::train);
-  for (auto& [label, use] : labels.uses) use.in_run = true;
+  for (auto& [label, use] : labels.uses) use.in_run = use.count;
   const LabelReading reading = classes.read(labels);
-  std::vector<LabelSet> sets = input.labels.at(Split::train);
-  for (LabelSet& set : sets) {
-    for (std::string& label : set) label = reading.names[reading.ids.at(label)];
-  }
-  std::map<std::string, double> shares = label_shares(sets);
-  for (const std::string& name : classes.names()) {
-    shares.try_emplace(name, 0.5 / static_cast<double>(sets.size() + 1));
+  std::vector<double> counts(reading.names.size());
+  int64_t without = 0;
+  file.rows().each(file.rows().size(), [&](const TextRow& row) {
+    std::set<int64_t> ids;
+    for (const std::string& label : row.labels) ids.insert(reading.ids.at(label));
+    for (const int64_t id : ids) ++counts[id];
+    if (ids.empty()) ++without;
+  });
+  log(LogLevel::info, std::format("{}: {} classes in {} rows, of which {} have none", file.name(),
+                                  classes.names().size(), file.rows().size(), without));
+  std::map<std::string, double> shares;
+  for (size_t id = 0; id < counts.size(); ++id) {
+    shares[reading.names[id]] =
+        std::max(counts[id], 0.5) / static_cast<double>(file.rows().size() + 1);
   }
   return shares;
 }
 
 class MultiLabel final : public SequenceTask {
  public:
-  MultiLabel(const Options& options, const std::optional<Settings>& trained,
-             const LabelSetFiles& input, const Classes& classes, const ClassifierOptions& head)
-      : SequenceTask(options, trained, input.files, head) {
+  MultiLabel(const Options& options, const std::optional<Settings>& trained, const TextFiles& files,
+             const FileLabels& first, const Classes& classes, const ClassifierOptions& head)
+      : SequenceTask(options, trained, files, head) {
     use_classes(classes);
-    for (const Split split : input.labels | std::views::keys) {
-      const LabelReading reading = classes.read(labels_in(input, split));
-      scored_classes_ = std::max(scored_classes_, std::ssize(reading.names));
-      for (const LabelSet& set : input.used_labels(split)) {
-        std::vector<int64_t>& numbers = labels_[split].emplace_back();
-        for (const std::string& label : set) numbers.push_back(reading.ids.at(label));
-      }
+    for (const auto& [split, file] : files) {
+      if (split == Split::test) continue;
+      readings_[split] =
+          classes.read(split == files.begin()->first ? first : labels_in(file, first.form));
+      scored_classes_ = std::max(scored_classes_, std::ssize(readings_[split].names));
     }
   }
 
   Metrics evaluate(EvaluationPass& pass) override {
     const at::Tensor logits = validation_logits(pass);
-    const std::span actual = std::span(labels_.at(Split::validation)).first(logits.size(0));
-    const auto scores = metrics::multi_label({actual.begin(), actual.end()},
-                                             positive_classes(logits), scored_classes_);
+    std::vector<std::vector<int64_t>> actual;
+    file(Split::validation).rows().each(logits.size(0), [&](const TextRow& row) {
+      actual.push_back(ids_of(Split::validation, row));
+    });
+    const auto scores = metrics::multi_label(actual, positive_classes(logits), scored_classes_);
     // An unseen label has no logit.
     const at::Tensor targets = multi_hot(actual, scored_classes_).slice(1, 0, logits.size(1));
     const at::Tensor loss = at::binary_cross_entropy_with_logits(logits, targets.to(at::kDouble));
@@ -72,8 +77,18 @@ class MultiLabel final : public SequenceTask {
   }
 
  private:
+  std::vector<int64_t> ids_of(Split split, const TextRow& row) const {
+    std::vector<int64_t> ids;
+    ids.reserve(row.labels.size());
+    for (const std::string& label : row.labels) ids.push_back(readings_.at(split).ids.at(label));
+    return ids;
+  }
+
   at::Tensor training_labels(Rows rows) const override {
-    return multi_hot(pick(labels_.at(Split::train), rows), std::ssize(classes()));
+    std::vector<std::vector<int64_t>> sets;
+    for (const TextRow& row : file(Split::train).rows().pick(rows))
+      sets.push_back(ids_of(Split::train, row));
+    return multi_hot(sets, std::ssize(classes()));
   }
 
   nlohmann::json prediction(const at::Tensor& logits) const override {
@@ -82,14 +97,14 @@ class MultiLabel final : public SequenceTask {
   }
 
   int64_t scored_classes_ = 0;  // The model's, and then the unseen ones.
-  std::map<Split, std::vector<std::vector<int64_t>>> labels_;
+  std::map<Split, LabelReading> readings_;
 };
 
 std::unique_ptr<FileTask> make_multi_label(const Options& options,
                                            const std::optional<Settings>& trained) {
-  const LabelSetFiles input = read_labelled_files<LabelSet>(options, trained);
-  const bool trains = input.files.contains(Split::train);
-  const FileLabels first = labels_in(input, trains ? Split::train : Split::validation);
+  const TextFiles files = read_text_files<LabelSet>(options, trained);
+  const bool trains = files.contains(Split::train);
+  const FileLabels first = labels_in(files.begin()->second, LabelForm::class_set);
   if (trains && first.uses.empty()) {
     fail("{}: no row has a label. Is @label_column_name right?", first.file);
   }
@@ -97,13 +112,9 @@ std::unique_ptr<FileTask> make_multi_label(const Options& options,
   ClassifierOptions head = head_for(options, ProblemType::multi_label, classes.names());
   if (trains) {
     if (head.labels.size() > 1) protect_cross_encoder(options, ProblemType::multi_label);
-    head.label_shares = shares_of_classes(input, classes);
-    const std::vector<LabelSet>& sets = input.labels.at(Split::train);
-    log(LogLevel::info,
-        std::format("{}: {} classes in {} rows, of which {} have none", first.file,
-                    head.labels.size(), sets.size(), std::ranges::count(sets, LabelSet())));
+    head.label_shares = shares_of_classes(files.at(Split::train), first, classes);
   }
-  return std::make_unique<MultiLabel>(options, trained, input, classes, head);
+  return std::make_unique<MultiLabel>(options, trained, files, first, classes, head);
 }
 
 }  // namespace

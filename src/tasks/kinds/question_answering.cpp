@@ -5,18 +5,17 @@
 
 #include <algorithm>
 #include <format>
-#include <map>
 #include <utility>
 
 #include <nlohmann/json.hpp>
 
 #include "base/fail.h"
+#include "io/questions/question_readers.h"
 #include "io/strings/string_utils.h"
 #include "mezzo/core/log.h"
 #include "mezzo/metrics/answers.h"
 #include "mezzo/models/answer_finder.h"
 #include "tasks/file_task.h"
-#include "tasks/input/record_files.h"
 #include "tasks/registry.h"
 #include "tasks/settings/model_fit.h"
 #include "tasks/settings/settings_file.h"
@@ -25,6 +24,10 @@ namespace mezzo::tasks {
 namespace {
 
 using QuestionFile = RecordFile<Question>;
+using AnswerWindows = std::vector<AnswerWindow>;
+using EncodedQuestions = EncodedFile<Question, AnswerWindows>;
+
+enum QuestionCount : std::uint8_t { kWindows = Tally::kOwn };
 
 constexpr int64_t kUsualWindow = 384;  // As in Transformers' run_qa.py.
 
@@ -41,25 +44,59 @@ struct Asked {
   }
 
   Question question;
-  std::vector<AnswerWindow> windows;
+  AnswerWindows windows;
 };
 
+int64_t count_unanswered(const QuestionFile& file) {
+  int64_t count = 0;
+  file.rows().each(file.used(), [&](const Question& one) { count += one.answers.empty() ? 1 : 0; });
+  return count;
+}
+
 // Whether the model may say that there is no answer.
-bool allows_no_answer(const Options& options, const std::vector<QuestionFile>& files) {
+bool allows_no_answer(const Options& options, const RecordFiles<Question>& files) {
   const bool chosen = options.settings.version_2_with_negative;
   if (chosen || options.given.contains("version_2_with_negative")) return chosen;
-  return std::ranges::any_of(files, [](const QuestionFile& file) {
-    return file.input.split != Split::test &&
-           std::ranges::any_of(file.used(), &std::vector<Answer>::empty, &Question::answers);
+  return std::ranges::any_of(files, [](const auto& entry) {
+    return entry.first != Split::test && count_unanswered(entry.second) > 0;
   });
+}
+
+EncodedQuestions::Store question_store(const Tokenizer& tokenizer, const Settings& settings) {
+  return EncodedQuestions::one_each(
+      [tokenizer, settings](const Question& question) {
+        try {
+          return split_context(tokenizer, trim(question.text), question.context,
+                               settings.max_seq_length, settings.doc_stride);
+        } catch (const InputError& error) {
+          fail("@max_seq_length: {}", error.what());
+        }
+      },
+      [](const Question& question, const AnswerWindows& windows, Tally& tally) {
+        tally.add(kWindows, std::ssize(windows));
+        tally.add_if(Tally::kTruncated, windows.front().text.truncated);
+        for (const AnswerWindow& window : windows) tally.add_ids(window.text.ids);
+        tally.add_text(question.text, question.line);
+        tally.add_text(question.context, question.line);
+      });
+}
+
+EncodedRecords::Wording question_wording(int64_t length) {
+  return {[length](const Tally& tally, const FileSummary& file) {
+    return std::format("{} questions in {} windows of {} tokens, {} cut to half of that{}",
+                       tally[Tally::kRecords], tally[kWindows], length, tally[Tally::kTruncated],
+                       describe_columns({{"question", file.columns.text},
+                                         {"context", file.columns.text_pair},
+                                         {"answers", file.columns.label}},
+                                        file.unread));
+  }};
 }
 
 class QuestionAnswering final : public FileTask {
  public:
   QuestionAnswering(const Options& options, const std::optional<Settings>& trained,
-                    const std::vector<QuestionFile>& files)
-      : FileTask(options),
-        tokenizer_(Tokenizer::from_pretrained(options.model)),
+                    const RecordFiles<Question>& files)
+      : tokenizer_(Tokenizer::from_pretrained(options.model)),
         model_(AnswerFinder::from_pretrained(options.model,
                                              {.require_head = options.train_file.empty(),
                                               .new_head = options.new_head && !options.resuming})),
@@ -70,20 +107,26 @@ class QuestionAnswering final : public FileTask {
         choose_max_length(options, trained, tokenizer_, encoder.max_length());
     if (options.settings.max_seq_length == 0 && !trained)
       settings_.max_seq_length = std::min(settings_.max_seq_length, kUsualWindow);
-    settings_.columns = files.front().all.columns;
+    settings_.columns = files.begin()->second.summary().columns;
     settings_.version_2_with_negative = allows_no_answer(options, files);
-    for (const QuestionFile& file : files) add(file);
+    for (const auto& [split, file] : files) {
+      use_records(split, questions_
+                             .try_emplace(split, file, tokenizer_, settings_,
+                                          question_store(tokenizer_, settings_),
+                                          question_wording(settings_.max_seq_length))
+                             .first->second);
+    }
   }
 
   torch::nn::Module& model() override { return *model_; }
-  int64_t records(Split split) const override { return std::ssize(questions_.at(split)); }
-  int64_t truncated() const override { return cut_questions(Split::train); }
 
-  int64_t length(int64_t row) const override { return tokens_of(questions_.at(Split::train)[row]); }
+  int64_t length(int64_t row) const override {
+    return tokens_of(questions_.at(Split::train).items()[row]);
+  }
 
   int64_t backward(Rows rows, const TrainingContext& training) override {
     int64_t tokens = 0;
-    const std::vector<Batch> batches = batches_of(Split::train, rows);
+    const std::vector<Batch> batches = batches_of(asked_in(Split::train, rows));
     for (const Batch& batch : batches) {
       training.amp.backward([&] { return model_->loss(batch); },
                             {.last = training.micro_batch.last && &batch == &batches.back()});
@@ -93,20 +136,23 @@ class QuestionAnswering final : public FileTask {
   }
 
   Metrics evaluate(EvaluationPass& pass) override {
-    const std::vector<Asked>& questions = questions_.at(Split::validation);
     Answering all;
     std::vector<std::string> predicted;
     pass.each_batch("questions", size(Split::validation), [&](Rows rows) {
-      const std::vector<FoundAnswer> found = answer(Split::validation, rows, all);
+      const std::vector<Asked> questions = asked_in(Split::validation, rows);
+      const std::vector<FoundAnswer> found = answer(questions, all);
       for (size_t i = 0; i < rows.size(); ++i)
-        predicted.push_back(questions[rows[i]].text_at(found[i].span));
+        predicted.push_back(questions[i].text_at(found[i].span));
     });
     pass.processes().add_up(all.loss, all.labels);
     predicted = pass.processes().gather(std::move(predicted));
-    std::vector<std::vector<std::string>> accepted(predicted.size());
-    for (size_t row = 0; row < accepted.size(); ++row) {
-      for (const Answer& one : questions[row].question.answers) accepted[row].push_back(one.text);
-    }
+    std::vector<std::vector<std::string>> accepted;
+    questions_.at(Split::validation)
+        .rows()
+        .each(std::ssize(predicted), [&](const Question& question) {
+          std::vector<std::string>& texts = accepted.emplace_back();
+          for (const Answer& one : question.answers) texts.push_back(one.text);
+        });
     const metrics::AnswerScores scores = metrics::answers(accepted, predicted);
     return {
         {"loss", all.loss / all.labels}, {"exact_match", scores.exact_match}, {"f1", scores.f1}};
@@ -115,8 +161,9 @@ class QuestionAnswering final : public FileTask {
   std::vector<std::string> predictions(Rows rows) override {
     Answering unused;
     std::vector<std::string> lines;
-    for (const auto& [span, score] : answer(Split::test, rows, unused)) {
-      const Asked& asked = questions_.at(Split::test)[rows[lines.size()]];
+    const std::vector<Asked> questions = asked_in(Split::test, rows);
+    for (const auto& [span, score] : answer(questions, unused)) {
+      const Asked& asked = questions[lines.size()];
       const std::string_view context = asked.question.context;
       lines.push_back(
           nlohmann::ordered_json{{"answer", asked.text_at(span)},
@@ -140,51 +187,23 @@ class QuestionAnswering final : public FileTask {
     double labels = 0;
   };
 
-  static int64_t tokens_of(const Asked& asked) {
+  static int64_t tokens_of(const AnswerWindows& windows) {
     int64_t tokens = 0;
-    for (const AnswerWindow& window : asked.windows) tokens += std::ssize(window.text.ids);
+    for (const AnswerWindow& window : windows) tokens += std::ssize(window.text.ids);
     return tokens;
   }
 
-  int64_t cut_questions(Split split) const {
-    return std::ranges::count_if(questions_.at(split), [](const Asked& asked) {
-      return asked.windows.front().text.truncated;
-    });
-  }
-
-  void add(const QuestionFile& file) {
-    const Split split = file.input.split;
-    std::vector<Asked>& questions = questions_[split];
-    UnknownCounter counter(tokenizer_);
-    size_t windows = 0;
-    for (const Question& question : file.used()) {
-      try {
-        questions.push_back(
-            {question, split_context(tokenizer_, trim(question.text), question.context,
-                                     settings_.max_seq_length, settings_.doc_stride)});
-      } catch (const InputError& error) {
-        fail("@max_seq_length: {}", error.what());
-      }
-      for (const AnswerWindow& window : questions.back().windows) counter.add_ids(window.text.ids);
-      counter.add_text(question.text, question.line);
-      counter.add_text(question.context, question.line);
-      windows += questions.back().windows.size();
+  std::vector<Asked> asked_in(Split split, Rows rows) const {
+    std::vector<Question> questions = questions_.at(split).rows().pick(rows);
+    std::vector<Asked> all;
+    for (AnswerWindows& windows : questions_.at(split).items().pick(rows)) {
+      all.push_back({std::move(questions[all.size()]), std::move(windows)});
     }
-    notes_.add_unknown(split, file.input.path, "texts", counter);
-    notes_.add_records(split, file.all, questions.size());
-    const TextColumns& columns = file.all.columns;
-    log(LogLevel::info,
-        std::format("{}: {} questions in {} windows of {} tokens, {} cut to half of that{}",
-                    file.input.path.string(), questions.size(), windows, settings_.max_seq_length,
-                    cut_questions(split),
-                    describe_columns({{"question", columns.text},
-                                      {"context", columns.text_pair},
-                                      {"answers", columns.label}},
-                                     file.all.unread)));
+    return all;
   }
 
   // No more windows at a time than there are questions, so that the batch size bounds the memory.
-  std::vector<Batch> batches_of(Split split, Rows rows) const {
+  std::vector<Batch> batches_of(const std::vector<Asked>& questions) const {
     std::vector<Batch> batches;
     std::vector<Encoding> texts;
     std::vector<at::Tensor> labels;
@@ -192,10 +211,9 @@ class QuestionAnswering final : public FileTask {
       batches.push_back(
           Batch::pack(std::exchange(texts, {}), at::stack(std::exchange(labels, {}))));
     };
-    for (const int64_t row : rows) {
-      const Asked& asked = questions_.at(split)[row];
+    for (const Asked& asked : questions) {
       for (const AnswerWindow& window : asked.windows) {
-        if (texts.size() == rows.size()) close();
+        if (texts.size() == questions.size()) close();
         texts.push_back(window.text);
         labels.push_back(answer_label(window, asked.target()));
       }
@@ -204,9 +222,9 @@ class QuestionAnswering final : public FileTask {
     return batches;
   }
 
-  std::vector<FoundAnswer> answer(Split split, Rows rows, Answering& totals) {
+  std::vector<FoundAnswer> answer(const std::vector<Asked>& questions, Answering& totals) {
     std::vector<at::Tensor> parts;
-    for (const Batch& batch : batches_of(split, rows)) {
+    for (const Batch& batch : batches_of(questions)) {
       parts.push_back(require_finite(model_->forward(batch)).to(at::kCPU, at::kDouble));
       const Loss loss = answer_loss(parts.back(), batch);
       totals.loss += loss.sum.item<double>();
@@ -215,12 +233,11 @@ class QuestionAnswering final : public FileTask {
     const at::Tensor logits = at::cat(parts);
     std::vector<FoundAnswer> found;
     int64_t token = 0;
-    for (const int64_t row : rows) {
-      const Asked& asked = questions_.at(split)[row];
+    for (const Asked& asked : questions) {
       found.push_back(
-          best_answer(asked.windows, logits.narrow(0, token, tokens_of(asked)),
+          best_answer(asked.windows, logits.narrow(0, token, tokens_of(asked.windows)),
                       {settings_.max_answer_length, settings_.version_2_with_negative}));
-      token += tokens_of(asked);
+      token += tokens_of(asked.windows);
     }
     return found;
   }
@@ -228,18 +245,17 @@ class QuestionAnswering final : public FileTask {
   Tokenizer tokenizer_;
   std::shared_ptr<AnswerFinder> model_;
   Settings settings_;
-  std::map<Split, std::vector<Asked>> questions_;
+  EncodedFiles<Question, AnswerWindows> questions_;
 };
 
 std::unique_ptr<FileTask> make_question_answering(const Options& options,
                                                   const std::optional<Settings>& trained) {
   const auto files = read_record_files<Question>(
-      options, trained, [&](const InputFile& input, const TextColumns& like) {
-        return read_questions(data_file(options, input.path), options.settings.columns,
-                              labels_for(input.split), like);
+      options, trained, [&](const DataFile& file, Labels labels, const TextColumns& like) {
+        return open_questions(file, options.settings.columns, labels, like);
       });
-  if (!options.train_file.empty() &&
-      std::ranges::all_of(files.front().used(), &std::vector<Answer>::empty, &Question::answers)) {
+  const QuestionFile& first = files.begin()->second;
+  if (first.split() == Split::train && count_unanswered(first) == first.used()) {
     fail("{}: no question has an answer. Is @label_column_name right?",
          options.train_file.string());
   }

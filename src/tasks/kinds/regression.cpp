@@ -5,8 +5,6 @@
 #include <ATen/ops/tensor.h>
 
 #include <cmath>
-#include <map>
-#include <span>
 
 #include <nlohmann/json.hpp>
 
@@ -18,30 +16,28 @@
 namespace mezzo::tasks {
 namespace {
 
-using ScoreFiles = LabelledFiles<double>;
-
-void check_training_scores(const ScoreFiles& input) {
+void check_training_scores(const Options& options, const TextFile& file) {
   constexpr double kLargest = 1e15;  // Leaves fp32 room for a batch's sum of squares.
-  const std::span<const double> scores = input.used_labels(Split::train);
-  for (size_t row = 0; row < scores.size(); ++row) {
-    if (std::abs(scores[row]) <= kLargest) continue;
-    fail("{}:{}: the label {:g} is too large to train on; scale the labels to at most {:g}",
-         input.files.at(Split::train).path.string(), input.lines.at(Split::train)[row], scores[row],
-         kLargest);
-  }
+  bool are_bits = true;
+  file.rows().each(file.used(), [&](const TextRow& row) {
+    are_bits = are_bits && (row.score == 0 || row.score == 1);
+    if (std::abs(row.score) <= kLargest) return;
+    fail("{}: the label {:g} is too large to train on; scale the labels to at most {:g}",
+         file.places().of(row.line), row.score, kLargest);
+  });
+  protect_cross_encoder(options, ProblemType::regression, are_bits);
 }
 
 class Regression final : public SequenceTask {
  public:
-  Regression(const Options& options, const std::optional<Settings>& trained,
-             const ScoreFiles& input)
-      : SequenceTask(options, trained, input.files, head_for(options, ProblemType::regression)),
-        labels_(input.labels) {}
+  Regression(const Options& options, const std::optional<Settings>& trained, const TextFiles& files)
+      : SequenceTask(options, trained, files, head_for(options, ProblemType::regression)) {}
 
   Metrics evaluate(EvaluationPass& pass) override {
     const std::vector<double> predicted = values_of(validation_logits(pass).squeeze(1));
-    const std::span actual = std::span(labels_.at(Split::validation)).first(predicted.size());
-    const auto scores = metrics::regression({actual.begin(), actual.end()}, predicted);
+    std::vector<double> actual = scores_in(file(Split::validation));
+    actual.resize(predicted.size());
+    const auto scores = metrics::regression(actual, predicted);
     return {{"loss", scores.mse},
             {"mse", scores.mse},
             {"pearson", scores.pearson},
@@ -50,24 +46,19 @@ class Regression final : public SequenceTask {
 
  private:
   at::Tensor training_labels(Rows rows) const override {
-    return at::tensor(pick(labels_.at(Split::train), rows), at::kDouble);
+    return at::tensor(training_scores(rows), at::kDouble);
   }
 
   nlohmann::json prediction(const at::Tensor& logits) const override {
     return {{"value", logits.item<double>()}};
   }
-
-  std::map<Split, std::vector<double>> labels_;
 };
 
 std::unique_ptr<FileTask> make_regression(const Options& options,
                                           const std::optional<Settings>& trained) {
-  const ScoreFiles input = read_labelled_files<double>(options, trained);
-  if (input.files.contains(Split::train)) {
-    check_training_scores(input);
-    protect_cross_encoder(options, ProblemType::regression, input.labels.at(Split::train));
-  }
-  return std::make_unique<Regression>(options, trained, input);
+  const TextFiles files = read_text_files<double>(options, trained);
+  if (files.contains(Split::train)) check_training_scores(options, files.at(Split::train));
+  return std::make_unique<Regression>(options, trained, files);
 }
 
 }  // namespace

@@ -92,24 +92,16 @@ void log_embedding(const Settings& settings) {
 
 class Retrieval final : public FileTask {
  public:
-  Retrieval(const Options& options, const RetrievalFiles& files)
-      : FileTask(options),
-        tokenizer_(Tokenizer::from_pretrained(options.model)),
-        model_(Retriever::from_pretrained(options.model, retriever_options(options))),
-        settings_(settings_of(*model_, options.settings)),
+  Retrieval(const Options& options, RetrievalFiles files)
+      : model_(Retriever::from_pretrained(options.model, retriever_options(options))),
+        tokenizer_(checked_tokenizer(options)),
+        settings_(checked_settings(options, files)),
+        test_prefix_(model_->prefix(files.test_kind)),
+        input_(std::move(files), options, tokenizer_, settings_, test_prefix_),
+        predicts_hits_(!options.corpus_file.empty()),
         has_trained_(options.resuming) {
-    check_vocabulary(options.model, tokenizer_.vocab_size(), model_->encoder().vocab_size());
-    if (model_->set_options().do_lower_case) tokenizer_ = tokenizer_.lowering();
-    if (!files.queries.empty()) settings_.columns = files.queries.begin()->second.records.columns;
-    if (!options.test_file.empty() && test_kind(files) == TextKind::plain) {
-      settings_.passage_prefix = model_->prefix(TextKind::plain);
-    }
-    check_room(options, "query_max_len", settings_.query_max_len, settings_.query_prefix);
-    check_room(options, "passage_max_len", settings_.passage_max_len, settings_.passage_prefix);
-    log_embedding(settings_);
-    test_prefix_length_ = tokenizer_.prefix_length(model_->prefix(test_kind(files)));
-    input_ = encode_retrieval_files(files, options, tokenizer_, settings_);
-    notes_ = input_.notes;
+    for (auto& [split, set] : input_.sets) use_records(split, set.records());
+    if (input_.test) use_records(Split::test, *input_.test);
   }
 
   // Where it has all the weights, the encoder, whose layers have the names of the saved folder.
@@ -118,12 +110,6 @@ class Retrieval final : public FileTask {
     return model_->encoder();
   }
 
-  int64_t records(Split split) const override {
-    return std::ssize(split == Split::test ? input_.test.encodings
-                                           : input_.sets.at(split).queries());
-  }
-
-  int64_t truncated() const override { return input_.sets.at(Split::train).truncated(); }
   int64_t length(int64_t row) const override { return input_.sets.at(Split::train).length(row); }
 
   int64_t backward(Rows rows, const TrainingContext& training) override {
@@ -160,8 +146,8 @@ class Retrieval final : public FileTask {
     const std::vector<Hits> hits = search_passages(
         queries, passages, kHitsPerQuery, std::span(input_.own_rows).first(queries.size(0)));
     std::vector<metrics::Ranking> rankings;
-    for (const auto& [record, relevant] : input_.judgements) {
-      if (record < std::ssize(hits)) rankings.push_back({hits[record].rows, relevant});
+    for (const auto& [record, judged] : input_.judgements) {
+      if (record < std::ssize(hits)) rankings.emplace_back(judged).ranked = hits[record].rows;
     }
     const metrics::RankingScores first_ten = metrics::ranking(rankings, 10);
     return {{"loss", loss_sum / static_cast<double>(queries.size(0))},
@@ -171,16 +157,17 @@ class Retrieval final : public FileTask {
   }
 
   void begin_prediction(EvaluationPass& pass) override {
-    if (!input_.corpus.encodings.empty()) corpus_embeddings_ = embed_corpus(pass);
+    if (predicts_hits_) corpus_embeddings_ = embed_corpus(pass);
   }
 
   std::vector<std::string> predictions(Rows rows) override {
+    const EncodedPassages& texts = *input_.test;
     const at::Tensor embeddings =
-        embed(Batch::pack(pick(input_.test.encodings, rows)), test_prefix_length_).cpu();
+        embed(Batch::pack(texts.items().pick(rows)), tokenizer_.prefix_length(test_prefix_)).cpu();
     std::vector<Hits> hits;
     if (corpus_embeddings_.defined()) {
       hits = search_passages(model_->for_search(embeddings), corpus_embeddings_, kHitsPerQuery,
-                             pick(input_.own_rows, rows));
+                             input_.corpus->own_rows(texts.rows().pick(rows)));
     }
     std::vector<std::string> lines;
     for (int64_t i = 0; i < std::ssize(rows); ++i) {
@@ -207,6 +194,25 @@ class Retrieval final : public FileTask {
   }
 
  private:
+  Tokenizer checked_tokenizer(const Options& options) const {
+    const Tokenizer tokenizer = Tokenizer::from_pretrained(options.model);
+    check_vocabulary(options.model, tokenizer.vocab_size(), model_->encoder().vocab_size());
+    return model_->set_options().do_lower_case ? tokenizer.lowering() : tokenizer;
+  }
+
+  Settings checked_settings(const Options& options, const RetrievalFiles& files) const {
+    Settings settings = settings_of(*model_, options.settings);
+    if (!files.queries.empty()) {
+      settings.columns = files.queries.begin()->second.summary().columns;
+    } else if (files.test_kind == TextKind::plain) {
+      settings.passage_prefix = model_->prefix(TextKind::plain);
+    }
+    check_room(options, "query_max_len", settings.query_max_len, settings.query_prefix);
+    check_room(options, "passage_max_len", settings.passage_max_len, settings.passage_prefix);
+    log_embedding(settings);
+    return settings;
+  }
+
   void check_room(const Options& options, const char* own_option, int64_t length,
                   const std::string& prefix) const {
     const std::string option =
@@ -253,9 +259,9 @@ class Retrieval final : public FileTask {
 
   at::Tensor embed_corpus(EvaluationPass& pass) {
     const int64_t prefix_length = tokenizer_.prefix_length(settings_.passage_prefix);
-    return embed_all(pass, "passages", std::ssize(input_.corpus.encodings), [&](Rows rows) {
-      return model_->for_search(
-          embed(Batch::pack(pick(input_.corpus.encodings, rows)), prefix_length));
+    const io::Stored<Encoding>& passages = input_.passages->items();
+    return embed_all(pass, "passages", passages.size(), [&](Rows rows) {
+      return model_->for_search(embed(Batch::pack(passages.pick(rows)), prefix_length));
     });
   }
 
@@ -263,25 +269,26 @@ class Retrieval final : public FileTask {
   nlohmann::json describe_hits(const Hits& hits) const {
     nlohmann::json list = nlohmann::json::array();
     for (size_t rank = 0; rank < hits.rows.size(); ++rank) {
-      const std::string& id = input_.corpus.ids[hits.rows[rank]];
+      const std::string id = input_.passages->rows()[hits.rows[rank]].id;
       list.push_back({{"id", id.empty() ? std::to_string(hits.rows[rank] + 1) : id},
                       {"score", hits.scores[rank]}});
     }
     return list;
   }
 
-  Tokenizer tokenizer_;
   std::shared_ptr<Retriever> model_;
+  Tokenizer tokenizer_;
   Settings settings_;
+  std::string test_prefix_;
   RetrievalInput input_;
   at::Tensor corpus_embeddings_;  // Only in prediction.
-  int64_t test_prefix_length_ = 0;
+  bool predicts_hits_;
   bool has_trained_;
 };
 
 std::unique_ptr<FileTask> make_retrieval(const Options& options,
                                          const std::optional<Settings>& trained) {
-  return std::make_unique<Retrieval>(options, read_retrieval_files(options, trained));
+  return std::make_unique<Retrieval>(options, RetrievalFiles(options, trained));
 }
 
 }  // namespace

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <format>
 #include <iterator>
-#include <map>
 #include <utility>
 
 #include <nlohmann/json.hpp>
@@ -18,7 +17,6 @@
 #include "mezzo/metrics/generation.h"
 #include "mezzo/models/config.h"
 #include "tasks/file_task.h"
-#include "tasks/input/record_files.h"
 #include "tasks/registry.h"
 #include "tasks/settings/model_fit.h"
 #include "tasks/settings/settings_file.h"
@@ -26,14 +24,15 @@
 namespace mezzo::tasks {
 namespace {
 
-struct ParallelTexts {
-  std::filesystem::path path;
-  Records<Translation> records;   // Those that the run uses.
-  std::vector<Encoding> sources;  // With the prefix.
-  std::vector<Encoding> targets;  // The first reference of each. Empty for prediction.
+struct EncodedPair {
+  Encoding source;  // With the prefix.
+  Encoding target;  // The first reference. Empty for prediction.
 };
 
-using ParallelFiles = std::map<Split, ParallelTexts>;
+using EncodedPairs = EncodedFile<Translation, EncodedPair>;
+
+enum PairCount : std::uint8_t { kCutSources = Tally::kOwn, kCutTargets, kWithSeveralTargets };
+enum PairText : std::uint8_t { kSources, kTargets };
 
 // The general options name the two fields and the source's length as well.
 Options with_general_options(Options options) {
@@ -53,20 +52,37 @@ Options with_general_options(Options options) {
   return options;
 }
 
-ParallelFiles read_parallel_files(const Options& options) {
+RecordFiles<Translation> read_parallel_files(const Options& options) {
   // An option binds every file. What a trained folder remembers serves the files that have it.
   const TextColumns like{.text = options.settings.source_lang,
                          .label = options.settings.target_lang};
-  const TextColumns chosen{.text = options.given.contains("source_lang") ? like.text : "",
-                           .label = options.given.contains("target_lang") ? like.label : ""};
-  ParallelFiles files;
+  Options reading = options;
+  TextColumns& chosen = reading.settings.columns;
+  if (options.given.contains("source_lang")) chosen.text = like.text;
+  if (options.given.contains("target_lang")) chosen.label = like.label;
+  RecordFiles<Translation> files;
   for (const InputFile& input : input_files(options)) {
-    Records<Translation> records =
-        read_translations(data_file(options, input.path), chosen, labels_for(input.split), like);
-    records.rows.resize(used_rows(input, std::ssize(records.rows)));
-    files[input.split] = {.path = input.path, .records = std::move(records)};
+    files.try_emplace(
+        input.split, options, input,
+        [&] {
+          return open_translations(data_file(options, input.path), chosen, labels_for(input.split),
+                                   like);
+        },
+        [&] { return recipe_of(reading, input, like); });
   }
   return files;
+}
+
+void count_pair(const Translation& record, const EncodedPair& pair, Tally& tally) {
+  tally.add_if(Tally::kTruncated, pair.source.truncated || pair.target.truncated);
+  tally.add_if(kCutSources, pair.source.truncated);
+  tally.add_if(kCutTargets, pair.target.truncated);
+  tally.add_if(kWithSeveralTargets, record.targets.size() > 1);
+  tally.add_ids(pair.source.ids, kSources);
+  tally.add_text(record.source, record.line, kSources);
+  if (record.targets.empty()) return;
+  tally.add_ids(pair.target.ids, kTargets);
+  tally.add_text(record.targets.front(), record.line, kTargets);
 }
 
 Settings settle_lengths(const Options& options) {
@@ -91,10 +107,8 @@ Settings settle_lengths(const Options& options) {
 
 class TextToText final : public FileTask {
  public:
-  explicit TextToText(const Options& options)
-      : FileTask(options),
-        settings_(settle_lengths(options)),
-        files_(read_parallel_files(options)),
+  TextToText(const Options& options, Settings settings, const RecordFiles<Translation>& files)
+      : settings_(std::move(settings)),
         tokenizer_(Tokenizer::from_pretrained(options.model)),
         model_(Seq2Seq::from_pretrained(options.model, settings_.generation_config)) {
     check_vocabulary(options.model, tokenizer_.vocab_size(), model_->vocab_size());
@@ -104,42 +118,30 @@ class TextToText final : public FileTask {
           tokenizer_.model_max_length().value_or(settings_.max_source_length);
     }
     settle_generation(options, earlier && earlier->overrules_generation_config);
-    for (auto& [split, file] : files_) encode(split, file);
+    for (const auto& [split, file] : files) encode(file);
   }
 
   torch::nn::Module& model() override { return *model_; }
-  int64_t records(Split split) const override { return std::ssize(files_.at(split).sources); }
-
-  int64_t truncated() const override {
-    const ParallelTexts& file = files_.at(Split::train);
-    int64_t count = 0;
-    for (size_t row = 0; row < file.records.rows.size(); ++row) {
-      if (file.sources[row].truncated || file.targets[row].truncated) ++count;
-    }
-    return count;
-  }
 
   int64_t length(int64_t row) const override {
-    const ParallelTexts& file = files_.at(Split::train);
-    return std::ssize(file.sources[row].ids) + std::ssize(file.targets[row].ids);
+    const auto [source, target] = pairs_.at(Split::train).items()[row];
+    return std::ssize(source.ids) + std::ssize(target.ids);
   }
 
   int64_t backward(Rows rows, const TrainingContext& training) override {
-    const ParallelTexts& file = files_.at(Split::train);
-    const Batch sources = Batch::pack(pick(file.sources, rows));
-    const Batch targets = Batch::pack(pick(file.targets, rows));
+    const Batch sources = pack(Split::train, rows, &EncodedPair::source);
+    const Batch targets = pack(Split::train, rows, &EncodedPair::target);
     training.amp.backward([&] { return model_->loss(sources, targets); }, training.micro_batch);
     return sources.packing.tokens() + targets.packing.tokens();
   }
 
   Metrics evaluate(EvaluationPass& pass) override {
-    const ParallelTexts& file = files_.at(Split::validation);
     double loss_sum = 0;
     double tokens = 0;
     std::vector<std::string> written;
     pass.each_batch("records", size(Split::validation), [&](Rows rows) {
-      const Batch sources = Batch::pack(pick(file.sources, rows));
-      const Loss loss = model_->loss(sources, Batch::pack(pick(file.targets, rows)));
+      const Batch sources = pack(Split::validation, rows, &EncodedPair::source);
+      const Loss loss = model_->loss(sources, pack(Split::validation, rows, &EncodedPair::target));
       loss_sum += require_finite(loss.sum).item<double>();
       tokens += static_cast<double>(loss.count);
 
@@ -150,10 +152,10 @@ class TextToText final : public FileTask {
 
     std::vector<std::string> originals;
     std::vector<std::vector<std::string>> references;
-    for (const Translation& record : std::span(file.records.rows).first(written.size())) {
+    pairs_.at(Split::validation).rows().each(std::ssize(written), [&](const Translation& record) {
       originals.push_back(record.source);
       references.push_back(record.targets);
-    }
+    });
     return {{"loss", loss_sum / tokens},
             {"bleu", metrics::bleu(written, references)},
             {"sari", metrics::sari(originals, written, references)},
@@ -161,7 +163,7 @@ class TextToText final : public FileTask {
   }
 
   std::vector<std::string> predictions(Rows rows) override {
-    std::vector<std::string> lines = write(Batch::pack(pick(files_.at(Split::test).sources, rows)));
+    std::vector<std::string> lines = write(pack(Split::test, rows, &EncodedPair::source));
     for (std::string& line : lines) line = nlohmann::json{{"text", line}}.dump();
     return lines;
   }
@@ -198,32 +200,38 @@ class TextToText final : public FileTask {
         {.max_new_tokens = length - 1, .num_beams = settings_.num_beams});
   }
 
-  void encode(Split split, ParallelTexts& file) {
-    for (const Translation& record : file.records.rows) {
-      file.sources.push_back(
-          tokenizer_.encode(settings_.source_prefix + record.source, settings_.max_source_length));
-      if (split == Split::test) continue;
-      file.targets.push_back(tokenizer_.encode(record.targets.front(), target_limit(split)));
-    }
+  void encode(const RecordFile<Translation>& file) {
+    const Split split = file.split();
+    const auto encode_pair = [this, split](const Translation& record) {
+      EncodedPair pair{
+          tokenizer_.encode(settings_.source_prefix + record.source, settings_.max_source_length)};
+      if (split != Split::test)
+        pair.target = tokenizer_.encode(record.targets.front(), target_limit(split));
+      return pair;
+    };
+    const auto describe = [this, split](const Tally& tally, const FileSummary& found) {
+      std::string line =
+          std::format("{} records, {} sources truncated to {} tokens", tally[Tally::kRecords],
+                      tally[kCutSources], settings_.max_source_length);
+      if (split != Split::test)
+        line += std::format(" and {} targets to {}", tally[kCutTargets], target_limit(split));
+      if (tally[kWithSeveralTargets] > 0) line += "; the loss uses a record's first reference";
+      return line +
+             describe_columns({{"source", found.columns.text}, {"target", found.columns.label}},
+                              found.unread);
+    };
+    use_records(split, pairs_
+                           .try_emplace(split, file, tokenizer_, settings_,
+                                        EncodedPairs::one_each(encode_pair, count_pair),
+                                        EncodedRecords::Wording{describe, {"sources", "targets"}})
+                           .first->second);
+  }
 
-    std::string line = std::format("{}: {} records, {} sources truncated to {} tokens",
-                                   file.path.string(), file.records.rows.size(),
-                                   std::ranges::count_if(file.sources, &Encoding::truncated),
-                                   settings_.max_source_length);
-    if (split != Split::test) {
-      line += std::format(" and {} targets to {}",
-                          std::ranges::count_if(file.targets, &Encoding::truncated),
-                          target_limit(split));
-    }
-    const auto has_several = [](const Translation& record) { return record.targets.size() > 1; };
-    if (std::ranges::any_of(file.records.rows, has_several)) {
-      line += "; the loss uses a record's first reference";
-    }
-    const TextColumns& columns = file.records.columns;
-    line += describe_columns({{"source", columns.text}, {"target", columns.label}},
-                             file.records.unread);
-    log(LogLevel::info, line);
-    notes_.add_translations(split, file.path, file.records, file.sources, file.targets, tokenizer_);
+  Batch pack(Split split, Rows rows, Encoding EncodedPair::* side) const {
+    std::vector<Encoding> texts;
+    for (EncodedPair& pair : pairs_.at(split).items().pick(rows))
+      texts.push_back(std::move(pair.*side));
+    return Batch::pack(texts);
   }
 
   std::vector<std::string> write(const Batch& sources) {
@@ -235,14 +243,16 @@ class TextToText final : public FileTask {
   }
 
   Settings settings_;
-  ParallelFiles files_;  // Read before the model is fetched.
   Tokenizer tokenizer_;
   std::shared_ptr<Seq2Seq> model_;
+  EncodedFiles<Translation, EncodedPair> pairs_;
 };
 
 std::unique_ptr<FileTask> make_seq2seq(const Options& options,
                                        const std::optional<Settings>& /*trained*/) {
-  return std::make_unique<TextToText>(with_general_options(options));
+  const Options own = with_general_options(options);
+  const Settings settings = settle_lengths(own);
+  return std::make_unique<TextToText>(own, settings, read_parallel_files(own));
 }
 
 bool is_generator(const Config& config) {

@@ -31,11 +31,11 @@ DocumentBatch input_for(const HierarchicalClassifier& /*model*/, const DocumentB
 
 void check_token_types(const std::string& model, const Encoder& encoder, const Tokenizer& tokenizer,
                        const TextFile& file) {
-  if (file.texts.columns.has_pair() &&
+  if (file.summary().columns.has_pair() &&
       std::ranges::count(tokenizer.encode("", "").type_ids, 1) > 0 &&
       nlohmann::json::parse(encoder.config_json())["type_vocab_size"] == 1) {
-    fail("{} holds pairs of texts, but {} takes single ones: its type_vocab_size is 1",
-         file.path.string(), model);
+    fail("{} holds pairs of texts, but {} takes single ones: its type_vocab_size is 1", file.name(),
+         model);
   }
 }
 
@@ -59,8 +59,7 @@ void check_idle_lengths(const Options& options) {
 
 SequenceTask::SequenceTask(const Options& options, const std::optional<Settings>& trained,
                            const TextFiles& files, const ClassifierOptions& head)
-    : FileTask(options),
-      settings_(options.settings),
+    : settings_(options.settings),
       problem_(head.problem_type),
       tokenizer_(Tokenizer::from_pretrained(options.model)) {
   check_idle_lengths(options);
@@ -72,14 +71,16 @@ SequenceTask::SequenceTask(const Options& options, const std::optional<Settings>
   check_vocabulary(
       options.model, tokenizer_.vocab_size(),
       std::visit([](const auto& model) { return model->encoder().vocab_size(); }, model_));
-  settings_.columns = files.begin()->second.texts.columns;
+  settings_.columns = files.begin()->second.summary().columns;
   for (const auto& [split, file] : files) {
-    records_[split] = encode_texts(file, tokenizer_, settings_);
-    note_texts(notes_, split, file, records_[split], tokenizer_);
-    unlabelled_[split] = file.texts.unlabelled;
-    if (file.texts.unlabelled == 0) continue;
-    log(LogLevel::info, std::format("{}: {} unlabelled records are left out", file.path.string(),
-                                    file.texts.unlabelled));
+    use_records(split, records_
+                           .try_emplace(split, file, tokenizer_, settings_,
+                                        text_store(tokenizer_, settings_), text_wording(settings_))
+                           .first->second);
+    if (const int64_t unlabelled = file.summary().unlabelled; unlabelled > 0) {
+      log(LogLevel::info,
+          std::format("{}: {} unlabelled records are left out", file.name(), unlabelled));
+    }
   }
   classes_ = std::visit([](const auto& model) { return model->labels(); }, model_);
 }
@@ -135,15 +136,17 @@ void SequenceTask::use_classes(const Classes& classes) {
 }
 
 void SequenceTask::describe_input(Split split, Facts& facts) const {
-  facts["unlabelled_samples"] = unlabelled_.at(split);
+  facts["unlabelled_samples"] = file(split).summary().unlabelled;
 }
 
-int64_t SequenceTask::truncated() const {
-  return std::ranges::count_if(records_.at(Split::train), &Document::truncated);
+std::vector<double> SequenceTask::training_scores(Rows rows) const {
+  std::vector<double> scores;
+  for (const TextRow& row : file(Split::train).rows().pick(rows)) scores.push_back(row.score);
+  return scores;
 }
 
 int64_t SequenceTask::length(int64_t row) const {
-  const Document& record = records_.at(Split::train)[row];
+  const Document record = records_.at(Split::train).items()[row];
   int64_t tokens = 0;
   for (const Encoding& paragraph : record.paragraphs) tokens += std::ssize(paragraph.ids);
   return tokens;
@@ -151,7 +154,7 @@ int64_t SequenceTask::length(int64_t row) const {
 
 int64_t SequenceTask::backward(Rows rows, const TrainingContext& training) {
   const DocumentBatch batch =
-      DocumentBatch::pack(pick(records_.at(Split::train), rows), training_labels(rows));
+      DocumentBatch::pack(records_.at(Split::train).items().pick(rows), training_labels(rows));
   const auto loss = [&](const auto& model) {
     return training_loss(model->forward(input_for(*model, batch)), batch.labels);
   };
@@ -164,7 +167,7 @@ Loss SequenceTask::training_loss(const at::Tensor& logits, const at::Tensor& lab
 }
 
 at::Tensor SequenceTask::logits_of(Split split, Rows rows) {
-  const DocumentBatch batch = DocumentBatch::pack(pick(records_.at(split), rows));
+  const DocumentBatch batch = DocumentBatch::pack(records_.at(split).items().pick(rows));
   const auto forward = [&](const auto& model) { return model->forward(input_for(*model, batch)); };
   return require_finite(std::visit(forward, model_)).to(at::kCPU, at::kDouble);
 }

@@ -1,11 +1,9 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <memory>
 #include <optional>
 #include <string>
-#include <type_traits>
 #include <variant>
 #include <vector>
 
@@ -31,8 +29,6 @@ class SequenceTask : public FileTask {
   static OptionNames options_with_classes();
 
   torch::nn::Module& model() override;
-  int64_t records(Split split) const override { return std::ssize(records_.at(split)); }
-  int64_t truncated() const override;
   void describe_input(Split split, Facts& facts) const override;
   int64_t length(int64_t row) const override;
   int64_t backward(Rows rows, const TrainingContext& training) override;
@@ -40,6 +36,9 @@ class SequenceTask : public FileTask {
   void save(const std::filesystem::path& folder) override;
 
  protected:
+  const TextFile& file(Split split) const { return records_.at(split).file(); }
+  std::vector<double> training_scores(Rows rows) const;
+
   // By output: the model's, until use_classes names them.
   const std::vector<std::string>& classes() const { return classes_; }
   void use_classes(const Classes& classes);
@@ -67,30 +66,9 @@ class SequenceTask : public FileTask {
   ProblemType problem_;
   Tokenizer tokenizer_;
   std::variant<std::shared_ptr<SequenceClassifier>, std::shared_ptr<HierarchicalClassifier>> model_;
-  std::map<Split, std::vector<Document>> records_;
-  std::map<Split, int64_t> unlabelled_;
+  EncodedFiles<TextRow, Document> records_;
   std::vector<std::string> classes_;
 };
-
-// Empty if the run has no such file. Label is std::string or std::vector<std::string>.
-template <class Label>
-FileLabels labels_in(const LabelledFiles<Label>& input, Split split) {
-  constexpr bool kOneClass = std::is_same_v<Label, std::string>;
-  FileLabels found{.form = kOneClass ? LabelForm::one_class : LabelForm::class_set};
-  if (!input.labels.contains(split)) return found;
-  found.file = input.files.at(split).path.string();
-  const std::vector<Label>& labels = input.labels.at(split);
-  const std::vector<int64_t>& lines = input.lines.at(split);
-  const size_t used = input.used_labels(split).size();
-  for (size_t row = 0; row < labels.size(); ++row) {
-    if constexpr (kOneClass) {
-      found.add(labels[row], lines[row], row < used);
-    } else {
-      for (const std::string& label : labels[row]) found.add(label, lines[row], row < used);
-    }
-  }
-  return found;
-}
 
 // The problem_type of a ...ForSequenceClassification config.json, or "" for any other model's.
 std::string problem_type_of(const Config& config);

@@ -1,7 +1,5 @@
 #include "tasks/labels/checkpoint_head.h"
 
-#include <algorithm>
-
 #include "base/fail.h"
 #include "io/files/model_source.h"
 #include "mezzo/models/config.h"
@@ -53,14 +51,12 @@ bool is_cross_encoder(const StoredModel& model) {
   return file && Config::read(*file).text("model_type", "") == "CrossEncoder";
 }
 
-void protect_cross_encoder(const Options& options, ProblemType problem,
-                           std::span<const double> scores) {
+void protect_cross_encoder(const Options& options, ProblemType problem, bool labels_are_bits) {
   if (options.train_file.empty() || options.new_head || options.resuming) return;
   const StoredModel stored(options.model);
   if (!has_one_untyped_output(stored.config())) return;
   if (problem == ProblemType::regression) {
-    const auto is_bit = [](double score) { return score == 0 || score == 1; };
-    if (!is_cross_encoder(stored) && !std::ranges::all_of(scores, is_bit)) return;
+    if (!is_cross_encoder(stored) && !labels_are_bits) return;
   } else if (options.ignore_mismatched_sizes) {
     return;
   }

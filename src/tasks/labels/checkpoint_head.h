@@ -1,7 +1,6 @@
 #pragma once
 
 #include <optional>
-#include <span>
 
 #include "mezzo/models/classifier_options.h"
 #include "models/loading/stored_model.h"
@@ -20,9 +19,9 @@ ClassifierOptions head_for(const Options& options, ProblemType problem,
                            const std::vector<std::string>& classes = {});
 
 // A cross-encoder's one output is a logit. Throws InputError if training would drop that head
-// unasked, or fit it to `scores`, the labels of a regression, by squared error.
+// unasked, or fit it by squared error to a regression's labels, which may all be 0 or 1.
 void protect_cross_encoder(const Options& options, ProblemType problem,
-                           std::span<const double> scores = {});
+                           bool labels_are_bits = false);
 
 // Whether sentence-transformers saved it with one output.
 bool is_cross_encoder(const StoredModel& model);

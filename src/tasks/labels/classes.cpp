@@ -121,6 +121,7 @@ Classes::Classes(const Options& options)
 Classes Classes::to_train(const Options& options, const ModelClasses& checkpoint,
                           const FileLabels& training) {
   Classes classes(options);
+  if (classes.declared_.empty()) classes.declared_ = training.stated;
   const NameList labels = training.sorted();
   if (options.resuming) {
     classes.names_ = checkpoint.names;
@@ -161,6 +162,9 @@ Classes Classes::of_model(const Options& options, const ModelClasses& model,
   Classes classes(options);
   classes.names_ = model.names;
   classes.named_here_ = model.trained_here;
+  const bool lacks_names =
+      are_placeholders(model.names) || std::ranges::all_of(model.names, is_integer);
+  if (classes.declared_.empty() && lacks_names) classes.declared_ = labels.stated;
   if (classes.declared_.empty()) {
     classes.take_numbers(are_placeholders(model.names) ? positions_of(model.names) : model.numbers);
     return classes;
@@ -196,7 +200,12 @@ std::vector<int64_t> Classes::numbers() const {
 void Classes::number_declared(const FileLabels& labels) {
   const NameList sorted = labels.sorted();
   numbering_ = number_names(declared_, sorted, labels.form);
-  if (count_numbered(numbering_, sorted) <= count_named(declared_, sorted)) numbering_.clear();
+  if (count_numbered(numbering_, sorted) <= count_named(declared_, sorted) ||
+      !labels.stated.empty())
+    numbering_.clear();
+  // Other copies of the data set may hold the bare numbers.
+  if (labels.stated == names_ && std::ranges::none_of(names_, is_integer))
+    take_numbers(positions_of(names_));
 }
 
 // class_names either lists the model's own names, for the file's numbers, or gives it new ones.
@@ -246,7 +255,9 @@ Classes::Names Classes::names_for(const FileLabels& labels) const {
   if (numbering.empty() && !numbers_are_read_)
     numbering = number_names(declared_, sorted, labels.form);
   const int64_t named = count_named(declared_.empty() ? names_ : declared_, sorted);
-  if (count_numbered(numbering, sorted) < named + (numbering_.empty() ? 1 : 0)) numbering.clear();
+  if (count_numbered(numbering, sorted) < named + (numbering_.empty() ? 1 : 0) ||
+      !labels.stated.empty())
+    numbering.clear();
 
   const ClassFinder declared(declared_);
   Names names;
@@ -288,7 +299,7 @@ LabelReading Classes::read(const FileLabels& labels) const {
     const std::string& name = names.at(label);
     if (const std::optional<int64_t> id = class_of(name)) {
       reading.ids[label] = *id;
-    } else if (labels.uses.at(label).in_run) {
+    } else if (labels.uses.at(label).in_run > 0) {
       const auto [entry, is_new] = unseen.try_emplace(name, std::ssize(reading.names));
       if (is_new) reading.names.push_back(name);
       reading.ids[label] = entry->second;

@@ -30,7 +30,7 @@ struct LabelReading {
 class Classes {
  public:
   // The whole training file names them, however few of its records are used, unless class_names
-  // does.
+  // does, or the file lists them.
   static Classes to_train(const Options& options, const ModelClasses& checkpoint,
                           const FileLabels& training);
 

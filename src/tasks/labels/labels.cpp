@@ -22,6 +22,7 @@
 #include "io/strings/written_list.h"
 #include "io/text/labels/unlabelled.h"
 #include "metrics/tag.h"
+#include "tasks/input/places.h"
 
 namespace mezzo::tasks {
 namespace {
@@ -92,7 +93,7 @@ std::vector<std::string> tags_without_prefix(const FileLabels& labels) {
 void FileLabels::add(const std::string& label, int64_t line, bool in_run) {
   Use& use = uses.try_emplace(label, Use{.line = line}).first->second;
   ++use.count;
-  use.in_run = use.in_run || in_run;
+  if (in_run) ++use.in_run;
 }
 
 std::vector<std::string> FileLabels::sorted() const {
@@ -112,7 +113,7 @@ bool FileLabels::are_integers() const {
 }
 
 std::string FileLabels::place_of(const std::string& label) const {
-  return std::format("{}:{}", file, uses.at(label).line);
+  return Places{file, shards}.of(uses.at(label).line);
 }
 
 std::optional<int64_t> as_integer(const std::string& label) {

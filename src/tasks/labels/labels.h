@@ -19,7 +19,7 @@ struct FileLabels {
   struct Use {
     int64_t line = 0;  // Of the first.
     int64_t count = 0;
-    bool in_run = false;  // Some record that the run uses has it.
+    int64_t in_run = 0;  // That count, in the records that the run uses.
   };
 
   void add(const std::string& label, int64_t line, bool in_run = true);
@@ -32,7 +32,10 @@ struct FileLabels {
   std::string place_of(const std::string& label) const;
 
   std::string file;
+  std::vector<std::string> shards{};  // As Places has them.
   LabelForm form = LabelForm::one_class;
+  std::vector<std::string>
+      stated{};  // The classes, if the file lists them. Its labels are names then.
   std::map<std::string, Use> uses;
 };
 

@@ -39,14 +39,14 @@ std::vector<double> named_weights(std::string_view list, const std::vector<std::
 
 }  // namespace
 
-CrossEntropyOptions loss_options(const Options& options, const std::vector<std::string>& classes,
-                                 std::span<const int64_t> labels) {
+CrossEntropyOptions loss_options(const Options& options, const FileLabels& training,
+                                 const LabelReading& reading) {
   CrossEntropyOptions loss{.label_smoothing = options.label_smoothing_factor};
   if (options.class_weights.empty()) return loss;
+  const std::vector<std::string>& classes = reading.names;
   std::vector<double> counts(classes.size());
-  for (const int64_t label : labels) {
-    if (label != kIgnoredLabel) ++counts.at(label);
-  }
+  for (const auto& [label, id] : reading.ids)
+    counts[id] += static_cast<double>(training.uses.at(label).in_run);
   std::vector<double> weights;
   if (options.class_weights == "balanced") {
     for (const double count : counts) weights.push_back(count > 0 ? 1 / count : 0);

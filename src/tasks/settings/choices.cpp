@@ -54,14 +54,19 @@ void check_own_options(const Options& options, std::string_view kind,
   std::vector<std::string> names;
   for (const std::string& name : own_options) names.push_back(option_name(name));
   const std::string own = join(names);
+  std::vector<std::string> foreign;
   for (const std::string& option : options.given) {
     if (own_options.contains(option)) continue;
     if (!is_idle(options, kind, option)) {
-      fail("{} is not an option of @task={}, which takes {}", option_name(option), kind, own);
+      foreign.push_back(option_name(option));
+      continue;
     }
     log(LogLevel::warning,
         message("{} has no effect on @task={}, which takes {}", option_name(option), kind, own));
   }
+  if (foreign.empty()) return;
+  fail("{} {} of @task={}, which takes {}", join(foreign),
+       foreign.size() == 1 ? "is not an option" : "are not options", kind, own);
 }
 
 void recall_settings(Options& options, const Settings& trained) {

@@ -40,17 +40,42 @@ std::optional<LoraChoices> lora_choices(const TaskOptions& chosen) {
                      chosen.lora_target_modules};
 }
 
+DatasetChoice dataset_choice(const TaskOptions& chosen) {
+  DatasetChoice choice{chosen.dataset_name, chosen.dataset_config_name, chosen.dataset_revision};
+  const bool names_splits =
+      !(chosen.train_split_name + chosen.validation_split_name + chosen.test_split_name).empty();
+  if (choice.name.empty()) {
+    if (names_splits || !choice.config.empty() || !choice.revision.empty()) {
+      fail("a data set's config, revision or split is named, but @dataset_name is missing");
+    }
+    return choice;
+  }
+  const auto want = [&](Split split, const std::string& name, const std::filesystem::path& file) {
+    if (!name.empty() && file.empty()) choice.splits[split] = name;
+  };
+  want(Split::train, names_splits ? chosen.train_split_name : "train", chosen.train_file);
+  want(Split::validation, chosen.validation_split_name, chosen.validation_file);
+  want(Split::test, chosen.test_split_name, chosen.test_file);
+  if (choice.splits.empty())
+    fail(
+        "@dataset_name {} would not be read, since files are given for all records. Pass one or "
+        "the other",
+        choice.name);
+  return choice;
+}
+
 }  // namespace
 
 Options resolve(const TaskOptions& chosen) {
   if (chosen.model_name_or_path.empty() && chosen.config_name.empty()) {
     fail("@model_name_or_path is required");
   }
-  if (!chosen.test_file.empty() && !(chosen.train_file.empty() && chosen.validation_file.empty())) {
-    fail(
-        "@test_file goes with no other file. Predict with a Trainer of its own, on the saved "
-        "model");
+  for (const std::filesystem::path& file :
+       {chosen.train_file, chosen.validation_file, chosen.corpus_file}) {
+    if (file == io::kStandardInput)
+      fail("only @test_file can be -. For other records on standard input, pass /dev/stdin");
   }
+  check_range("max_predict_samples", chosen.max_predict_samples.value_or(1));
   check_range("max_train_samples", chosen.max_train_samples.value_or(1));
   check_range("max_eval_samples", chosen.max_eval_samples.value_or(1));
   Options options{.model = chosen.model_name_or_path,
@@ -60,6 +85,12 @@ Options resolve(const TaskOptions& chosen) {
                   .test_file = chosen.test_file,
                   .max_train_samples = chosen.max_train_samples,
                   .max_eval_samples = chosen.max_eval_samples,
+                  .max_predict_samples = chosen.max_predict_samples,
+                  .dataset = dataset_choice(chosen),
+                  .corpus = {chosen.corpus_name,
+                             chosen.corpus_config,
+                             "",
+                             {{Split::train, chosen.corpus_split}}},
                   .encoding = chosen.encoding,
                   .header = chosen.header,
                   .class_names = chosen.class_names,
@@ -71,9 +102,15 @@ Options resolve(const TaskOptions& chosen) {
                   .tokenizer_name = chosen.tokenizer_name,
                   .lora = lora_choices(chosen),
                   .label_smoothing_factor = chosen.label_smoothing_factor,
-                  .class_weights = chosen.class_weights};
-  if (input_files(options).empty())
-    fail("a task needs a @train_file, @validation_file or @test_file");
+                  .class_weights = chosen.class_weights,
+                  .do_lower_case = chosen.do_lower_case};
+  const size_t splits = input_files(options).size() + options.dataset.splits.size();
+  if (splits == 0)
+    fail("a task needs a @train_file, @validation_file or @test_file, or a @dataset_name");
+  if (splits == 1 && !options.max_predict_samples)
+    options.max_predict_samples = options.max_eval_samples;
+  if (!chosen.corpus_name.empty() && !chosen.corpus_file.empty())
+    fail("pass only one of @corpus_name and @corpus_file");
   take_setting(kMaxSeqLength, chosen, options);
   for (const TaskSetting& setting : kTaskSettings) take_setting(setting, chosen, options);
   const auto note = [&](const char* name, bool is_set) {
@@ -87,7 +124,7 @@ Options resolve(const TaskOptions& chosen) {
   note("label_smoothing_factor", chosen.label_smoothing_factor != 0);
   note("class_weights", !chosen.class_weights.empty());
   note("new_head", chosen.new_head);
-  note("corpus_file", !chosen.corpus_file.empty());
+  note("corpus_file", !chosen.corpus_file.empty() || !chosen.corpus_name.empty());
   note("config_name", !chosen.config_name.empty());
   note("tokenizer_name", !chosen.tokenizer_name.empty());
   return options;

@@ -7,6 +7,7 @@
 #include <nlohmann/json_fwd.hpp>
 
 #include "mezzo/train/trainer_options.h"
+#include "train/loop/plateaus.h"
 
 namespace mezzo::train {
 
@@ -23,6 +24,7 @@ class BestMetric {
 
   // With its "eval_".
   const std::string& name() const { return name_; }
+  int64_t plateaus() const { return plateaus_ ? plateaus_->count() : 0; }
 
  private:
   std::string name_;
@@ -30,6 +32,7 @@ class BestMetric {
   std::optional<int64_t> patience_;
   std::optional<double> best_;
   int64_t misses_ = 0;  // Since the best.
+  std::optional<Plateaus> plateaus_;
 };
 
 }  // namespace mezzo::train

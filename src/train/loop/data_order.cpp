@@ -41,11 +41,14 @@ DataOrder::DataOrder(int64_t rows, int64_t batch_size, int64_t accumulation, uin
 // Sorts each run of up to 50 windows. The longest row comes first, to show at once if it fits.
 void DataOrder::group_by_length() {
   const int64_t run = std::clamp<int64_t>(rows_ / window_size_ / 4, 1, 50) * window_size_;
+  std::vector<int32_t> lengths(rows_);
+  for (int64_t row = 0; row < rows_; ++row) lengths[row] = static_cast<int32_t>(length_(row));
+  const auto length = [&](int64_t row) { return lengths[row]; };
   for (int64_t first = 0; first < rows_; first += run) {
     std::ranges::stable_sort(std::span(order_).subspan(first, std::min(run, rows_ - first)),
-                             std::greater(), std::ref(length_));
+                             std::greater(), length);
   }
-  std::iter_swap(order_.begin(), std::ranges::max_element(order_, {}, std::ref(length_)));
+  std::iter_swap(order_.begin(), std::ranges::max_element(order_, {}, length));
 }
 
 int64_t DataOrder::windows_per_epoch() const {
@@ -54,6 +57,7 @@ int64_t DataOrder::windows_per_epoch() const {
 
 std::vector<Rows> DataOrder::window(int64_t index) {
   if (const int64_t epoch = index / windows_per_epoch(); epoch != epoch_) {
+    order_ = std::vector<int64_t>();  // Not two at a time.
     order_ = shuffled_rows(rows_, seed_, epoch);
     if (length_) group_by_length();
     epoch_ = epoch;

@@ -129,6 +129,7 @@ class Loop {
       if (milestones.reach(stepper_.position())) publish("running");
       if (milestones.out_of_patience()) break;
       if (agree_to_stop(run_.runtime.processes, run_.is_asked_to_stop)) break;
+      stepper_.amp().set_plateaus(milestones.plateaus());
       auto [result, step] = stepper_.step();
       if (record_) {
         step.seconds += record_->progress().seconds();
@@ -217,6 +218,7 @@ class Loop {
 
   nlohmann::json evaluate_now() {
     nlohmann::json results = evaluate(run_.task, run_.runtime, run_.options);
+    if (record_) record_->add_evaluation(applied_steps(), evaluation_of(results).metrics);
     if (run_.callbacks.on_evaluation) {
       run_.callbacks.on_evaluation(applied_steps(), evaluation_of(results).metrics);
     }
@@ -296,6 +298,8 @@ class Loop {
     if (run_.folder == nullptr || record_) return;
     run_.folder->open();
     record_.emplace(*run_.folder, run_.id, run_.recipe, stepper_.plan(), run_.resume);
+    if (!run_.options.logging_dir.empty())
+      record_->write_events(run_.options.logging_dir, applied_steps());
   }
 
   void publish(std::string_view status, std::string_view message = "") {

@@ -50,6 +50,7 @@ class Milestones {
   bool reach(const Position& position);
 
   bool out_of_patience() const { return metric_ && metric_->out_of_patience(); }
+  int64_t plateaus() const { return metric_ ? metric_->plateaus() : 0; }
 
   // Saves a checkpoint, due or not, and returns its folder.
   std::filesystem::path save_checkpoint(int64_t step);

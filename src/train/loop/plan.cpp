@@ -34,7 +34,8 @@ Plan make_plan(const TrainerOptions& options, int64_t steps_per_epoch) {
   const double eval_steps = options.eval_steps > 0 ? options.eval_steps : options.logging_steps;
   return {.schedule = {.decay = options.lr_scheduler_type,
                        .warmup_steps = warmup,
-                       .total_steps = total},
+                       .total_steps = total,
+                       .arguments = options.lr_scheduler_kwargs},
           .logging_steps = count_or_share(options.logging_steps, total),
           .counts_skipped_steps = by_epochs,
           .evaluation = make_cadence(options.eval_strategy, eval_steps, total),

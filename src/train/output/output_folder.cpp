@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <format>
+#include <fstream>
 #include <ranges>
 #include <system_error>
 #include <utility>
@@ -13,11 +14,11 @@
 
 #include "base/fail.h"
 #include "base/join.h"
+#include "io/files/checksum.h"
 #include "io/files/file.h"
 #include "io/files/json_file.h"
 #include "mezzo/core/log.h"
 #include "train/output/run_files.h"
-#include "train/resuming/checksum.h"
 #include "train/resuming/manifest.h"
 
 namespace mezzo::train {
@@ -48,8 +49,13 @@ nlohmann::json read_list(const fs::path& folder) {
 
 }  // namespace
 
-OutputFolder::OutputFolder(fs::path path, bool overwrite)
-    : path_(std::move(path)), overwrite_(overwrite) {
+OutputFolder::OutputFolder(fs::path path, bool overwrite, bool predicts)
+    : path_(std::move(path)),
+      overwrite_(overwrite),
+      result_files_(kResultFiles.begin(), kResultFiles.end()) {
+  // Otherwise a file of that name is the user's own.
+  if (predicts || read_list(path_)["files"].contains(kPredictionsFile))
+    result_files_.push_back(kPredictionsFile);
   std::error_code error;
   fs::path existing = fs::absolute(path_);
   while (!fs::exists(existing, error) && existing.has_relative_path()) {
@@ -101,7 +107,7 @@ std::string OutputFolder::last_run() const {
 
 std::vector<std::string> OutputFolder::model_files() const {
   std::vector<std::string> names = io::files_in(path_, io::Part::both);
-  for (const std::string_view name : kResultFiles) {
+  for (const std::string_view name : result_files_) {
     if (is_there(path_ / name)) names.emplace_back(name);
   }
   return names;
@@ -120,7 +126,7 @@ OutputFolder::Checksums OutputFolder::files_of_run() const {
     for (const std::string& name : model_files()) {
       const bool is_written =
           is_there(resumed_ / name) || std::ranges::count(kResultFiles, name) > 0;
-      if (is_written) files[name].insert(checksum_of(path_ / name));
+      if (is_written) files[name].insert(io::checksum_of(path_ / name));
     }
   }
   return files;
@@ -131,7 +137,7 @@ bool OutputFolder::holds_model_of_unlisted_run() const {
   const std::string weights = "model.safetensors";
   if (!is_there(path_ / weights)) return false;
   if (recorded_run(path_).status == "finished") return true;
-  const std::string checksum = checksum_of(path_ / weights);
+  const std::string checksum = io::checksum_of(path_ / weights);
   return std::ranges::any_of(list_checkpoints(path_), [&](const auto& checkpoint) {
     std::optional<Manifest> manifest = find_manifest(checkpoint.second);
     return manifest && manifest->run == run_ && manifest->files[weights].checksum == checksum;
@@ -143,7 +149,7 @@ std::vector<std::string> OutputFolder::files_in_the_way() const {
   for (const std::string& name : model_files()) {
     const auto own = written_.find(name);
     const bool is_own = own != written_.end() && fs::is_regular_file(path_ / name) &&
-                        own->second.contains(checksum_of(path_ / name));
+                        own->second.contains(io::checksum_of(path_ / name));
     if (!is_own) files.push_back(name);
   }
   // The rest is the run's from here on.
@@ -225,11 +231,11 @@ void OutputFolder::save_model(const io::FolderWriter& write) {
   io::save_files(lock(), io::Part::both, [&](const fs::path& staging) {
     write(staging);
     for (const std::string& name : io::list_files(staging)) {
-      written_[name].insert(checksum_of(staging / name));
+      written_[name].insert(io::checksum_of(staging / name));
     }
     take_over();
     write_list();
-    for (const std::string_view name : kResultFiles) {
+    for (const std::string_view name : result_files_) {
       fs::remove(path_ / name);
       io::AtomicFile::remove_leftovers(path_ / name);
     }
@@ -239,9 +245,19 @@ void OutputFolder::save_model(const io::FolderWriter& write) {
 void OutputFolder::save_results(std::string_view name, const nlohmann::json& results) {
   const std::string text =
       results.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + '\n';
-  written_[std::string(name)].insert(checksum_of_bytes(text));
+  written_[std::string(name)].insert(io::checksum_of_bytes(text));
   write_list();
   io::write_file(path_ / name, text);
+}
+
+void OutputFolder::save_predictions(const std::function<void(std::ostream&)>& write) {
+  io::AtomicFile file(path_ / kPredictionsFile);
+  std::ofstream out(file.temporary());
+  write(out);
+  written_[std::string(kPredictionsFile)].insert(io::checksum_of(file.temporary()));
+  write_list();
+  file.commit();
+  log(LogLevel::info, std::format("wrote {}", (path_ / kPredictionsFile).string()));
 }
 
 void OutputFolder::write_list() const {

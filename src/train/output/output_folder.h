@@ -1,6 +1,8 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
+#include <iosfwd>
 #include <map>
 #include <optional>
 #include <set>
@@ -21,7 +23,7 @@ class OutputFolder {
  public:
   // Locks the folder if it exists. Throws InputError if a run could not write there, or if another
   // is at work in it.
-  OutputFolder(std::filesystem::path path, bool overwrite);
+  OutputFolder(std::filesystem::path path, bool overwrite, bool predicts = false);
 
   const std::filesystem::path& path() const { return path_; }
 
@@ -43,6 +45,7 @@ class OutputFolder {
   // Replaces the model and its tokenizer in one step, and removes the old one's results.
   void save_model(const io::FolderWriter& write);
   void save_results(std::string_view name, const nlohmann::json& results);
+  void save_predictions(const std::function<void(std::ostream&)>& write);
 
  private:
   // By file, each checksum that the run has given it or was about to.
@@ -59,6 +62,7 @@ class OutputFolder {
 
   std::filesystem::path path_;
   bool overwrite_;
+  std::vector<std::string_view> result_files_;
   std::string run_;
   std::filesystem::path resumed_;
   std::optional<io::FolderLock> lock_;

@@ -133,6 +133,11 @@ std::string Progress::write_metrics() {
                                     {"tokens", tokens_},
                                     {"seconds", seconds_}};
   metrics_.append(line.dump());
+  if (events_ != nullptr) {
+    Metrics values = line;
+    values.erase("step");
+    events_->add(applied_, "train", values);
+  }
   return std::format("step {}: loss {:.4g}, grad norm {:.3g}, lr {:.3g}, scale {:g}, skips {}",
                      applied_, loss, grad_norm, last_applied_.learning_rate,
                      last_applied_.loss_scale, skipped_);

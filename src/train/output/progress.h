@@ -10,6 +10,7 @@
 
 #include "io/files/status_line.h"
 #include "train/loop/plan.h"
+#include "train/output/event_file.h"
 
 namespace mezzo::train {
 
@@ -35,6 +36,9 @@ class Progress {
   // Adds the steps in a file from copy_steps, and keeps them out of the log.
   void replay(const std::filesystem::path& steps_file);
   void copy_steps(const std::filesystem::path& destination);
+
+  // The lines of metrics.jsonl go there too, from now on. It must outlive this object.
+  void report_to(EventFile& events) { events_ = &events; }
 
   // Logs the steps that have been applied since the last line, if any.
   void flush();
@@ -62,6 +66,7 @@ class Progress {
 
   Lines metrics_;
   Lines steps_;
+  EventFile* events_ = nullptr;
   Plan plan_;
   io::StatusLine status_;
 

@@ -19,6 +19,7 @@ constexpr std::string_view kEvalMetricsFile = "eval_metrics.jsonl";
 constexpr std::string_view kTrainResultsFile = "train_results.json";
 constexpr std::string_view kEvalResultsFile = "eval_results.json";
 constexpr std::string_view kConfusionFile = "confusion.json";
+constexpr std::string_view kPredictionsFile = "predictions.jsonl";
 constexpr std::string_view kCheckpointPrefix = "checkpoint-";
 // Where a checkpoint lies while it is being removed. A killed run may leave it behind.
 constexpr std::string_view kOutgoingCheckpoint = "tmp-checkpoint-old";

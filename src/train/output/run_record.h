@@ -26,6 +26,14 @@ class RunRecord {
 
   Progress& progress() { return progress_; }
 
+  // For TensorBoard too, after `step`.
+  void write_events(const std::filesystem::path& folder, int64_t step) {
+    progress_.report_to(events_.emplace(folder, step));
+  }
+  void add_evaluation(int64_t step, const Metrics& metrics) {
+    if (events_) events_->add(step, "eval", metrics);
+  }
+
   // An entry of layers.json.
   void add_survey(nlohmann::json survey);
 
@@ -40,6 +48,7 @@ class RunRecord {
   const OutputFolder& folder_;
   nlohmann::json description_;
   nlohmann::json surveys_ = nlohmann::json::array();
+  std::optional<EventFile> events_;
   Progress progress_;
 };
 

@@ -8,9 +8,9 @@
 #include <nlohmann/json.hpp>
 
 #include "base/fail.h"
+#include "io/files/checksum.h"
 #include "io/files/json_file.h"
 #include "mezzo/core/errors.h"
-#include "train/resuming/checksum.h"
 
 namespace mezzo::train {
 namespace {
@@ -81,7 +81,7 @@ void write_manifest(const fs::path& checkpoint, const std::string& run) {
   for (const fs::directory_entry& file : fs::recursive_directory_iterator(checkpoint)) {
     if (!file.is_regular_file()) continue;
     files[file.path().lexically_relative(checkpoint).generic_string()] = {
-        {"bytes", file.file_size()}, {"xxh3", checksum_of(file)}};
+        {"bytes", file.file_size()}, {"xxh3", io::checksum_of(file)}};
   }
   const auto now = std::chrono::system_clock::now().time_since_epoch();
   io::write_json(manifest_in(checkpoint), {{"format_version", kCheckpointFormat},
@@ -107,7 +107,7 @@ Manifest verify_checkpoint(const fs::path& checkpoint) {
       fail_as_damaged(checkpoint, std::format("{} has {} bytes, and was saved with {}", name, bytes,
                                               saved.bytes));
     }
-    if (checksum_of(file) != saved.checksum) {
+    if (io::checksum_of(file) != saved.checksum) {
       fail_as_damaged(checkpoint, name + " has changed since it was saved");
     }
   }

@@ -14,8 +14,9 @@
 #include "base/fail.h"
 #include "base/join.h"
 #include "base/letter_case.h"
+#include "io/files/checksum.h"
 #include "mezzo/core/log.h"
-#include "train/resuming/checksum.h"
+#include "tasks/input/record_file.h"
 
 namespace mezzo::train {
 namespace {
@@ -39,7 +40,8 @@ constexpr auto kInputs =
     std::to_array<std::pair<std::string_view, std::filesystem::path tasks::Options::*>>(
         {{"train_file", &tasks::Options::train_file},
          {"validation_file", &tasks::Options::validation_file},
-         {"corpus_file", &tasks::Options::corpus_file}});
+         {"corpus_file", &tasks::Options::corpus_file},
+         {"queries_file", &tasks::Options::queries_file}});
 
 // Those that a model trained by Mezzo passes on to its next run.
 json inheritable_settings(const tasks::Settings& settings) {
@@ -92,12 +94,17 @@ json optimizer_settings(const OptimizerChoice& choice) {
 }
 
 json loop_settings(const TrainerOptions& options) {
-  const char* decay = options.lr_scheduler_type == Decay::linear ? "linear" : "cosine";
   json all{{"max_grad_norm", options.max_grad_norm},
-           {"lr_scheduler_type", options.lr_scheduler_type == Decay::constant ? "constant" : decay},
+           {"lr_scheduler_type", to_string(options.lr_scheduler_type)},
            {"per_device_train_batch_size", options.per_device_train_batch_size},
            {"gradient_accumulation_steps", options.gradient_accumulation_steps},
            {"seed", options.seed}};
+  for (const auto& [name, value] : options.lr_scheduler_kwargs) {
+    std::visit([&, &key = name](const auto& one) { all["lr_scheduler_kwargs"][key] = one; }, value);
+  }
+  if (options.lr_scheduler_type == Decay::reduce_lr_on_plateau) {
+    all["metric_for_best_model"] = options.metric_for_best_model;
+  }
   if (options.data_seed) all["data_seed"] = *options.data_seed;
   if (options.group_by_length) all["group_by_length"] = true;
   if (options.warmup_steps > 0) all["warmup_steps"] = options.warmup_steps;
@@ -113,6 +120,15 @@ json loop_settings(const TrainerOptions& options) {
 bool is_file(const std::filesystem::path& path) {
   std::error_code ignored;
   return std::filesystem::is_regular_file(path, ignored);
+}
+
+// Empty for a pipe, and for a file that is not there, which the task's reader explains.
+std::vector<std::filesystem::path> stored_files(const tasks::Options& task,
+                                                const std::filesystem::path& file) {
+  if (file.empty()) return {};
+  std::vector<std::filesystem::path> paths = paths_of(tasks::data_file(task, file));
+  if (!std::ranges::all_of(paths, is_file)) paths.clear();
+  return paths;
 }
 
 std::string show_setting(const json& settings, const std::string& option) {
@@ -217,8 +233,8 @@ void add_task(Recipe& recipe, const tasks::Options& task, const TrainerOptions& 
   for (const auto& [name, member] : kInputs) {
     const std::filesystem::path& file = task.*member;
     if (!file.empty()) recipe.settings[name] = file.string();
-    // The task's reader explains a file that is not there.
-    if (is_file(file)) recipe.checksums[name] = checksum_of(file);
+    if (const auto paths = stored_files(task, file); !paths.empty())
+      recipe.checksums[name] = io::checksum_of_all(paths);
   }
 }
 
@@ -237,10 +253,10 @@ Recipe read_pipes(const tasks::Options& task, const std::function<void()>& read_
   Recipe pipes{json::object(), json::object(), "", kRecipeVersion};
   std::vector<std::filesystem::path> files;
   for (const auto& [name, member] : kInputs) {
-    if ((task.*member).empty() || is_file(task.*member)) continue;
+    if ((task.*member).empty() || !stored_files(task, task.*member).empty()) continue;
     pipes.settings[name] = files.emplace_back(task.*member).string();
   }
-  const FileChecksums checksums = checksums_as_read(files, read_inputs);
+  const io::FileChecksums checksums = io::checksums_as_read(files, read_inputs);
   for (const auto& [name, file] : pipes.settings.items()) {
     pipes.checksums[name] = checksums.at(file.get<std::string>());
   }
@@ -271,8 +287,12 @@ void check_continues(const Recipe& saved, const Recipe& present, bool evaluated,
   for (const std::string& option : keys) {
     const std::string difference = difference_in(option, saved, present);
     if (difference.empty()) continue;
-    const bool may_change = std::ranges::count(kMayChange, option) > 0 ||
-                            (!evaluated && std::ranges::count(kOfEvaluation, option) > 0);
+    // The training records may name their passages by id.
+    const bool replaces_corpus = option == "corpus_file" && saved.settings.contains(option) &&
+                                 present.settings.contains(option);
+    const bool may_change =
+        std::ranges::count(kMayChange, option) > 0 ||
+        (!evaluated && !replaces_corpus && std::ranges::count(kOfEvaluation, option) > 0);
     (may_change ? allowed : refused).push_back(difference);
   }
   if (!refused.empty()) {

@@ -1,19 +1,18 @@
 #include "io/files/hub/cache.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <unistd.h>
 
-#include <cerrno>
+#include <algorithm>
 #include <format>
 #include <fstream>
 #include <system_error>
 
 #include <nlohmann/json.hpp>
 
+#include "io/files/folders.h"
 #include "io/files/hub/names.h"
 #include "io/files/json_file.h"
-#include "mezzo/core/log.h"
 
 namespace mezzo::io {
 namespace {
@@ -22,8 +21,9 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kAbsentNote = "absent";
 
-std::string folder_name(std::string_view id) {
-  std::string name = std::format("models--{}", id);
+std::string folder_name(std::string_view id, RepositoryKind kind) {
+  std::string name =
+      std::format("{}--{}", kind == RepositoryKind::model ? "models" : "datasets", id);
   if (const auto slash = name.find('/'); slash != std::string::npos) name.replace(slash, 1, "--");
   return name;
 }
@@ -33,23 +33,10 @@ bool is_file(const fs::path& path) {
   return fs::is_regular_file(path, ignored);
 }
 
-// Holds the lock until the descriptor closes or the process dies. Where locks do not work it goes
-// on without one: they only save work, since every write is atomic.
-Descriptor lock(const fs::path& path, std::string_view filename) {
-  create_folder(path.parent_path());
-  Descriptor file(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
-  if (file.get() >= 0 && flock(file.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    log(LogLevel::info, std::format("waiting for another process to download {}", filename));
-    while (flock(file.get(), LOCK_EX) != 0 && errno == EINTR) {
-    }
-  }
-  return file;
-}
-
 }  // namespace
 
-HubCache::HubCache(const fs::path& root, std::string_view id)
-    : folder_(root / folder_name(id)), locks_(root / ".locks" / folder_name(id)) {}
+HubCache::HubCache(const fs::path& root, std::string_view id, RepositoryKind kind)
+    : folder_(root / folder_name(id, kind)), locks_(root / ".locks" / folder_name(id, kind)) {}
 
 std::optional<std::string> HubCache::commit_of(std::string_view branch) const {
   const fs::path ref = folder_ / "refs" / branch;
@@ -108,15 +95,36 @@ void HubCache::record(std::string_view commit, std::string_view filename, Eviden
   std::ofstream(path) << (evidence == Evidence::absent ? kAbsentNote : "wanted");
 }
 
+std::optional<std::vector<std::string>> HubCache::listing(std::string_view commit) const {
+  for (const char* place : {".mezzo", "trees"}) {
+    const fs::path path = folder_ / place / std::format("{}.json", commit);
+    if (!is_file(path)) continue;
+    const nlohmann::json listed = read_json_object(path)["files"];
+    std::vector<std::string> files;
+    for (const auto& file : listed.items()) files.push_back(file.key());
+    if (listed.is_object() && std::ranges::all_of(files, is_inner_path)) return files;
+  }
+  return std::nullopt;
+}
+
+void HubCache::set_listing(std::string_view commit, const std::vector<std::string>& files) const {
+  nlohmann::json listed = nlohmann::json::object();
+  for (const std::string& file : files) listed[file] = nullptr;
+  create_folder(folder_ / ".mezzo");
+  write_json(folder_ / ".mezzo" / std::format("{}.json", commit), {{"files", listed}});
+}
+
 fs::path HubCache::add(std::string_view filename, const RemoteFile& file,
                        const std::function<void(AtomicFile&)>& write_content) const {
-  const Descriptor held = lock(locks_ / (file.etag + ".lock"), filename);
+  const Descriptor held =
+      lock_to_share_work(locks_ / (file.etag + ".lock"), std::format("download {}", filename));
   fs::path link = snapshot(file.commit) / filename;
   if (is_file(link)) return link;
 
   const fs::path blob = folder_ / "blobs" / file.etag;
   std::error_code error;
-  if (fs::file_size(blob, error) != file.size || error) {
+  const std::uintmax_t size = fs::file_size(blob, error);
+  if (error || size != file.size.value_or(size)) {
     create_folder(blob.parent_path());
     AtomicFile::remove_leftovers(blob);
     AtomicFile output(blob);

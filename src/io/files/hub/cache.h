@@ -6,13 +6,15 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "io/files/file.h"
 #include "io/files/hub/client.h"
 
 namespace mezzo::io {
 
-// One model's part of the Hugging Face cache, laid out and locked as huggingface_hub does it:
+// One model's or data set's part of the Hugging Face cache, laid out and locked as huggingface_hub
+// does it:
 //
 //   models--owner--name/refs/BRANCH              the last commit seen
 //                      /blobs/ETAG               a file's content
@@ -20,10 +22,12 @@ namespace mezzo::io {
 //                      /.no_exist/COMMIT/FILE    marks a file that the commit lacks
 //                      /trees/COMMIT.json        lists a commit's files; only read here
 //                      /.mezzo/COMMIT/FILE       Mezzo's own: how the last request for it ended
+//                      /.mezzo/COMMIT.json       Mezzo's own: a data set's files
 //   .locks/models--owner--name/ETAG.lock
 class HubCache {
  public:
-  HubCache(const std::filesystem::path& root, std::string_view id);
+  HubCache(const std::filesystem::path& root, std::string_view id,
+           RepositoryKind kind = RepositoryKind::model);
 
   std::optional<std::string> commit_of(std::string_view branch) const;
   void set_commit(std::string_view branch, std::string_view commit) const;
@@ -41,6 +45,10 @@ class HubCache {
   enum class Evidence : std::uint8_t { none, absent, wanted };
   Evidence evidence(std::string_view commit, std::string_view filename) const;
   void record(std::string_view commit, std::string_view filename, Evidence evidence) const;
+
+  // All of a commit's files, if they have been listed. A snapshot may hold only some.
+  std::optional<std::vector<std::string>> listing(std::string_view commit) const;
+  void set_listing(std::string_view commit, const std::vector<std::string>& files) const;
 
   // Puts the file into its commit's snapshot and returns its path there. Calls `write_content`
   // unless the cache holds the content already, or another process is fetching it.

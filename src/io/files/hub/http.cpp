@@ -50,13 +50,34 @@ HttpReply reply_of(CURL* curl) {
 struct Transfer {
   CURL* curl;
   const BodySink* sink;
+  std::uint64_t offset;
+  std::uint64_t skipped = 0;
   std::exception_ptr error;  // an exception must not unwind through libcurl
 };
+
+void deliver(Transfer& transfer, std::string_view chunk) {
+  const long status = status_of(transfer.curl);
+  if (status == 206) {
+    curl_header* range = nullptr;
+    if (curl_easy_header(transfer.curl, "Content-Range", 0, CURLH_HEADER, -1, &range) !=
+            CURLHE_OK ||
+        !std::string_view(range->value).starts_with(std::format("bytes {}-", transfer.offset))) {
+      throw NetworkError("the server sent another part of the file than was asked for");
+    }
+  } else if (status == 200) {
+    const std::uint64_t known = std::min(transfer.offset - transfer.skipped, chunk.size());
+    transfer.skipped += known;
+    chunk.remove_prefix(known);
+  } else {
+    return;
+  }
+  (*transfer.sink)(chunk);
+}
 
 std::size_t receive(char* data, std::size_t /*always 1*/, std::size_t size, void* context) {
   auto& transfer = *static_cast<Transfer*>(context);
   try {
-    if (status_of(transfer.curl) == 200) (*transfer.sink)({data, size});
+    deliver(transfer, {data, size});
     return size;
   } catch (...) {
     transfer.error = std::current_exception();
@@ -85,12 +106,14 @@ std::string HttpReply::header(const std::string& lower_case_name) const {
   return found == headers.end() ? "" : found->second;
 }
 
-HttpClient::HttpClient(std::string ca_bundle)
-    : curl_(new_handle(), curl_easy_cleanup), ca_bundle_(std::move(ca_bundle)) {}
+HttpClient::HttpClient(std::string ca_bundle, std::string ca_folder)
+    : curl_(new_handle(), curl_easy_cleanup),
+      ca_bundle_(std::move(ca_bundle)),
+      ca_folder_(std::move(ca_folder)) {}
 
 HttpReply HttpClient::send(const HttpRequest& request) {
   CURL* curl = curl_.get();
-  Transfer transfer{.curl = curl, .sink = &request.sink};
+  Transfer transfer{.curl = curl, .sink = &request.sink, .offset = request.offset};
   std::array<char, CURL_ERROR_SIZE> message{};
   const auto timeout = static_cast<long>(request.timeout.count());
 
@@ -107,6 +130,9 @@ HttpReply HttpClient::send(const HttpRequest& request) {
   set_option(curl, CURLOPT_WRITEDATA, &transfer);
   set_option(curl, CURLOPT_ERRORBUFFER, message.data());
   if (!ca_bundle_.empty()) set_option(curl, CURLOPT_CAINFO, ca_bundle_.c_str());
+  if (!ca_folder_.empty()) set_option(curl, CURLOPT_CAPATH, ca_folder_.c_str());
+  if (request.offset > 0)
+    set_option(curl, CURLOPT_RANGE, std::format("{}-", request.offset).c_str());
   if (!request.token.empty()) {
     set_option(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
     set_option(curl, CURLOPT_XOAUTH2_BEARER, request.token.c_str());
@@ -119,6 +145,14 @@ HttpReply HttpClient::send(const HttpRequest& request) {
     throw NetworkError(message.front() != '\0' ? message.data() : curl_easy_strerror(code));
   }
   return reply_of(curl);
+}
+
+std::string url_escaped(std::string_view text) {
+  const std::string terminated(text);
+  const std::unique_ptr<char, void (*)(void*)> escaped(
+      curl_easy_escape(nullptr, terminated.c_str(), static_cast<int>(text.size())), curl_free);
+  if (!escaped) throw std::bad_alloc();
+  return escaped.get();
 }
 
 bool same_origin(const std::string& first, const std::string& second) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <memory>
@@ -13,7 +14,14 @@ namespace mezzo::io {
 // A failure that may pass if the request is repeated.
 class NetworkError : public std::runtime_error {
  public:
-  using std::runtime_error::runtime_error;
+  explicit NetworkError(const std::string& message, std::chrono::seconds wait = {})
+      : std::runtime_error(message), wait_(wait) {}
+
+  // How long the server has asked to be left alone.
+  std::chrono::seconds wait() const { return wait_; }
+
+ private:
+  std::chrono::seconds wait_;
 };
 
 using BodySink = std::function<void(std::string_view chunk)>;
@@ -23,6 +31,8 @@ struct HttpRequest {
   std::string token;             // empty for none
   std::chrono::seconds timeout;  // for connecting, and for silence after that
   BodySink sink;  // gets the body of a 200 reply and may throw; without one the request is a HEAD
+  std::uint64_t offset =
+      0;  // the sink gets the body from here on, with or without support for Range
 };
 
 struct HttpReply {
@@ -37,7 +47,7 @@ struct HttpReply {
 // Sends one request at a time over connections that it keeps open. Follows no redirect.
 class HttpClient {
  public:
-  explicit HttpClient(std::string ca_bundle);
+  HttpClient(std::string ca_bundle, std::string ca_folder);
 
   // Throws NetworkError unless a whole reply arrives.
   HttpReply send(const HttpRequest& request);
@@ -45,7 +55,11 @@ class HttpClient {
  private:
   std::unique_ptr<void, void (*)(void*)> curl_;
   std::string ca_bundle_;
+  std::string ca_folder_;
 };
+
+// With each byte escaped that has a meaning in a URL.
+std::string url_escaped(std::string_view text);
 
 // Whether both URLs are valid and agree in scheme, host and port.
 bool same_origin(const std::string& first, const std::string& second);

@@ -36,6 +36,15 @@ bool is_plain_path(std::string_view text) {
   return text.size() <= limits::kMaxFileNameBytes && all_segments(text, is_plain_name);
 }
 
+bool is_inner_path(std::string_view text) {
+  constexpr size_t kMaxPathBytes = 1024;
+  return text.size() <= kMaxPathBytes && all_segments(text, [](std::string_view name) {
+           const auto is_control = [](unsigned char c) { return c < ' ' || c == 0x7F; };
+           return !name.empty() && name.size() <= limits::kMaxFileNameBytes && name != "." &&
+                  name != ".." && std::ranges::none_of(name, is_control);
+         });
+}
+
 bool is_hub_id(std::string_view text) {
   return std::ranges::count(text, '/') <= 1 && all_segments(text, is_id_segment) &&
          !text.ends_with(".git");

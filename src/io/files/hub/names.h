@@ -12,6 +12,9 @@ bool is_plain_name(std::string_view text);
 // to.
 bool is_plain_path(std::string_view text);
 
+// Looser, for the files of a data set: any names joined by '/', without control codes, "." or "..".
+bool is_inner_path(std::string_view text);
+
 // "name" or "owner/name", by huggingface_hub's rules.
 bool is_hub_id(std::string_view text);
 

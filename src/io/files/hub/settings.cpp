@@ -88,14 +88,22 @@ std::string read_token(const fs::path& hf_home) {
 
 }  // namespace
 
+fs::path chosen_cache() {
+  return hub_options.cache;
+}
+
+fs::path user_cache() {
+  return path_variable({"XDG_CACHE_HOME"}, home_folder() / ".cache");
+}
+
 HubSettings HubSettings::from_environment() {
-  const fs::path user_cache = path_variable({"XDG_CACHE_HOME"}, home_folder() / ".cache");
-  const fs::path hf_home = path_variable({"HF_HOME"}, user_cache / "huggingface");
+  const fs::path hf_home = path_variable({"HF_HOME"}, user_cache() / "huggingface");
   HubSettings settings{
       .endpoint = read_endpoint(),
       .cache = path_variable({"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}, hf_home / "hub"),
       .token = read_token(hf_home),
       .ca_bundle = variable({"CURL_CA_BUNDLE", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"}).value_or(""),
+      .ca_folder = variable({"SSL_CERT_DIR"}).value_or(""),
       .offline = flag({"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"}),
   };
   if (!hub_options.cache.empty()) settings.cache = hub_options.cache;

@@ -1,6 +1,5 @@
 #include "io/text/columns/column_choice.h"
 
-#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -74,6 +73,7 @@ TextRoles::TextRoles(const TextColumns& chosen, Labels labels, const TextColumns
 
 TableHints TextRoles::hints() {
   TableHints hints = hints_for({&text, &pair, &label});
+  hints.has_label_sets = kind == LabelKind::class_set;
   for (const auto& [first, second] : kPairNames) {
     hints.usual_names.emplace_back(first);
     hints.usual_names.emplace_back(second);
@@ -89,12 +89,6 @@ std::vector<std::string> TextRoles::find_in(const Table& table) {
   // What the user said of the training file holds for another with its column of texts.
   if (text.given && pair.like == TextColumns::kNone) pair.given = true;
 
-  const auto is_binary = [&](size_t column) { return finder.profile(column).is_binary(); };
-  if (kind == LabelKind::class_set && label.need == Need::required && !label.column &&
-      std::ranges::count_if(finder.left(), is_binary) > 1) {
-    finder.refuse("one column for each label is not supported",
-                  R"(Join the names of each record's labels by commas in a column "labels")");
-  }
   finder.settle();
   return finder.unread();
 }

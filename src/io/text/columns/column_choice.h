@@ -28,7 +28,4 @@ struct TextRoles {
   Role label;
 };
 
-// read_scored_texts on a file that is parsed already.
-Records<ScoredText> scored_texts_in(Table table, const DataFile& file, const TextRoles& roles);
-
 }  // namespace mezzo

@@ -14,7 +14,7 @@ namespace mezzo {
 enum class LabelKind : std::uint8_t;
 
 // Removes the records that have no label, as Unlabelled tells them, and returns how many. Throws
-// InputError if none is left, or for a record whose label is missing but not declared so.
+// InputError for a record whose label is missing but not declared so.
 int64_t drop_unlabelled(Table& table, size_t column, LabelKind kind,
                         const std::optional<std::string>& unlabelled);
 

@@ -125,10 +125,6 @@ int64_t drop_unlabelled(Table& table, size_t column, LabelKind kind,
     const std::string label = canonical_label(value.text, decimal_comma);
     return keeps_minus_100 ? none.is_given(label) : none.contains(label);
   });
-  if (table.records.empty()) {
-    fail("{}: none of its {} records has a label; it can be a @test_file for predict", table.file,
-         dropped);
-  }
   refuse_blank_labels(table, column, kind, none);
   return static_cast<int64_t>(dropped);
 }

@@ -5,9 +5,10 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "io/files/json_outline.h"
 #include "io/limits.h"
 #include "io/strings/string_utils.h"
-#include "io/text/tables/table.h"
+#include "io/text/tables/table_reader.h"
 
 namespace mezzo {
 namespace {
@@ -18,8 +19,8 @@ using Kind = Value::Kind;
 // has lost its line numbers and the spelling of its numbers.
 class DocumentReader final : public nlohmann::json::json_sax_t {
  public:
-  DocumentReader(std::string file, std::string content)
-      : file_(std::move(file)), stream_(std::move(content)) {}
+  DocumentReader(std::string file, std::string content, int64_t first_line)
+      : file_(std::move(file)), stream_(std::move(content)), line_(first_line) {}
 
   std::vector<Value> read_all() {
     open_.assign(1, Value{.kind = Kind::list});
@@ -101,7 +102,7 @@ class DocumentReader final : public nlohmann::json::json_sax_t {
   std::istringstream stream_;
   std::vector<Value> open_;  // The list of documents, then each unfinished list or object.
   size_t counted_ = 0;
-  int64_t line_ = 1;
+  int64_t line_;
 };
 
 // A lone document is a list of records, an object around such a list, or the only record.
@@ -177,12 +178,7 @@ Table positional_table(const std::string& file, std::vector<Value> rows) {
   return table;
 }
 
-}  // namespace
-
-Table parse_json_table(const std::string& file, std::string content, const TableHints& hints) {
-  std::vector<Value> rows = DocumentReader(file, std::move(content)).read_all();
-  if (rows.size() == 1) rows = records_in(file, std::move(rows.front()), hints);
-
+Table table_of(const std::string& file, std::vector<Value> rows) {
   const bool named = !rows.empty() && rows.front().kind == Kind::object;
   for (const Value& row : rows) {
     if ((row.kind == Kind::object) != named) {
@@ -191,6 +187,43 @@ Table parse_json_table(const std::string& file, std::string content, const Table
     }
   }
   return named ? named_table(file, std::move(rows)) : positional_table(file, std::move(rows));
+}
+
+// Where the last whole document ends or, in an array of a piece's size, the last whole item.
+size_t end_of_documents(std::string_view text, bool is_in_array) {
+  io::JsonOutline outline;
+  if (is_in_array) outline.next('[');
+  size_t document = 0;
+  size_t item = 0;
+  for (size_t i = 0; i < text.size(); i = outline.skip_text(text, i + 1)) {
+    const bool is_comma = outline.next(text[i]) == io::JsonOutline::Mark::comma;
+    if (text[i] == '\n' && outline.open().empty()) document = i + 1;
+    if (is_comma && outline.open() == "[") item = i + 1;
+  }
+  return document > 0 || text.size() < kPieceBytes ? document : item;
+}
+
+}  // namespace
+
+TablePieces json_pieces(TextStream& text, const TableHints& hints) {
+  return [&text, &hints, is_first = true, is_in_array = false]() mutable -> std::optional<Table> {
+    std::optional<TextPiece> piece =
+        text.take([&](std::string_view held) { return end_of_documents(held, is_in_array); });
+    if (!piece) return std::nullopt;
+    // A piece of an array is made an array itself.
+    const bool may_be_alone = std::exchange(is_first, false) || is_in_array;
+    if (is_in_array) piece->text.insert(0, "[");
+    is_in_array = !piece->is_last && piece->text.ends_with(',');
+    if (is_in_array) piece->text.back() = ']';
+
+    const std::string file = text.file().path.string();
+    std::vector<Value> rows =
+        DocumentReader(file, std::move(piece->text), piece->first_line).read_all();
+    if (rows.size() == 1 && may_be_alone) rows = records_in(file, std::move(rows.front()), hints);
+    Table table = table_of(file, std::move(rows));
+    table.is_last = piece->is_last;
+    return table;
+  };
 }
 
 Table nested_table(Table table, size_t column) {

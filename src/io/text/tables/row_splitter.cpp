@@ -34,6 +34,16 @@ std::optional<std::string> pop_quoted_cell(std::string_view& text, char separato
   return cell;
 }
 
+// Whether the cell starts with a quote whose partner has yet to come.
+bool is_open_quote(std::string_view text) {
+  size_t position = skip_spaces(text, 0);
+  while (text.substr(position).starts_with('"')) {
+    position = text.find('"', position + 1);
+    if (position++ == std::string_view::npos) return true;
+  }
+  return false;
+}
+
 // Of a separator that lies between `before` and `after`.
 bool is_punctuation(std::string_view before, std::string_view after) {
   const bool thousands = !before.empty() && is_digits(before.substr(before.size() - 1)) &&
@@ -73,6 +83,23 @@ size_t Row::filled_width() const {
   size_t width = cells.size();
   while (width > 0 && cells[width - 1].empty()) --width;
   return width;
+}
+
+size_t end_of_rows(std::string_view text, char separator) {
+  text = text.substr(0, text.rfind('\n') + 1);
+  for (std::string_view rest = text; rest.find('"') != std::string_view::npos;) {
+    // Rows before the next quote are whole.
+    rest.remove_prefix(rest.substr(0, rest.find('"')).rfind('\n') + 1);
+    const size_t end = text.size() - rest.size();
+    for (bool ends_row = false; !ends_row; rest.remove_prefix(1)) {
+      if (is_open_quote(rest)) return end;
+      if (!pop_quoted_cell(rest, separator)) {
+        rest.remove_prefix(rest.find_first_of(std::string{separator, '\n'}));
+      }
+      ends_row = rest.front() == '\n';
+    }
+  }
+  return text.size();
 }
 
 std::vector<Row> split_rows(std::string_view text, char separator, bool quoting, size_t max_rows) {

@@ -33,4 +33,7 @@ inline constexpr char kNoSeparator = '\n';
 std::vector<Row> split_rows(std::string_view text, char separator, bool quoting,
                             size_t max_rows = SIZE_MAX);
 
+// Where the last row ends that split_rows, with quoting, would give whatever followed; or 0.
+size_t end_of_rows(std::string_view text, char separator);
+
 }  // namespace mezzo

@@ -3,14 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <format>
-#include <unordered_set>
 #include <utility>
 
 #include "base/fail.h"
 #include "base/letter_case.h"
 #include "io/strings/string_utils.h"
-#include "io/text/tables/table_layout.h"
-#include "io/text/tables/text_file.h"
 #include "mezzo/core/log.h"
 
 namespace mezzo {
@@ -30,71 +27,6 @@ bool holds_name(const std::vector<std::string>& names, std::string_view name) {
          std::ranges::any_of(names, [&](auto& one) { return same_column_name(one, name); });
 }
 
-// Every row has the `named` columns. One may fill unnamed ones only if it is as wide as the header,
-// and has not merely been pushed along by a separator in its text, with its label now beyond them.
-void check_widths(const std::string& file, const TableLayout& layout, size_t named) {
-  std::unordered_set<std::string_view> last_values;
-  for (const Row& row : layout.rows) {
-    if (named < layout.cells && row.filled_width() == named)
-      last_values.insert(row.cells[named - 1]);
-  }
-  for (const Row& row : layout.rows) {
-    const size_t filled = row.filled_width();
-    const bool too_few = row.cells.size() < named;
-    if (!too_few && filled <= named) continue;
-    if (row.cells.size() == layout.cells && !last_values.contains(row.cells[filled - 1])) continue;
-    fail("{}:{}: expected {} fields separated by {} but found {} in {}; {}", file, row.line, named,
-         layout.separator == '\t' ? "tabs" : std::format("'{}'", layout.separator),
-         too_few ? row.cells.size() : filled, excerpt(row.source),
-         too_few
-             ? "add what is missing, or check the quotes around a text with a line break"
-             : "put a text that holds the separator in quotes, and double the quotes inside it");
-  }
-}
-
-Table delimited_table(const DataFile& file, std::string_view content, const TableHints& hints) {
-  Table table{.file = file.path.string()};
-  if (content.starts_with("__label__") && content[content.find_first_of(" \t,;|\n")] == ' ') {
-    fail(R"({}:1: fastText's lines are not supported; write the columns "text" and "label")",
-         table.file);
-  }
-  TableLayout layout = split_table(file, content, hints);
-  std::vector<Row>& rows = layout.rows;
-  if (layout.header) {
-    table.names = layout.header->cells;
-    table.names.resize(layout.header->filled_width());
-    if (layout.header_in_doubt) table.doubtful_header = layout.header->line;
-  }
-  const auto is_idle = [&](const Row& row) {
-    return row.filled_width() == 0 || (layout.header && row.cells == layout.header->cells);
-  };
-  if (layout.cells > 1) std::erase_if(rows, is_idle);
-
-  size_t width = std::max<size_t>(table.names.size(), 1);
-  for (const Row& row : rows) {
-    if (row.cells.size() == layout.cells) width = std::max(width, row.filled_width());
-  }
-  check_widths(table.file, layout, table.names.empty() ? width : table.names.size());
-  table.names.resize(width);
-
-  if (const auto first = std::ranges::find_if(rows, &Row::spans_lines); first != rows.end()) {
-    const int64_t count = std::ranges::count_if(rows, &Row::spans_lines);
-    note_at(table.file, first->line,
-            std::format("{} several lines, inside quotes; the first starts here",
-                        count == 1 ? "1 record spans" : std::format("{} records span", count)));
-  }
-  for (Row& row : rows) {
-    row.cells.resize(width);
-    Record& record = table.records.emplace_back(Record{.line = row.line});
-    record.values.reserve(width);
-    for (std::string& cell : row.cells) {
-      record.values.push_back(
-          {.kind = Value::Kind::text, .line = row.line, .text = std::move(cell)});
-    }
-  }
-  return table;
-}
-
 }  // namespace
 
 bool TableHints::is_chosen(std::string_view name) const {
@@ -106,12 +38,38 @@ bool TableHints::is_column_name(std::string_view name) const {
          is_one_of(name, kTranslatedNames);
 }
 
-Table parse_table(const DataFile& file, std::string content, const TableHints& hints) {
-  Table table = is_json(file.path, content)
-                    ? parse_json_table(file.path.string(), std::move(content), hints)
-                    : delimited_table(file, content, hints);
-  if (table.records.empty()) fail("{} has no records", table.file);
-  return table;
+void conform_columns(Table& table, const std::vector<std::string>& names, const TableHints& hints) {
+  if (table.names == names) return;
+  const auto is_unnamed = [](const auto& all) {
+    return std::ranges::all_of(all, &std::string::empty);
+  };
+  const int64_t line = table.records.front().line;
+  std::vector<size_t>
+      sources;  // For each of `names`, its column here; past the end if it has none.
+  for (const std::string& name : names) {
+    sources.push_back(std::ranges::find(table.names, name) - table.names.begin());
+  }
+  if (is_unnamed(names) || is_unnamed(table.names) ||
+      std::ranges::count(sources, table.names.size()) == std::ssize(names)) {
+    fail("{}:{}: these records do not have the columns of the first ones; give all the same",
+         table.file, line);
+  }
+  for (const std::string& name : table.names) {
+    if (std::ranges::count(names, name) > 0 || !hints.is_column_name(name)) continue;
+    fail(
+        "{}:{}: from about here on, records have {}, which the first ones lack; give it to all, as "
+        "null if need be",
+        table.file, line, excerpt(name));
+  }
+  for (Record& record : table.records) {
+    std::vector<Value> values(names.size());
+    for (size_t column = 0; column < names.size(); ++column) {
+      if (sources[column] < table.names.size())
+        values[column] = std::move(record.values[sources[column]]);
+    }
+    record.values = std::move(values);
+  }
+  table.names = names;
 }
 
 std::vector<RecordId> record_ids(const Table& table, Names names) {

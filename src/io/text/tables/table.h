@@ -36,6 +36,8 @@ struct Table {
   std::vector<Record> records;
   bool has_lists = false;       // Whether the format has them, as JSON does.
   int64_t doubtful_header = 0;  // The line of `names`, if they may just as well be a record.
+  ColumnClasses classes{};      // As the file states them.
+  bool is_last = true;          // Of the pieces of its file.
 };
 
 // What a task knows of its files, to tell a header from data and columns from prose.
@@ -44,18 +46,20 @@ struct TableHints {
   std::vector<std::string> chosen_names;  // By the user.
   bool may_be_lines = false;              // One text is all that a record needs.
 
+  bool is_prose = false;  // Each line is a text, whatever it holds.
+  bool has_label_sets = false;
+
   bool is_chosen(std::string_view name) const;
   bool is_column_name(std::string_view name) const;
 };
 
-// CSV, TSV, JSON, JSON Lines or plain lines, as read_text_file gave them. There is a record.
-Table parse_table(const DataFile& file, std::string content, const TableHints& hints);
-
-// JSON Lines, an array of records, or one object that holds such an array. The columns are the
-// records' keys in order of first appearance.
-Table parse_json_table(const std::string& file, std::string content, const TableHints& hints);
 // If `column` holds objects, the table whose records they are; otherwise `table` itself.
 Table nested_table(Table table, size_t column);
+
+// Gives a later piece of a data set the columns of the first, in their order. A column that it
+// lacks is null, and one that the first lacked is left out, unless it is one that the task would
+// read.
+void conform_columns(Table& table, const std::vector<std::string>& names, const TableHints& hints);
 
 // The values of the first column that has one of `names`, or else a name such as "id".
 std::vector<RecordId> record_ids(const Table& table, Names names = {});

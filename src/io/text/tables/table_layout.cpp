@@ -10,7 +10,6 @@
 #include <utility>
 
 #include "base/fail.h"
-#include "base/letter_case.h"
 #include "io/limits.h"
 #include "io/strings/string_utils.h"
 #include "io/text/columns/column_profile.h"
@@ -215,7 +214,6 @@ TableLayout layout_of(const Candidate& candidate) {
 // needs a quote that no program which quotes would write, and lines that then make a table.
 bool quotes_are_text(Rows rows, const TableLayout& layout, bool is_csv) {
   const auto any = [&](auto sign) { return std::ranges::any_of(rows, sign); };
-  if (layout.header && layout.header->source.starts_with('"')) return false;
   if (!is_csv && any(&Row::unclosed_quote)) return true;
   const auto hides_separator = [&](const Row& row) {
     return row.spans_lines() || std::ranges::count(row.source, '\t') >= std::ssize(row.cells);
@@ -235,7 +233,7 @@ bool quotes_are_text(Rows rows, const TableLayout& layout, bool is_csv) {
 }  // namespace
 
 bool is_named_as_table(const DataFile& file) {
-  const std::string extension = ascii_lower(file.path.extension().string());
+  const std::string extension = io::format_extension(file.path);
   return extension == ".csv" || extension == ".tsv";
 }
 
@@ -253,38 +251,40 @@ TableLayout detect_layout(const DataFile& file, std::string_view content, const 
       (!hints.may_be_lines || best.shows_columns(is_table))) {
     return layout_of(best);
   }
-  return is_table ? layout_of(one_column) : TableLayout{.plain_lines = true};
+  return is_table ? layout_of(one_column) : TableLayout{.plain_lines = true, .quoting = false};
 }
 
-TableLayout split_table(const DataFile& file, std::string_view content, const TableHints& hints) {
+std::vector<Row> split_body(const DataFile& file, const TextPiece& piece, TableLayout& layout) {
   const std::string name = file.path.string();
-  TableLayout layout = detect_layout(file, content, hints);
-  const auto split_body = [&](bool quoting) {
-    layout.rows = {};
-    layout.rows = split_rows(content, layout.separator, quoting);
+  std::vector<Row> rows;
+  const auto split_with = [&](bool quoting) {
+    rows = {};
+    rows = split_rows(piece.text, layout.separator, quoting);
+    for (Row& row : rows) row.line += piece.first_line - 1;
     const int64_t top = layout.header ? layout.header->line : 0;
-    return std::erase_if(layout.rows, [&](const Row& row) { return row.line <= top; });
+    return std::erase_if(rows, [&](const Row& row) { return row.line <= top; });
   };
-  if (split_body(!layout.plain_lines) > 1 && layout.header && !layout.header_in_doubt) {
+  if (split_with(layout.quoting != false) > 1 && layout.header && !layout.header_in_doubt) {
     note_at(name, layout.header->line, "this is the header, so the lines above it are left out");
   }
-  // Only CSV is nearly always written with quoting.
-  const bool is_csv = layout.separator == kNoSeparator
-                          ? ascii_lower(file.path.extension().string()) != ".tsv"
-                          : layout.separator != '\t';
-  const bool quoting = !layout.plain_lines && !quotes_are_text(layout.rows, layout, is_csv);
-  if (!quoting && !layout.plain_lines) split_body(quoting);
+  if (!layout.quoting && piece.text.find('"') != std::string::npos) {
+    // Only CSV is nearly always written with quoting.
+    const bool is_csv = layout.separator == kNoSeparator ? io::format_extension(file.path) != ".tsv"
+                                                         : layout.separator != '\t';
+    layout.quoting = !quotes_are_text(rows, layout, is_csv);
+    if (layout.quoting == false) split_with(false);
+  }
   if (layout.header) limits::kColumns.check(layout.cells, name, layout.header->line);
-  for (const Row& row : layout.rows) {
+  for (const Row& row : rows) {
     limits::kRecordBytes.check(row.source.size(), name, row.line);
     limits::kColumns.check(row.cells.size(), name, row.line);
-    if (!quoting || !row.unclosed_quote) continue;
+    if (layout.quoting == false || !row.unclosed_quote) continue;
     fail(
         "{}:{}: a quote opens a cell but does not close it in {}, while other cells are quoted; "
         "put that cell in quotes, and double the quotes inside it",
         name, row.line, excerpt(row.source));
   }
-  return layout;
+  return rows;
 }
 
 }  // namespace mezzo

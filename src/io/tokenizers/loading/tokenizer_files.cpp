@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "io/files/checksum.h"
 #include "io/files/file.h"
 #include "io/files/json_file.h"
 #include "io/files/model_folder.h"
@@ -54,6 +55,13 @@ void TokenizerFiles::set(const char* key, const json& value) {
 
 void TokenizerFiles::replace_pipeline(const json& pipeline) {
   contents_[kTokenizerJson] = pipeline.dump() + '\n';
+}
+
+std::string TokenizerFiles::checksum() const {
+  std::string each;
+  for (const auto& [name, content] : contents_)
+    each.append(name).append(io::checksum_of_bytes(content));
+  return io::checksum_of_bytes(each);
 }
 
 void TokenizerFiles::save(const std::filesystem::path& folder) const {

@@ -41,6 +41,7 @@ class TokenizerFiles {
   // Changes a key of tokenizer_config.json. Null removes it.
   void set(const char* key, const nlohmann::json& value);
   void replace_pipeline(const nlohmann::json& pipeline);
+  std::string checksum() const;
   void save(const std::filesystem::path& folder) const;
 
  private:

@@ -4,7 +4,6 @@
 #include <ATen/ops/zeros.h>
 
 #include <algorithm>
-#include <random>
 #include <string_view>
 #include <unordered_map>
 #include <utility>
@@ -12,6 +11,7 @@
 #include "base/fail.h"
 #include "io/strings/label_spelling.h"
 #include "io/strings/string_utils.h"
+#include "models/heads/retrieval/passage_group.h"
 
 namespace mezzo {
 namespace {
@@ -126,19 +126,8 @@ RetrievalSet::RetrievalSet(std::span<const Query> records, const Tokenizer& toke
 
 std::vector<RetrievalSet::Key> RetrievalSet::group(int64_t record,
                                                    std::optional<uint64_t> seed) const {
-  const std::vector<Key>& positives = records_[record].positives;
-  std::vector<Key> keys = records_[record].negatives;
-  keys.insert(keys.begin(), positives.front());
-  const size_t size = std::min<size_t>(group_size_, keys.size());
-  if (seed) {
-    // The standard fixes this engine's output, but not that of std::sample or the distributions.
-    std::seed_seq seeds{*seed, *seed >> 32U, static_cast<uint64_t>(record)};
-    std::mt19937_64 random(seeds);
-    keys.front() = positives[random() % positives.size()];
-    for (size_t i = 1; i < size; ++i) std::swap(keys[i], keys[i + (random() % (keys.size() - i))]);
-  }
-  keys.resize(size);
-  return keys;
+  return draw_group(records_[record].positives, records_[record].negatives, group_size_, seed,
+                    record);
 }
 
 RetrievalBatch RetrievalSet::batch(std::span<const int64_t> records,
