@@ -9,6 +9,7 @@ mezzo_add_component(
           cpu/dropout.cpp
           cpu/eigen_matmul.cpp
           cpu/isa.cpp
+          cpu/flags.cpp
           cpu/layer_norm.cpp
           cpu/matmul.cpp
           cpu/optimizer.cpp

@@ -23,6 +23,7 @@ mezzo_add_component(
           split.cpp
           stock/attention.cpp
           stock/autocast.cpp
+          stock/flagged.cpp
           stock/fused_layers.cpp
           stock/products.cpp
           stock/serving.cpp

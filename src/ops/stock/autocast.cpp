@@ -1,8 +1,6 @@
 #include "mezzo/core/autocast.h"
 
 #include <ATen/core/dispatch/Dispatcher.h>
-#include <ATen/ops/dropout.h>
-#include <ATen/ops/native_dropout.h>
 #include <torch/library.h>
 
 #include "core/compute_scope.h"
@@ -13,14 +11,6 @@
 namespace mezzo {
 namespace ops::stock {
 namespace {
-
-// On a CPU, LibTorch's saves its mask in fp32. This draws the same one, and saves a byte a value.
-at::Tensor dropout_with_flags(const at::Tensor& x, double rate, bool train) {
-  const c10::impl::ExcludeDispatchKeyGuard below(kKey);
-  const bool drops = train && rate > 0 && rate < 1 && x.is_cpu();
-  return drops && is_served({x}) ? std::get<0>(at::native_dropout(x, rate, train))
-                                 : at::dropout(x, rate, train);
-}
 
 // Every other operation runs as it would outside, with whatever products it is made of. A write
 // through `.data`, or by a fused optimizer, changes no version, so the copies learn of it here.
@@ -49,7 +39,8 @@ struct Registration {
     aten.impl("scaled_dot_product_attention", TORCH_FN(stock::scaled_dot_product_attention));
     aten.impl("_native_multi_head_attention", TORCH_FN(native_multi_head_attention));
     aten.impl("_transformer_encoder_layer_fwd", TORCH_FN(transformer_encoder_layer_fwd));
-    aten.impl("dropout", TORCH_FN(dropout_with_flags));
+    aten.impl("dropout", TORCH_FN(stock::dropout));
+    aten.impl("relu", TORCH_FN(stock::relu));
     // LibTorch spells these out in the products above.
     for (const char* name : {"einsum", "tensordot", "linalg_matmul"}) {
       aten.impl(name, torch::CppFunction::makeFallthrough());

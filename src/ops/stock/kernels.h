@@ -22,6 +22,10 @@ at::Tensor addmm(const at::Tensor& addend, const at::Tensor& a, const at::Tensor
 at::Tensor baddbmm(const at::Tensor& addend, const at::Tensor& a, const at::Tensor& b,
                    const at::Scalar& beta, const at::Scalar& alpha);
 
+// flagged.cpp
+at::Tensor dropout(const at::Tensor& x, double rate, bool train);
+at::Tensor relu(const at::Tensor& x);
+
 // attention.cpp
 at::Tensor scaled_dot_product_attention(const at::Tensor& q, const at::Tensor& k,
                                         const at::Tensor& v, const OptionalTensor& mask,
