@@ -2,16 +2,18 @@
 
 import json
 import os
+import shutil
 import subprocess
+import sys
 import time
+from itertools import cycle, islice
 from pathlib import Path
-from statistics import median
 from tempfile import TemporaryDirectory
 
 from rows import BERT
-from worker import memory_of
+from worker import HERE, memory_of
 
-COPIES = (1, 10, 100)
+SIZES = (200_000, 2_000_000)
 STEPS = (200, 500, 1000, 2000)
 # With BERT's vocabulary. So small that any growth would stand out.
 SMALL_BERT = {
@@ -27,6 +29,7 @@ class Command:
     def __init__(self, program: Path, folder: Path, threads: int) -> None:
         self.output = folder / "out"
         self.log = folder / "log"
+        self.cache = folder / "cache"
         self.words: list[str | Path] = [
             program,
             "train",
@@ -38,7 +41,8 @@ class Command:
 
     def start(self, *flags: str | Path) -> subprocess.Popen[bytes]:
         with self.log.open("w") as log:
-            return subprocess.Popen([*self.words, *flags], stdout=log, stderr=log)
+            variables = os.environ | {"MEZZO_DATA_CACHE": str(self.cache)}
+            return subprocess.Popen([*self.words, *flags], stdout=log, stderr=log, env=variables)
 
     def check(self, status: int) -> None:
         if status != 0:
@@ -52,28 +56,31 @@ class Command:
         return time.perf_counter() - start, 1024 * usage.ru_maxrss
 
 
-def reading(command: Command, folder: Path, sst2: Path, classify: list[str | Path]) -> list[str]:
-    """One step after reading copies of a file, so that the differences are reading's."""
+def reading(
+    command: Command, folder: Path, sst2: Path, classify: list[str | Path], threads: int
+) -> list[str]:
+    """A run of one step on copies of SST-2's rows, so that its time is that of starting."""
     rows = sst2.read_text(encoding="utf-8").strip().splitlines()
     rows = [row for row in rows if row.endswith(("\t0", "\t1"))]
-    lines = ["| Rows | Seconds | Peak GB |", "|---|---|---|"]
-    seconds = []
-    for copies in COPIES:
-        file = folder / "copies.tsv"
-        file.write_text("\n".join(["sentence\tlabel", *rows * copies]), encoding="utf-8")
-        runs = [command.run(*classify, "--train_file", file, "--max_steps", "1") for _ in range(3)]
-        time_taken, peak = map(median, zip(*runs, strict=True))
-        seconds.append(time_taken)
-        lines.append(f"| {copies * len(rows):,} | {time_taken:.2f} | {peak / 1e9:.2f} |")
-    once = (seconds[-1] - seconds[0]) / (COPIES[-1] - COPIES[0])
-
-    steps, batch = 3, 32
-    flags = ["--per_device_train_batch_size", str(batch), "--max_steps", str(steps)]
-    command.run(*classify, "--model_name_or_path", BERT, "--train_file", sst2, *flags)
-    last = json.loads((command.output / "metrics.jsonl").read_text().splitlines()[-1])
-    epoch = last["seconds"] / steps * len(rows) / batch
-    share = f"{once:.3f} s, {once / epoch:.3%} of BERT-base's epoch of {epoch:.0f} s (target 2%)"
-    return [*lines, "", f"Reading and tokenizing SST-2: {share}."]
+    lines = ["| Rows | First start, s | Second start, s | Peak GB |", "|---|---|---|---|"]
+    file = folder / "copies.tsv"
+    for size in SIZES:
+        with file.open("w", encoding="utf-8") as out:
+            out.write("sentence\tlabel\n")
+            out.writelines(row + "\n" for row in islice(cycle(rows), size))
+        shutil.rmtree(command.cache, ignore_errors=True)
+        flags = [*classify, "--train_file", file, "--max_steps", "1"]
+        (first, peak), (second, later_peak) = command.run(*flags), command.run(*flags)
+        lines.append(
+            f"| {size:,} | {first:.2f} | {second:.2f} | {max(peak, later_peak) / 1e9:.3f} |"
+        )
+    words: list[str | Path] = [sys.executable, HERE / "map_rows.py", file, BERT, str(threads)]
+    peer = float(subprocess.run(words, stdout=subprocess.PIPE, check=True).stdout)
+    return [
+        *lines,
+        "",
+        f"datasets.map alone, on the last: {peer:.2f} s, {peer / first:.2f} times the first start.",
+    ]
 
 
 def long_run(command: Command, sst2: Path, classify: list[str | Path]) -> list[str]:
@@ -108,5 +115,8 @@ def measure_growth(program: Path, sst2: Path, threads: int) -> str:
         model = command.output.rename(folder / "small")
 
         classify: list[str | Path] = ["--task", "classification", "--model_name_or_path", model]
-        lines = [*reading(command, folder, sst2, classify), *long_run(command, sst2, classify)]
+        lines = [
+            *reading(command, folder, sst2, classify, threads),
+            *long_run(command, sst2, classify),
+        ]
     return "\n".join(["", "Growth, with a BERT of 2 layers of width 64", "", *lines])

@@ -13,7 +13,7 @@
 #include "fuzz/targets.h"
 #include "io/files/json_file.h"
 #include "io/files/safetensors.h"
-#include "io/text/tables/text_file.h"
+#include "io/text/streams/shards.h"
 #include "mezzo/io/records.h"
 
 namespace mezzo::fuzz {
@@ -171,7 +171,7 @@ TEST_F(Parsers, Utf16IsTheSameTextWhereverAChunkEnds) {
         bytes += {static_cast<char>(unit >> 8), static_cast<char>(unit)};
     }
     if (!text.ends_with('\n')) text += '\n';
-    EXPECT_TRUE(read_text_file(folder.write("data", bytes)) == text);
+    EXPECT_TRUE(Shards(folder.write("data", bytes)).text()->take_all() == text);
   }
 }
 

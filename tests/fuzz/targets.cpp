@@ -9,12 +9,15 @@
 #include <stdexcept>
 #include <utility>
 
+#include "io/datasets/split_files.h"
+#include "io/files/hub/replies.h"
 #include "io/files/model_source.h"
 #include "io/files/weight_files.h"
 #include "io/strings/string_utils.h"
 #include "io/text/show_records.h"
 #include "mezzo/core/errors.h"
 #include "mezzo/io/tokenizer.h"
+#include "models/loading/families.h"
 #include "support/log_capture.h"
 
 namespace mezzo::fuzz {
@@ -238,6 +241,86 @@ void read_tokenizer(std::string_view input, const TempDir& folder) {
   require(is_utf8(tokenizer.decode(ids)), "decoded text is UTF-8");
 }
 
+Seeds config_seeds() {
+  Seeds seeds;
+  for (const fs::path& model : fixtures_in("")) {
+    if (fs::exists(model / "config.json")) seeds.push_back(test::read_file(model / "config.json"));
+  }
+  return seeds;
+}
+
+void read_config(std::string_view input, const TempDir& folder) {
+  const auto encoder = outline_encoder(Config::read(folder.write("config.json", input)), {});
+  require(encoder->vocab_size() > 0, "there is a vocabulary");
+}
+
+// Lines of a name, a colon and a value, and then the body.
+Seeds hub_seeds() {
+  const std::string commit(40, 'a');
+  const std::string headers =
+      "x-repo-commit:" + commit +
+      "\netag:W/\"abc\"\ncontent-length:12\nretry-after:5\n"
+      "ratelimit:\"api\";r=0;t=55\nlink:<http://127.0.0.1/next>; rel=\"next\"\n\n";
+  return {
+      headers + R"({"sha": ")" + commit + R"("})",
+      headers +
+          R"([{"type": "file", "path": "data/train.csv"}, {"type": "directory", "path": "data"}])"};
+}
+
+void read_hub_reply(std::string_view input, const TempDir& folder) {
+  const size_t end = std::min(input.find("\n\n"), input.size());
+  io::HttpReply reply;
+  for (const std::string_view line : split(input.substr(0, end), "\n")) {
+    reply.headers[std::string(line.substr(0, line.find(':')))] = line.substr(line.find(':') + 1);
+  }
+  require(io::requested_wait(reply).count() >= 0, "a wait is not negative");
+  require(io::next_page(reply).size() <= input.size(), "a link is part of the reply");
+  const std::string url = folder.path();
+  const auto stays_inside = [](const fs::path& name) {
+    return !name.empty() && name.is_relative() && std::ranges::count(name, "..") == 0;
+  };
+  const io::RemoteFile file = io::described_file(reply, url);
+  require(stays_inside(file.etag) && stays_inside(file.commit), "a file lies in the cache");
+  const std::string_view body = trim(input.substr(end));
+  if (!body.starts_with('[')) {
+    require(stays_inside(io::commit_in(body, url)), "a commit lies in the cache");
+    return;
+  }
+  require(std::ranges::all_of(io::files_in_tree(body, url), stays_inside),
+          "a listed file lies in the cache");
+}
+
+Seeds card_seeds() {
+  return {R"(---
+configs:
+- config_name: a
+  default: true
+  data_files:
+  - split: train
+    path: ["a/train-*", "**/*.csv"]
+- config_name: b
+  data_dir: b
+dataset_info:
+- config_name: a
+  features:
+  - name: label
+    dtype: {class_label: {names: {'0': x, '1': y}}}
+  - name: tags
+    sequence: &tags {class_label: {names: [O, B-X]}}
+---
+Text
+)"};
+}
+
+void read_card(std::string_view input, const TempDir& folder) {
+  const std::vector<std::string> files{"a/train-0.parquet", "b/test.csv"};
+  for (const io::DatasetConfig& config : io::parse_card(input, folder.path().native()).configs) {
+    for (const auto& [split, found] : io::find_splits(files, config)) {
+      require(!found.empty(), "a split has a file");
+    }
+  }
+}
+
 constexpr auto kTargets = std::to_array<Target>({
     {"safetensors", safetensors_seeds, read_safetensors},
     {"bin", bin_seeds, read_bin},
@@ -245,6 +328,9 @@ constexpr auto kTargets = std::to_array<Target>({
     {"csv", csv_seeds, read_any_records},
     {"json", json_seeds, read_any_records},
     {"conll", conll_seeds, read_conll},
+    {"config", config_seeds, read_config},
+    {"hub", hub_seeds, read_hub_reply},
+    {"card", card_seeds, read_card},
     {"wordpiece", [] { return tokenizer_seeds("wordpiece"); }, read_tokenizer},
     {"unigram", [] { return tokenizer_seeds("unigram"); }, read_tokenizer},
     {"bpe", [] { return tokenizer_seeds("bpe"); }, read_tokenizer},

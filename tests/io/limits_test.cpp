@@ -13,7 +13,7 @@
 #include "io/files/helpers.h"
 #include "io/files/weight_files.h"
 #include "io/memory_cap.h"
-#include "io/text/tables/text_file.h"
+#include "io/text/streams/shards.h"
 #include "mezzo/io/records.h"
 #include "mezzo/io/tokenizer.h"
 #include "support/files.h"
@@ -157,7 +157,7 @@ TEST_F(DataLimits, AFileMayHoldMoreThanAnyRecord) {
   const auto expect_whole = [&](std::string_view start, const std::string& each,
                                 const std::string& end) {
     const fs::path path = file(repeated(each, 65'000).insert(0, start).append(end));
-    EXPECT_EQ(read_text_file(path).size(), fs::file_size(path)) << start;
+    EXPECT_EQ(Shards(path).text()->take_all().size(), fs::file_size(path)) << start;
   };
   expect_whole("", item + '\n', "");
   expect_whole("[", item + ',', item + "]\n");

@@ -76,6 +76,61 @@ TEST_F(Hub, FillsTheCacheAsHuggingFaceHubDoes) {
   EXPECT_THAT(messages.text(), HasSubstr("downloading weights of acme/tiny (3 B)"));
 }
 
+TEST_F(Hub, ACutDownloadGoesOnFromWhereItStopped) {
+  for (const bool knows_ranges : {true, false}) {
+    fs::remove_all(cache);
+    server.take_requests();
+    alter = [=](const Request& request, Reply& reply) {
+      if (request.method != "GET") return;
+      if (request.range.empty()) {
+        reply.headers["Content-Length"] = "3";
+        reply.body = "ol";
+      } else if (knows_ranges) {
+        reply.status = 206;
+        reply.headers["Content-Range"] = "bytes 2-2/3";
+        reply.body = "d";
+      }
+    };
+    EXPECT_EQ(weights(), "old");
+    EXPECT_EQ(server.take_requests().back().range, "bytes=2-");
+  }
+}
+
+TEST_F(Hub, ChecksTheHashThatAnETagIs) {
+  // From sha256sum and git hash-object.
+  for (const char* etag : {"cba06b5736faf67e54b07b561eae94395e774c517a7d910a54369e1263ccfbd4",
+                           "489ce0f857e7634a0eb9f328265a3e91fad49f61"}) {
+    fs::remove_all(cache);
+    std::string body = "odd";
+    alter = [&](const Request&, Reply& reply) {
+      reply.headers["ETag"] = etag;
+      reply.body = body;
+    };
+    EXPECT_THAT([] { weights(); }, testing::ThrowsMessage<std::runtime_error>(
+                                       HasSubstr("does not have the file's hash")));
+    EXPECT_FALSE(fs::exists(folder / "blobs" / etag));
+    body = "old";
+    EXPECT_EQ(weights(), "old");
+  }
+}
+
+TEST_F(Hub, TakesAReplyWithoutALength) {
+  alter = [](const Request&, Reply& reply) { reply.headers["Content-Length"] = ""; };
+  EXPECT_EQ(weights(), "old");
+}
+
+TEST_F(Hub, WaitsAsLongAsItIsAsked) {
+  for (const auto& header :
+       {std::pair("Retry-After", "1"), std::pair("RateLimit", R"("api";r=0;t=1)")}) {
+    fs::remove_all(cache);
+    const auto open_again = std::chrono::steady_clock::now() + 900ms;
+    alter = [=](const Request&, Reply& reply) {
+      if (std::chrono::steady_clock::now() < open_again) reply = {429, {header}};
+    };
+    EXPECT_EQ(weights(), "old") << header.first;
+  }
+}
+
 TEST_F(Hub, ASecondRunOnlyAsksForTheCommit) {
   for (int run = 0; run < 2; ++run) {
     server.take_requests();

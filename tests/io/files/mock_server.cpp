@@ -25,6 +25,7 @@ Request read_request(int connection) {
   for (std::string line; std::getline(lines, line, '\r');) {
     if (line.starts_with(kAuthorization))
       request.authorization = line.substr(kAuthorization.size());
+    if (line.starts_with("\nRange: ")) request.range = line.substr(line.find(' ') + 1);
   }
   return request;
 }
@@ -73,7 +74,9 @@ void MockServer::serve(const io::Descriptor& connection) {
   }
   reply.headers.try_emplace("Content-Length", std::to_string(reply.body.size()));
   std::string text = std::format("HTTP/1.1 {} Mock\r\nConnection: close\r\n", reply.status);
-  for (const auto& [name, value] : reply.headers) text += std::format("{}: {}\r\n", name, value);
+  for (const auto& [name, value] : reply.headers) {
+    if (!value.empty()) text += std::format("{}: {}\r\n", name, value);
+  }
   text += "\r\n";
   if (request.method != "HEAD") text += reply.body;
   send(connection.get(), text.data(), text.size(), MSG_NOSIGNAL);

@@ -15,11 +15,13 @@ struct Request {
   std::string method;
   std::string path;
   std::string authorization;
+  std::string range;
 };
 
 struct Reply {
   int status = 200;
-  std::map<std::string, std::string> headers;  // Content-Length defaults to the body's size
+  std::map<std::string, std::string>
+      headers;  // Content-Length defaults to the body's size. An empty one is left out
   std::string body;
   bool stall = false;  // send nothing, and wait for the client to give up
 };

@@ -93,7 +93,8 @@ inline constexpr ShowFile kCorpus = [](const Path& path, const Request&) {
   return show_rows(read_corpus(path));
 };
 inline constexpr ShowFile kToEmbed = [](const Path& path, const Request& request) {
-  const auto [texts, kind] = read_texts_to_embed(path, request.chosen, request.like);
+  const auto [reader, kind] = open_texts_to_embed(path, request.chosen, request.like);
+  const Records<Passage> texts = read_all(reader, path);
   if (kind == TextsToEmbed::Kind::unknown) return show_rows(texts.rows);
   return (kind == TextsToEmbed::Kind::queries ? "queries" : "passages") + show_rows(texts.rows);
 };
