@@ -130,6 +130,7 @@ Json measure_batch(Task& task, Rows rows) {
   result["plain fp16"] = errors(first_gradients(task, rows, Precision::fp16, false), exact);
   result["bf16"] = errors(first_gradients(task, rows, Precision::bf16, false), exact);
   result["range-scaled fp16"] = errors(first_gradients(task, rows, Precision::fp16, true), exact);
+  result["int16"] = errors(first_gradients(task, rows, Precision::int16, true), exact);
   return result;
 }
 

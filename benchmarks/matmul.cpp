@@ -11,6 +11,7 @@
 
 #include "kernels/cpu/convert.h"
 #include "kernels/cpu/matmul.h"
+#include "kernels/switches.h"
 
 namespace mezzo::kernels {
 namespace {
@@ -32,7 +33,9 @@ Operand random_matrix(int64_t rows, int64_t cols, Dtype dtype, std::vector<float
 
 enum class Pass : std::uint8_t { forward, input_gradient, weight_gradient };
 
-void run(benchmark::State& state, MatmulEngine engine, Dtype dtype, Pass pass) {
+enum class Words : std::uint8_t { floats, integers, integers_without_vnni };
+
+void run(benchmark::State& state, MatmulEngine engine, Dtype dtype, Words words, Pass pass) {
   std::vector<std::vector<float>> storage(3);
   const Operand x = random_matrix(kTokens, kIn, dtype, storage[0]);
   const Operand weight = random_matrix(kOut, kIn, dtype, storage[1]);
@@ -42,6 +45,8 @@ void run(benchmark::State& state, MatmulEngine engine, Dtype dtype, Pass pass) {
   if (pass == Pass::input_gradient) product = {grad, weight, result.data()};
   if (pass == Pass::weight_gradient) product = {grad.transposed(), x, result.data()};
 
+  product.a.as_integers = words != Words::floats;
+  switches.without_vnni = words == Words::integers_without_vnni;
   force_matmul_engine(engine);
   matmul(product);  // oneDNN generates code on the first call.
   while (state.KeepRunning()) matmul(product);
@@ -49,20 +54,27 @@ void run(benchmark::State& state, MatmulEngine engine, Dtype dtype, Pass pass) {
                              benchmark::Counter::kIsIterationInvariantRate};
 }
 
+void register_passes(const std::string& name, MatmulEngine engine, Dtype dtype, Words words) {
+  for (const auto& [pass, pass_name] :
+       {std::pair(Pass::forward, "forward"), std::pair(Pass::input_gradient, "input_gradient"),
+        std::pair(Pass::weight_gradient, "weight_gradient")}) {
+    benchmark::RegisterBenchmark(std::format("{}/{}", name, pass_name), run, engine, dtype, words,
+                                 pass)
+        ->UseRealTime()
+        ->Unit(benchmark::kMillisecond);
+  }
+}
+
 void register_benchmarks() {
   for (const Dtype dtype : {Dtype::fp16, Dtype::bf16, Dtype::fp32}) {
     for (const MatmulEngine engine : matmul_engines()) {
-      for (const auto& [pass, name] :
-           {std::pair(Pass::forward, "forward"), std::pair(Pass::input_gradient, "input_gradient"),
-            std::pair(Pass::weight_gradient, "weight_gradient")}) {
-        benchmark::RegisterBenchmark(
-            std::format("{}/{}/{}", to_string(dtype), to_string(engine), name), run, engine, dtype,
-            pass)
-            ->UseRealTime()
-            ->Unit(benchmark::kMillisecond);
-      }
+      register_passes(std::format("{}/{}", to_string(dtype), to_string(engine)), engine, dtype,
+                      Words::floats);
     }
   }
+  register_passes("int16/packed", MatmulEngine::packed, Dtype::fp16, Words::integers);
+  register_passes("int16/packed_without_vnni", MatmulEngine::packed, Dtype::fp16,
+                  Words::integers_without_vnni);
 }
 
 }  // namespace

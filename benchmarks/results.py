@@ -5,7 +5,7 @@ from html import escape
 from statistics import median
 from typing import Any
 
-from rows import AGAINST_ITSELF, AGAINST_TRANSFORMERS, ANY_MODULE, ROWS, Row
+from rows import AGAINST_ITSELF, AGAINST_TRANSFORMERS, ANY_MODULE, ON_AVX2, ROWS, Row
 
 
 @dataclass(frozen=True)
@@ -91,6 +91,7 @@ def tables(results: dict[str, Result]) -> str:
         if name in results:
             other = "itself" if name in AGAINST_ITSELF else "Transformers"
             other = "PyTorch, on its own modules" if name in ANY_MODULE else other
+            other = "Transformers in fp32, in int16 on AVX2" if name in ON_AVX2 else other
             title = "Activation memory" if row.activations_only else f"Mezzo over {other}"
             groups.setdefault(title, []).append(cells(row, results[name], results))
     lines = []

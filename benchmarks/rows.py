@@ -12,6 +12,8 @@ XLM_R = "FacebookAI/xlm-roberta-base"
 MPNET = "sentence-transformers/all-mpnet-base-v2"
 MODERNBERT = "answerdotai/ModernBERT-base"
 
+Library = Literal["Mezzo", "Transformers", "LibTorch"]
+
 
 @dataclass(frozen=True)
 class Work:
@@ -31,9 +33,9 @@ class Work:
 class Side:
     """One process."""
 
-    library: Literal["Mezzo", "Transformers", "LibTorch"]
+    library: Library
     work: Work
-    precision: Literal["fp32", "fp16", "bf16"]
+    precision: Literal["fp32", "fp16", "bf16", "int16"]
     compiled: bool = False
     range_scaling: bool = True
     checkpointing: bool = False
@@ -92,6 +94,7 @@ SST2_BF16 = Side("Mezzo", sst2(BERT, 1), "bf16")
 SST2_FP16 = replace(SST2_BF16, precision="fp16")
 SST2_PEER = Side("Transformers", SST2_FP16.work, "fp32")
 SORTED = replace(SST2_FP16.work, data="sst2-sorted")
+OWN_FP32 = Side("Mezzo", FULL_128, "fp32")
 LONG = Work(MODERNBERT, "full", 1, 4096)
 SMALL = Work(BERT, "full", 2, 16)
 
@@ -139,11 +142,23 @@ AGAINST_TRANSFORMERS = {
         "Flan-T5-small, ASSET", Work(FLAN_T5, "asset", 16, task="seq2seq")
     ),
     "mlm": against_transformers("BERT-base masked LM, 16 x 128", replace(FULL_128, task="mlm")),
-    "avx2": Row(
-        "BERT-base, SST-2, fp16; peer in fp32; both on AVX2",
-        replace(SST2_FP16, avx2=True),
-        (replace(SST2_PEER, avx2=True),),
-    ),
+}
+
+
+def without_bf16(
+    title: str, work: Work, peer_work: Work | None = None, library: Library = "Transformers"
+) -> Row:
+    """As on a processor with AVX2 alone, where the peer's fastest precision is fp32."""
+    peer = Side(library, peer_work or work, "fp32", avx2=True)
+    return Row(f"BERT-base, {title}", Side("Mezzo", work, "int16", avx2=True), (peer,))
+
+
+ON_AVX2 = {
+    "int16-128": without_bf16("16 x 128", FULL_128),
+    "int16-512": without_bf16("16 x 512", FULL_512),
+    "int16-sst2": without_bf16("SST-2", SST2_FP16.work),
+    "int16-sorted": without_bf16("SST-2; peer sorted by length", SST2_FP16.work, SORTED),
+    "int16-own": without_bf16("16 x 128, over Mezzo's own fp32", FULL_128, library="Mezzo"),
 }
 
 STOCK_FP16 = Side("Mezzo", FULL_128, "fp16", stock=True)
@@ -176,6 +191,12 @@ ANY_MODULE = {
 }
 
 AGAINST_ITSELF = {
+    **{
+        f"own-{precision}": Row(
+            f"{precision} over fp32, 16 x 128", replace(OWN_FP32, precision=precision), (OWN_FP32,)
+        )
+        for precision in ("bf16", "int16")
+    },
     "range-scaling": Row(
         "Range scaling over plain fp16, SST-2",
         SST2_FP16,
@@ -241,4 +262,4 @@ PYTHON_ON_GPU = {
     for peer in (GPU_PEER, replace(GPU_PEER, precision="fp16"))
 }
 
-ROWS = AGAINST_TRANSFORMERS | ANY_MODULE | AGAINST_ITSELF | ON_GPU | PYTHON_ON_GPU
+ROWS = AGAINST_TRANSFORMERS | ON_AVX2 | ANY_MODULE | AGAINST_ITSELF | ON_GPU | PYTHON_ON_GPU

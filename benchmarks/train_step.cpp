@@ -38,10 +38,11 @@ using mezzo::Batch;
 using mezzo::Precision;
 
 Precision parse_precision(const std::string& name) {
-  for (const Precision precision : {Precision::fp32, Precision::fp16, Precision::bf16}) {
+  for (const Precision precision :
+       {Precision::fp32, Precision::fp16, Precision::bf16, Precision::int16}) {
     if (to_string(precision) == name) return precision;
   }
-  throw mezzo::InputError(std::format("'{}' is not fp32, fp16 or bf16", name));
+  throw mezzo::InputError(std::format("'{}' is not fp32, fp16, bf16 or int16", name));
 }
 
 Batch pack(const Json& rows) {

@@ -75,7 +75,8 @@ void bind_scopes(py::module_& module) {
   py::enum_<Precision>(module, "Precision", py::module_local())
       .value("fp32", Precision::fp32)
       .value("fp16", Precision::fp16)
-      .value("bf16", Precision::bf16);
+      .value("bf16", Precision::bf16)
+      .value("int16", Precision::int16);
   py::class_<Autocast::Settings>(module, "Settings")
       .def(py::init<Precision, bool>())
       .def_readonly("precision", &Autocast::Settings::precision)

@@ -12,7 +12,7 @@ import torch
 from mezzo import _core
 from mezzo._build import HAS_CUDA
 
-Precision = Literal["fp16", "bf16", "fp32"]
+Precision = Literal["fp16", "bf16", "int16", "fp32"]
 
 # While `check` chooses the precision, a model's own scopes only keep parts of it in fp32.
 is_checking = ContextVar("is_checking", default=False)

@@ -11,6 +11,7 @@
 #include <optional>
 #include <vector>
 
+#include <limits>
 #include "amp/faults/fault_finder.h"
 #include "amp/faults/replay.h"
 #include "amp/faults/skip_streak.h"
@@ -36,7 +37,10 @@ constexpr LossScalerOptions kUnitScale{.initial_scale = 1, .dynamic = false};
 
 MixedPrecisionOptions validated(MixedPrecisionOptions options) {
   amp::check_not_negative("max_grad_norm", options.max_grad_norm);
-  learning_rate_factor(options.schedule, 0);
+  learning_rate_factor(options.schedule, 0, std::numeric_limits<double>::max());
+  // Where the default is int16, this asks for what it does elsewhere.
+  if (options.precision == Precision::int16 && !options.range_scaling)
+    options.precision = Precision::fp16;
   return options;
 }
 
@@ -57,7 +61,7 @@ void validate(const Loss& loss) {
 // Names a precision in a saved state.
 int64_t mantissa_bits(Precision precision) {
   if (precision == Precision::fp32) return 24;
-  return precision == Precision::fp16 ? 11 : 8;
+  return stores_fp16(precision) ? 11 : 8;
 }
 
 struct EvaluationScope {
@@ -77,7 +81,7 @@ class MixedPrecision::Impl {
       : module_(module),
         options_(validated(options)),
         processes_(options.communicator),
-        scaler_(options.precision == Precision::fp16 ? options.loss_scaler : kUnitScale),
+        scaler_(stores_fp16(options.precision) ? options.loss_scaler : kUnitScale),
         masters_(module),
         optimizer_(amp::bind_optimizer(options.optimizer, masters_)) {
     if (masters_.parameters().empty()) {

@@ -43,6 +43,7 @@ std::string describe_worst_element(const at::Tensor& actual, const at::Tensor& e
 
 double unit_roundoff(Precision precision) {
   if (precision == Precision::fp32) return 0x1p-24;
+  if (precision == Precision::int16) return 0x1p-10;
   return precision == Precision::fp16 ? 0x1p-11 : 0x1p-8;
 }
 

@@ -33,6 +33,9 @@ std::vector<Candidate> candidates_for(const PrecisionCheckOptions& options) {
   if (options.tries_bf16 || options.precision == Precision::bf16) {
     all.push_back({Precision::bf16, true, {"bf16", "bf16", message("@precision=bf16")}});
   }
+  if (options.precision == Precision::int16) {
+    all.push_back({Precision::int16, true, {"int16", "int16", message("@precision=int16")}});
+  }
   return all;
 }
 

@@ -110,7 +110,7 @@ void declare_precision(FlagSet& flags, Command& command) {
   flags.begin_group("Precision (default: the fastest 16-bit type)");
   const auto choose = [&run = command.trainer](Precision precision) {
     return [&run, precision](bool on) {
-      if (on && run.precision) fail("pass only one of --fp16, --bf16 and --fp32");
+      if (on && run.precision) fail("pass only one of --fp16, --bf16, --int16 and --fp32");
       if (on) {
         run.precision = precision;
       } else {
@@ -120,6 +120,8 @@ void declare_precision(FlagSet& flags, Command& command) {
   };
   flags.boolean("--fp16", "Multiply in fp16", choose(Precision::fp16));
   flags.boolean("--bf16", "Multiply in bf16", choose(Precision::bf16));
+  flags.boolean("--int16", "Store fp16, and multiply in blocks of integers, on a CPU",
+                choose(Precision::int16));
   flags.boolean("--fp32", "Multiply in fp32", choose(Precision::fp32));
   const auto evaluate_in = [&run = command.trainer](Precision precision) {
     return [&run, precision](bool on) {

@@ -81,12 +81,14 @@ Format compute_format(const at::Tensor& input) {
 }
 
 Format format_of(Precision precision, bool range_scaling) {
+  if (precision == Precision::int16)
+    return {.dtype = at::kHalf, .range_scaled = true, .as_integers = true};
   if (precision == Precision::fp16) return {at::kHalf, range_scaling};
   return {precision == Precision::bf16 ? at::kBFloat16 : at::kFloat};
 }
 
 Precision precision_of(Format format) {
-  if (format.dtype == at::kHalf) return Precision::fp16;
+  if (format.dtype == at::kHalf) return format.as_integers ? Precision::int16 : Precision::fp16;
   return format.dtype == at::kBFloat16 ? Precision::bf16 : Precision::fp32;
 }
 

@@ -13,6 +13,7 @@ inline at::ScalarType wide_type(at::ScalarType type) {
 struct Format {
   at::ScalarType dtype = at::kFloat;
   bool range_scaled = false;  // fp16 only.
+  bool as_integers = false;   // Its products are computed in int16.
 
   bool is_narrow() const { return dtype != wide_type(dtype); }
   bool operator==(const Format&) const = default;
@@ -22,12 +23,13 @@ struct Format {
 // device so that choosing it needs no synchronisation.
 struct Scaled {
   at::Tensor data;
-  at::Tensor scale;  // 0-dim fp32; undefined means 1.
+  at::Tensor scale;          // 0-dim fp32; undefined means 1.
+  bool as_integers = false;  // As its Format. One such operand is enough for a product.
 
-  Scaled t() const { return {data.mT(), scale}; }
+  Scaled t() const { return {data.mT(), scale, as_integers}; }
 
   Scaled rows(int64_t begin, int64_t end) const {
-    return data.defined() ? Scaled{data.slice(0, begin, end), scale} : *this;
+    return data.defined() ? Scaled{data.slice(0, begin, end), scale, as_integers} : *this;
   }
 
   at::Tensor widen() const {

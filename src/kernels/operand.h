@@ -49,13 +49,16 @@ struct Operand {
   int64_t row_stride = cols;
   int64_t col_stride = 1;
   float scale = 1;
+  bool as_integers = false;  // If both operands are fp16, their product is computed in int16.
 
-  Operand transposed() const { return {data, dtype, cols, rows, col_stride, row_stride, scale}; }
+  Operand transposed() const {
+    return {data, dtype, cols, rows, col_stride, row_stride, scale, as_integers};
+  }
 
   Operand block(int64_t row, int64_t col, int64_t block_rows, int64_t block_cols) const {
     const int64_t offset = (row * row_stride + col * col_stride) * size_of(dtype);
     const std::byte* start = static_cast<const std::byte*>(data) + offset;
-    return {start, dtype, block_rows, block_cols, row_stride, col_stride, scale};
+    return {start, dtype, block_rows, block_cols, row_stride, col_stride, scale, as_integers};
   }
 };
 

@@ -19,6 +19,7 @@ class Trace;
 struct Switches {
   std::atomic<std::optional<Isa>> isa;
   std::atomic<std::optional<MatmulEngine>> engine;
+  std::atomic<bool> without_vnni = false;
   std::atomic<Trace*> trace = nullptr;
   std::atomic<const ops::Accelerator*> accelerator = nullptr;
   std::atomic<int> reference_requests = 0;

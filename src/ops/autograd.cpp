@@ -27,6 +27,7 @@ struct Closure : torch::CustomClassHolder {
   std::vector<at::Tensor> leaves;    // For each input: itself if it is a leaf, else undefined.
   std::function<void(BackwardPass&)> backward;
   std::function<void(BackwardPass&)> recorded_backward;
+  std::vector<bool> as_integers;  // For each that is saved.
   SavedLater saved_later;
   decltype(BackwardPass::watch) watch;
 };
@@ -80,7 +81,10 @@ struct Op : torch::autograd::Function<Op> {
   static variable_list forward(AutogradContext* context, at::TensorList /*inputs*/,
                                Results* results) {
     variable_list saved;
-    for (const Scaled& x : results->saved) saved.insert(saved.end(), {x.data, x.scale});
+    for (const Scaled& x : results->saved) {
+      saved.insert(saved.end(), {x.data, x.scale});
+      results->closure->as_integers.push_back(x.as_integers);
+    }
     context->save_for_backward(std::move(saved));
     context->saved_data["closure"] = at::IValue::make_capsule(results->closure);
     return std::move(results->outputs);
@@ -105,7 +109,8 @@ struct Op : torch::autograd::Function<Op> {
     }
     BackwardPass pass(std::move(wanted), std::move(accumulators));
     const variable_list saved = context->get_saved_variables();
-    for (size_t i = 0; i < saved.size(); i += 2) pass.saved.push_back({saved[i], saved[i + 1]});
+    for (size_t i = 0; i < saved.size(); i += 2)
+      pass.saved.push_back({saved[i], saved[i + 1], closure->as_integers[i / 2]});
     if (closure->saved_later) pass.saved = closure->saved_later();
     for (const at::Tensor& grad : output_grads) pass.output_grads.push_back(grad.contiguous());
     pass.watch = closure->watch;

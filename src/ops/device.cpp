@@ -79,7 +79,8 @@ std::string describe_machine() {
       MEZZO_VERSION, TORCH_VERSION, kernels::library_versions(), describe_devices(),
       at::get_num_threads(), kernels::to_string(kernels::active_isa()), supported,
       to_string(fastest_precision()));
-  for (const Precision precision : {Precision::fp32, Precision::fp16, Precision::bf16}) {
+  for (const Precision precision :
+       {Precision::fp32, Precision::fp16, Precision::bf16, Precision::int16}) {
     text += std::format("{} matrix products: {}\n", to_string(precision),
                         kernels::describe_matmul(precision));
   }

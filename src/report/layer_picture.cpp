@@ -223,7 +223,8 @@ Html survey_section(const Survey& survey, std::string_view heading, const Axis& 
 
 std::string_view consequence(const Run& run) {
   if (run.precision.empty()) return "";
-  if (run.precision != "fp16") return "This run was not in fp16, so these limits did not bind it.";
+  if (run.precision != "fp16" && run.precision != "int16")
+    return "This run was not in fp16, so these limits did not bind it.";
   if (run.range_scaling) {
     return "Range scaling was on: each operand of Mezzo’s layers had its own exponent, so a layer "
            "outside these limits is no fault.";

@@ -123,8 +123,10 @@ class Trainer::Impl {
   }
 
   const train::Runtime& runtime() {
-    if (!runtime_) runtime_ = train::prepare_runtime(options_);
-    return *runtime_;
+    if (runtime_) return *runtime_;
+    if (!options_.precision && !checkpoint().empty())
+      options_.precision = train::precision_of_run(checkpoint());
+    return runtime_.emplace(train::prepare_runtime(options_));
   }
 
   train::Recipe make_recipe() {

@@ -80,7 +80,8 @@ class Layers : public testing::TestWithParam<std::tuple<const char*, Precision>>
 
 INSTANTIATE_TEST_SUITE_P(Kinds, Layers,
                          testing::Combine(testing::Values("stock", "mezzo", "mixed"),
-                                          testing::Values(Precision::fp16, Precision::bf16)));
+                                          testing::Values(Precision::fp16, Precision::bf16,
+                                                          Precision::int16)));
 
 TEST_P(Layers, AStepFollowsTheFp32GradientUpToRounding) {
   nn::Sequential twin = fresh_model();

@@ -76,7 +76,8 @@ class StockOps : public testing::TestWithParam<Precision> {
   }
 };
 
-INSTANTIATE_TEST_SUITE_P(Precisions, StockOps, testing::Values(Precision::fp16, Precision::bf16));
+INSTANTIATE_TEST_SUITE_P(Precisions, StockOps,
+                         testing::Values(Precision::fp16, Precision::bf16, Precision::int16));
 
 TEST_P(StockOps, MatmulOfEveryRank) {
   for (const Shapes& shapes : std::vector<Shapes>{{{5, 9}, {9, 7}},

@@ -42,7 +42,8 @@ inline void PrintTo(const Path& path, std::ostream* out) {
 
 inline std::vector<Path> all_paths() {
   std::vector<Path> paths;
-  for (const Precision precision : {Precision::fp32, Precision::fp16, Precision::bf16}) {
+  for (const Precision precision :
+       {Precision::fp32, Precision::fp16, Precision::bf16, Precision::int16}) {
     paths.push_back({precision});
     for (const kernels::Isa isa : kernels::supported_isas()) paths.push_back({precision, isa});
   }

@@ -75,7 +75,7 @@ std::string explain_layer(const LayerUse& use, const LayerUse* exact, Precision 
     return std::format("The first non-finite value is in the {}. {}", value,
                        remedy(precision, range_scaling));
   }
-  if (precision == Precision::fp16 && range_scaling && in_input &&
+  if (stores_fp16(precision) && range_scaling && in_input &&
       exact->input_spread >= kernels::kLosingSpread) {
     return std::format(
         "The rows of the {} differ in size by a factor of {:.1e}, which is more than one fp16 "
@@ -83,7 +83,7 @@ std::string explain_layer(const LayerUse& use, const LayerUse* exact, Precision 
         value, exact->input_spread);
   }
   const double size = in_input ? exact->input.value_or(0) : exact->output;
-  if (precision == Precision::fp16 && size > kNearFp16Max) {
+  if (stores_fp16(precision) && size > kNearFp16Max) {
     return std::format("The {} reaches {:.1e} in fp32, and fp16 ends at 65504. {}", value, size,
                        remedy(precision, range_scaling));
   }

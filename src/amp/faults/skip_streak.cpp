@@ -83,7 +83,7 @@ std::string SkipStreak::cause(const Run& run) const {
   std::string_view remedy =
       "Look after that layer for an operation with no finite derivative, or try a lower "
       "learning rate";
-  if (run.options.precision == Precision::fp16) {
+  if (stores_fp16(run.options.precision)) {
     remedy = run.options.loss_scaler.dynamic ? "Try more steps, a lower initial loss scale, or bf16"
                                              : "Try a dynamic loss scale, or a lower static one";
   }

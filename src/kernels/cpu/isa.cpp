@@ -49,6 +49,28 @@ Isa active_isa() {
   return switches.isa.load().value_or(unforced);
 }
 
+#if HWY_ARCH_X86_64
+bool uses_vnni() {
+  const Isa isa = active_isa();
+  if (isa == Isa::portable || switches.without_vnni) return false;
+  return isa == Isa::avx2 ? __builtin_cpu_supports("avxvnni")
+                          : __builtin_cpu_supports("avx512vnni");
+}
+
+bool has_faster_integers() {
+  // Zen 3 brought VPCLMULQDQ, and a second pipe for integer products.
+  const bool is_late_zen = __builtin_cpu_is("amd") && __builtin_cpu_supports("vpclmulqdq");
+  return uses_vnni() || (is_late_zen && active_isa() != Isa::portable);
+}
+#else
+bool uses_vnni() {
+  return false;
+}
+bool has_faster_integers() {
+  return false;
+}
+#endif
+
 void force_isa(std::optional<Isa> isa) {
   switches.isa = isa;
 }

@@ -21,6 +21,12 @@ std::vector<Isa> supported_isas();
 // no supported instruction set.
 Isa active_isa();
 
+// Whether one instruction multiplies pairs of int16 and adds them up, at the active one's width.
+bool uses_vnni();
+
+// Whether it multiplies int16 faster than fp32: with VNNI, and on Zen 3.
+bool has_faster_integers();
+
 // Process-wide, for tests and benchmarks; nullopt lifts it.
 void force_isa(std::optional<Isa> isa);
 

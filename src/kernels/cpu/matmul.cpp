@@ -116,7 +116,8 @@ void matmul(const Product& product) {
     write_empty_sum(product);
     return;
   }
-  const MatmulEngine engine = engine_for(product.b.dtype);
+  const MatmulEngine engine =
+      product.is_integer() ? MatmulEngine::packed : engine_for(product.b.dtype);
   Trace::record(
       {"matmul", to_string(engine), to_string(product.a.dtype), to_string(product.b.dtype)},
       product.a.rows * product.a.cols * product.b.cols);
@@ -144,6 +145,7 @@ void batched_matmul(const Product& first, int64_t count) {
 }
 
 std::string describe_matmul(Precision precision) {
+  if (precision == Precision::int16) return uses_vnni() ? "packed, with VNNI" : "packed";
   Dtype dtype = precision == Precision::bf16 ? Dtype::bf16 : Dtype::fp16;
   if (precision == Precision::fp32) dtype = Dtype::fp32;
   return std::format("{}{}", to_string(engine_for(dtype)),

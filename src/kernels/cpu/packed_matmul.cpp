@@ -31,6 +31,8 @@ struct Destination {
   bool accumulate;
   const float* bias;
   float scale;
+  const float* row_scales;  // For integer sums.
+  const float* col_scales;
 
   Destination at(int64_t row, int64_t col, int64_t max_rows, int64_t max_cols) const {
     return {c + row * stride + col,
@@ -39,13 +41,20 @@ struct Destination {
             std::min(max_cols, cols - col),
             accumulate,
             bias != nullptr ? bias + col : nullptr,
-            scale};
+            scale,
+            row_scales + row,
+            col_scales + col};
   }
 
-  template <class Count>
+  template <class Words, class Count>
   HWY_INLINE void write(Vec sum, int64_t row, int64_t col, Count n) const {
     float* to = c + row * stride + col;
-    sum = hn::MulAdd(sum, splat(scale), bias != nullptr ? load(bias + col, n) : splat(0));
+    Vec factor = splat(scale);
+    if constexpr (Words::kScalesLines) {
+      sum = Words::as_floats(sum) * splat(row_scales[row]);
+      factor = load(col_scales + col, Whole());
+    }
+    sum = hn::MulAdd(sum, factor, bias != nullptr ? load(bias + col, n) : splat(0));
     store(accumulate ? sum + load(to, n) : sum, to, n);
   }
 };
@@ -86,9 +95,9 @@ HWY_INLINE void multiply_tile(const float* a, const float* b, int64_t depth,
     const int64_t j = s % kVectors;
     if (i >= to.rows) return;
     if (j + 1 < kVectors || last == kLanes) {
-      to.write(sums[s], i, j * kLanes, Whole());
+      to.write<Words>(sums[s], i, j * kLanes, Whole());
     } else {
-      to.write(sums[s], i, j * kLanes, last);
+      to.write<Words>(sums[s], i, j * kLanes, last);
     }
   }
 }
@@ -105,18 +114,34 @@ HWY_INLINE void multiply_fitted_tile(const float* a, const float* b, int64_t dep
   multiply_tile<Words, Order, kVectors>(a, b, depth, to);
 }
 
-// This thread's packed block of a, and then that of b.
-float* panel_storage() {
-  thread_local const auto storage =
-      hwy::AllocateAligned<float>(kPackedA + panel_depth(kDepth) * kBlockCols);
-  return storage.get();
-}
+// This thread's packed blocks.
+struct Panels {
+  static constexpr int64_t kMostCols = kBlockColsOf<Integers>;
+
+  static Panels& own() {
+    thread_local const auto panels = hwy::MakeUniqueAligned<Panels>();
+    return *panels;
+  }
+
+  LineScales of_a() { return {a_factors.data(), a_scales.data()}; }
+  LineScales of_b() { return {b_factors.data(), b_scales.data()}; }
+
+  std::array<float, kPackedA> a;
+  std::array<float, kDepth * kBlockCols + kMostCols> b;
+  std::array<float, kBlockRows> a_factors;
+  std::array<float, kBlockRows> a_scales;
+  std::array<float, kMostCols> b_factors;
+  std::array<float, kMostCols> b_scales;
+};
 
 // Packs a block of a, and multiplies it with the packed block of b.
 template <class Words, class Order>
-HWY_NOINLINE void multiply_block(const Operand& a, const float* b, const Destination to) {
-  float* packed = panel_storage();
-  Words::with_element(a.dtype, [&]<class T>() { pack_a<Words, T>(Order(), a, packed); });
+HWY_NOINLINE void multiply_block(const Operand& a, Panels& panels, const Destination to) {
+  float* packed = panels.a.data();
+  const float* b = panels.b.data();
+  if constexpr (Words::kScalesLines) Words::measure(a, panels.of_a());
+  Words::with_element(
+      a.dtype, [&]<class T>() { pack_a<Words, T>(Order(), a, packed, panels.a_factors.data()); });
 
   const int64_t depth = ceil_div(a.cols, Words::kTerms);
   for (int64_t i = 0; i < to.rows; i += kTileRows) {
@@ -134,37 +159,39 @@ int64_t equal_part(int64_t size, int64_t limit, int64_t unit) {
 
 // Each strip packs all of a, and each thread that shares a strip packs its b. With more threads
 // than strips, the least is packed if their shares of c are square.
-int64_t strip_width(int64_t rows, int64_t cols) {
+int64_t strip_width(int64_t rows, int64_t cols, int64_t widest) {
   const int threads = thread_count();
   const auto square = static_cast<int64_t>(std::sqrt(rows * cols / threads));
-  return equal_part(cols, threads == 1 ? kBlockCols : std::clamp(square, kTileCols, kBlockCols),
-                    kTileCols);
+  return equal_part(cols, threads == 1 ? widest : std::clamp(square, kTileCols, widest), kTileCols);
 }
 
 template <class Words>
 void multiply_in(const Product& product) {
   const Operand& a = product.a;
   const Operand& b = product.b;
-  const Destination all{product.c,    product.c_stride,  a.rows, b.cols, product.accumulate,
-                        product.bias, Words::scale(a, b)};
-  const int64_t width = strip_width(a.rows, b.cols);
+  const int64_t width = strip_width(a.rows, b.cols, kBlockColsOf<Words>);
   const int64_t step =
-      equal_part(a.cols, kDepth * Words::kTerms, 32);  // Each starts on a cache line.
+      equal_part(a.cols, Words::kBlockWords * Words::kTerms, 32);  // Each starts on a cache line.
   const auto multiply =
       a.col_stride == 1 ? multiply_block<Words, ByRows> : multiply_block<Words, ByColumns>;
 
   const auto run = [&](const Block& block) {
-    float* panels = panel_storage() + kPackedA;
+    Panels& panels = Panels::own();
     const int64_t row = block.band * kBlockRows;
     const int64_t col = block.strip * width;
     const int64_t k = block.step * step;
     const int64_t depth = std::min(step, a.cols - k);
-    Destination to = all.at(row, col, kBlockRows, width);
-    if (k > 0) {
-      to.accumulate = true;
-      to.bias = nullptr;
-    }
-    if (block.new_panels) pack_b<Words>(b.block(k, col, depth, to.cols), panels);
+    const Destination to{product.c + row * product.c_stride + col,
+                         product.c_stride,
+                         std::min(kBlockRows, a.rows - row),
+                         std::min(width, b.cols - col),
+                         product.accumulate || k > 0,
+                         product.bias != nullptr && k == 0 ? product.bias + col : nullptr,
+                         Words::scale(a, b),
+                         panels.a_scales.data(),
+                         panels.b_scales.data()};
+    if (block.new_panels)
+      pack_b<Words>(b.block(k, col, depth, to.cols), panels.b.data(), panels.of_b());
     multiply(a.block(row, k, to.rows, depth), panels, to);
   };
   for_each_block({ceil_div(b.cols, width), ceil_div(a.cols, step), ceil_div(a.rows, kBlockRows)},
@@ -173,6 +200,12 @@ void multiply_in(const Product& product) {
 
 void packed_matmul(const Product& product) {
   trace("packed_matmul");
+  if (product.is_integer()) {
+    const bool has_vnni = uses_vnni();
+    trace(has_vnni ? "vnni_int16" : "paired_int16");
+    has_vnni ? multiply_in<VnniIntegers>(product) : multiply_in<Integers>(product);
+    return;
+  }
 #if HWY_NATIVE_DOT_BF16
   if (product.a.dtype == Dtype::bf16 && product.b.dtype == Dtype::bf16) {
     trace("paired_bf16");

@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <array>
 
+#include "kernels/cpu/integers-inl.h"
 #include "kernels/cpu/threads.h"
 #include "kernels/cpu/words-inl.h"
 
@@ -24,10 +25,12 @@ inline constexpr int64_t kTileVectors = kAvx512 ? 4 : 2;
 inline constexpr int64_t kTileCols = kTileVectors * kLanes;
 
 // A packed block of a is [kBlockRows, kDepth], and one of b is [kDepth, kBlockCols], in words. Both
-// stay in L2.
-inline constexpr int64_t kDepth = 256;
+// stay in L2. Words with less depth have a wider block of b.
+inline constexpr int64_t kDepth = FloatWords::kBlockWords;
 inline constexpr int64_t kBlockRows = 48;
 inline constexpr int64_t kBlockCols = kAvx512 ? 384 : 256;
+template <class Words>
+inline constexpr int64_t kBlockColsOf = kBlockCols * kDepth / Words::kBlockWords;
 
 // A block of a keeps its order, since the tile loop reads it one number at a time: element (i, k)
 // is at `i * kRow + k * kColumn`. Strides of an odd number of cache lines spread it over the sets.
@@ -43,14 +46,14 @@ inline constexpr int64_t kPackedA = std::max(kBlockRows * ByRows::kRow, kDepth* 
 
 // Operands come by value, so that the compiler knows that no store changes them.
 template <class Words, class T>
-HWY_NOINLINE void pack_a(ByRows /*order*/, const Operand a, float* packed) {
+HWY_NOINLINE void pack_a(ByRows /*order*/, const Operand a, float* packed, const float* factors) {
   const int64_t depth = ceil_div(a.cols, Words::kTerms);
   for (int64_t row = 0; row < a.rows; ++row) {
     const T* from = static_cast<const T*>(a.data) + row * a.row_stride;
     float* to = packed + row * ByRows::kRow;
     for (int64_t word = 0; word < depth; word += kLanes) {
       const int64_t k = word * Words::kTerms;
-      store(Words::along(a, from + k, k), to + word, Whole());
+      store(Words::along(a, from + k, k, factors + row), to + word, Whole());
     }
   }
   // Stale numbers in the padding would be harmless, but slow if they were subnormal.
@@ -60,20 +63,21 @@ HWY_NOINLINE void pack_a(ByRows /*order*/, const Operand a, float* packed) {
 }
 
 template <class Words, class T>
-HWY_NOINLINE void pack_a(ByColumns /*order*/, const Operand a, float* packed) {
+HWY_NOINLINE void pack_a(ByColumns /*order*/, const Operand a, float* packed,
+                         const float* factors) {
   float* to = packed;
   for (int64_t k = 0; k < a.cols; k += Words::kTerms, to += ByColumns::kColumn) {
     const T* from = static_cast<const T*>(a.data) + k * a.col_stride;
     if (a.rows == kBlockRows) {
       HWY_UNROLL(6)
       for (int64_t i = 0; i < kBlockRows; i += kLanes) {
-        store(Words::across(a, from + i, k, Whole()), to + i, Whole());
+        store(Words::across(a, from + i, k, Whole(), factors + i), to + i, Whole());
       }
       continue;
     }
     for (int64_t i = 0; i < round_up(a.rows, kTileRows); i += kLanes) {
       const int64_t n = std::clamp<int64_t>(a.rows - i, 0, kLanes);
-      store(Words::across(a, from + i, k, n), to + i, Whole());
+      store(Words::across(a, from + i, k, n, factors + i), to + i, Whole());
     }
   }
 }
@@ -90,7 +94,8 @@ HWY_INLINE int64_t column_start(uint64_t column, int64_t depth) {
 
 // Here b is transposed, to [columns, terms].
 template <class Words, class T>
-HWY_NOINLINE void pack_b_across(const Operand b, float* packed) {
+HWY_NOINLINE void pack_b_across(const Operand b, float* packed, const LineScales lines) {
+  if constexpr (Words::kScalesLines) Words::measure(b, lines);
   const int64_t depth = panel_depth(ceil_div(b.cols, Words::kTerms));
   for (int64_t k = 0; k < b.cols; k += Words::kTerms, packed += kTileCols) {
     const T* from = static_cast<const T*>(b.data) + k * b.col_stride;
@@ -98,7 +103,8 @@ HWY_NOINLINE void pack_b_across(const Operand b, float* packed) {
       for (int64_t term = 0; term < Words::kTerms; ++term) {
         __builtin_prefetch(from + (8 + term) * b.col_stride + j);
       }
-      store(Words::across(b, from + j, k, n), packed + column_start(j, depth), Whole());
+      store(Words::across(b, from + j, k, n, lines.factors + j), packed + column_start(j, depth),
+            Whole());
     });
   }
 }
@@ -119,17 +125,21 @@ HWY_INLINE void transpose(std::array<Vec, kLanes>& square) {
 }
 
 template <class Words, class T>
-HWY_NOINLINE void pack_b_along(const Operand b, float* packed) {
+HWY_NOINLINE void pack_b_along(const Operand b, float* packed, const LineScales lines) {
   const int64_t depth = panel_depth(ceil_div(b.cols, Words::kTerms));
   for (int64_t j = 0; j < b.rows; j += kLanes) {
     const T* from = static_cast<const T*>(b.data) + j * b.row_stride;
     float* to = packed + column_start(j, depth);
+    if constexpr (Words::kScalesLines)
+      Words::measure(b.block(j, 0, std::min(kLanes, b.rows - j), b.cols), lines.from(j));
     for (int64_t k = 0; k < b.cols; k += kLanes * Words::kTerms, to += kLanes * kTileCols) {
       std::array<Vec, kLanes> square;
       HWY_UNROLL(16)
       for (int64_t i = 0; i < kLanes; ++i) {
         __builtin_prefetch(from + (kLanes + i) * b.row_stride + k, /*write=*/0, /*locality=*/2);
-        square[i] = j + i < b.rows ? Words::along(b, from + i * b.row_stride + k, k) : splat(0);
+        square[i] = j + i < b.rows
+                        ? Words::along(b, from + i * b.row_stride + k, k, lines.factors + j + i)
+                        : splat(0);
       }
       transpose(square);
       HWY_UNROLL(16)
@@ -139,10 +149,10 @@ HWY_NOINLINE void pack_b_along(const Operand b, float* packed) {
 }
 
 template <class Words>
-void pack_b(const Operand& b, float* packed) {
+void pack_b(const Operand& b, float* packed, const LineScales& lines) {
   Words::with_element(b.dtype, [&]<class T>() {
     const auto pack = b.col_stride == 1 ? pack_b_across<Words, T> : pack_b_along<Words, T>;
-    pack(b.transposed(), packed);
+    pack(b.transposed(), packed, lines);
   });
 }
 

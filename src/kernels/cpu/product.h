@@ -14,6 +14,10 @@ struct Product {
   int64_t c_stride = b.cols;
   bool accumulate = false;      // Add to c.
   const float* bias = nullptr;  // [n], added to every row.
+
+  bool is_integer() const {
+    return (a.as_integers || b.as_integers) && a.dtype == Dtype::fp16 && b.dtype == Dtype::fp16;
+  }
 };
 
 }  // namespace mezzo::kernels

@@ -25,7 +25,8 @@ namespace {
 Scaled allocate(at::IntArrayRef sizes, Format format, float bound) {
   return {pooled_empty(sizes, format.dtype),
           format.range_scaled ? at::scalar_tensor(kernels::range_scale(bound), at::kFloat)
-                              : at::Tensor()};
+                              : at::Tensor(),
+          format.as_integers};
 }
 
 // x's largest magnitude, which is only looked for if the format has a use for it.

@@ -21,6 +21,7 @@ inline kernels::Operand operand(const Scaled& x) {
   kernels::Operand matrix{data.const_data_ptr(), kernel_dtype(data.scalar_type()), data.size(-2),
                           data.size(-1)};
   matrix.scale = scale_of(x);
+  matrix.as_integers = x.as_integers;
   if (!data.is_contiguous()) {  // Then it is the transpose of a contiguous matrix.
     matrix.row_stride = 1;
     matrix.col_stride = matrix.rows;

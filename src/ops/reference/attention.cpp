@@ -73,7 +73,7 @@ class Sequence {
   at::Tensor distances(const at::Tensor& bias) const { return bias.size(1) / 2 + j_ - i_; }
 
   at::Tensor bias() const {
-    const auto& [data, scale] = operands_.bias;
+    const auto& [data, scale, as_integers] = operands_.bias;
     return Scaled{
         data.dim() == 2 ? data.index({at::indexing::Slice(), distances(data)}) : part(data), scale}
         .widen();

@@ -51,7 +51,7 @@ bool agree_to_stop(const Processes& processes, bool is_asked) {
 class Loop {
  public:
   explicit Loop(const Run& run) : run_(run), stepper_(run.task, run.runtime, run.options) {
-    if (run.options.loss_scale && run.runtime.precision != Precision::fp16) {
+    if (run.options.loss_scale && !stores_fp16(run.runtime.precision)) {
       log(LogLevel::warning,
           message("@loss_scale changes nothing in {}", to_string(run.runtime.precision)));
     }

@@ -214,7 +214,7 @@ Recipe make_recipe(const TrainerOptions& options, const Platform& platform) {
   recipe.settings.update(optimizer_settings(options.optimizer));
   recipe.settings["precision"] = platform.precision;
   recipe.settings["processes"] = platform.processes;
-  if (platform.precision == "fp16") {
+  if (platform.precision == "fp16" || platform.precision == "int16") {
     recipe.settings["range_scaling"] = options.range_scaling;
     if (options.loss_scale) recipe.settings["loss_scale"] = *options.loss_scale;
   }

@@ -36,6 +36,21 @@ Resume open_checkpoint(const fs::path& checkpoint, const Recipe& present) {
   return resume;
 }
 
+std::optional<Precision> precision_of_run(const fs::path& checkpoint) {
+  try {
+    nlohmann::json recipe = io::read_json_object(checkpoint / kStateFolder / kRecipeFile);
+    const nlohmann::json name =
+        recipe["settings"].is_object() ? recipe["settings"]["precision"] : nullptr;
+    for (const Precision precision :
+         {Precision::fp32, Precision::fp16, Precision::bf16, Precision::int16}) {
+      if (name == to_string(precision)) return precision;
+    }
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+  return std::nullopt;
+}
+
 tasks::Options resumed_task(tasks::Options task, const fs::path& checkpoint) {
   task.model = checkpoint;
   task.resuming = true;

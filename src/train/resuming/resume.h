@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include <optional>
 #include "mezzo/train/trainer_options.h"
 #include "tasks/settings/options.h"
 #include "train/resuming/manifest.h"
@@ -36,5 +37,8 @@ Resume open_checkpoint(const std::filesystem::path& checkpoint, const Recipe& pr
 
 // The same task with the checkpoint's model and tokenizer.
 tasks::Options resumed_task(tasks::Options task, const std::filesystem::path& checkpoint);
+
+// That of the checkpoint's run. Empty if it cannot be read, which open_checkpoint explains.
+std::optional<Precision> precision_of_run(const std::filesystem::path& checkpoint);
 
 }  // namespace mezzo::train

@@ -50,10 +50,20 @@ Precision choose_precision(const TrainerOptions& options, const std::optional<Gp
       fail("@eval_precision=bf16: {} has no bf16. Pass @eval_precision=fp16", to_string(*gpu));
     }
   }
+  if (options.precision == Precision::int16 || options.eval_precision == Precision::int16) {
+    if (gpu) fail("@precision=int16 is for the CPU. Pass @precision=fp16, or @device=cpu");
+    if (!options.range_scaling)
+      fail("@precision=int16 needs range scaling. Pass @precision=fp16 for plain fp16");
+  }
   if (options.precision) return *options.precision;
   Precision fastest = fastest_precision();
   if (gpu) fastest = gpu->has_bf16() ? Precision::bf16 : Precision::fp16;
-  return options.avoided_precisions.contains(fastest) ? Precision::fp32 : fastest;
+  const auto& avoided = options.avoided_precisions;
+  if (fastest == Precision::int16 &&
+      (!options.range_scaling || avoided.contains(fastest) || avoided.contains(Precision::fp16))) {
+    fastest = Precision::fp16;
+  }
+  return avoided.contains(fastest) ? Precision::fp32 : fastest;
 }
 
 }  // namespace mezzo::train
