@@ -24,7 +24,9 @@ void print_evaluation(const Evaluation& evaluation, const Command& command, std:
 void run_training(const Command& command, std::ostream& out) {
   TrainerOptions options = command.trainer;
   if (command.resumes_latest) {
-    options.resume_from_checkpoint = latest_checkpoint(options.output_dir);
+    // The others may not see rank 0's folder.
+    const std::vector<std::string> own{latest_checkpoint(options.output_dir)};
+    options.resume_from_checkpoint = Processes(options.communicator).gather(own).front();
     if (options.resume_from_checkpoint.empty()) {
       fail(
           "--resume_from_checkpoint True: {} holds no checkpoint of its last run. Leave the flag "

@@ -224,8 +224,9 @@ void declare_run(FlagSet& flags, Draft& draft) {
   }
   flags.boolean("--full_determinism", command.trainer.full_determinism,
                 "Refuse a GPU, where runs differ by rounding");
-  flags.number<int64_t>("--ddp_timeout", command.trainer.ddp_timeout, kCount,
-                        "Seconds that NCCL waits for the other processes");
+  flags.number<int64_t>(
+      "--ddp_timeout", command.trainer.ddp_timeout, kCount,
+      "Seconds that NCCL waits for the others; also for a lost machine, up to 60");
   flags.number<int64_t>("--per_device_eval_batch_size", command.trainer.per_device_eval_batch_size,
                         kCount, "Records in an evaluation batch");
   flags.number<int>("--threads", command.trainer.threads,

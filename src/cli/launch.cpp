@@ -7,7 +7,10 @@
 #include "base/fail.h"
 #include "mezzo/core/communicator.h"
 #if MEZZO_WITH_MPI
+#include "cli/heartbeat.h"
+#include "mezzo/core/log.h"
 #include "mezzo/core/mpi_communicator.h"
+#include "mezzo/core/processes.h"
 #endif
 
 namespace mezzo::cli {
@@ -54,8 +57,13 @@ void Launch::require_all_joined() const {
 void Launch::join() {
   if (!is_one_of_several()) return;
   int provided = 0;
-  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
+  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &provided);
   communicator_ = std::make_shared<MpiCommunicator>(MPI_COMM_WORLD);
+  if (provided < MPI_THREAD_FUNNELED) {
+    fail(
+        "this MPI allows a process no threads, and Mezzo needs them. Use one that grants "
+        "MPI_THREAD_FUNNELED");
+  }
   // Each would otherwise train alone, into the same folder.
   if (communicator_->size() == 1) {
     fail(
@@ -64,9 +72,29 @@ void Launch::join() {
   }
 }
 
+void Launch::watch(std::chrono::seconds timeout) {
+  if (!communicator_) return;
+  int level = MPI_THREAD_SINGLE;
+  MPI_Query_thread(&level);
+  const Processes processes(communicator_);
+  if (processes.sum({level < MPI_THREAD_MULTIPLE ? 1.0 : 0.0}).front() > 0) {
+    log(LogLevel::warning,
+        "this MPI does not grant MPI_THREAD_MULTIPLE, so only the launcher will notice a lost "
+        "machine");
+    return;
+  }
+  std::array<char, MPI_MAX_PROCESSOR_NAME> host{};
+  int length = 0;
+  MPI_Get_processor_name(host.data(), &length);
+  heartbeat_ =
+      std::make_shared<Heartbeat>(std::min(timeout, std::chrono::seconds(60)),
+                                  processes.gather(std::vector{std::string(host.data(), length)}));
+}
+
 void Launch::leave() {
   if (!communicator_) return;
   MPI_Barrier(MPI_COMM_WORLD);
+  heartbeat_.reset();
   communicator_.reset();
   MPI_Finalize();
 }
@@ -81,6 +109,8 @@ void Launch::join() {
   if (!is_one_of_several()) return;
   fail("several processes were started, but this build has no MPI. Build where CMake finds one");
 }
+
+void Launch::watch(std::chrono::seconds /*timeout*/) {}
 
 void Launch::leave() {}
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
 
 namespace mezzo {
@@ -7,6 +8,8 @@ class Communicator;
 }  // namespace mezzo
 
 namespace mezzo::cli {
+
+class Heartbeat;
 
 // This process's part in a job that mpirun or srun started, if it is in one.
 class Launch {
@@ -17,6 +20,10 @@ class Launch {
   // Throws InputError if a launcher has started processes that have not joined, so that each would
   // do all of the work alone.
   void require_all_joined() const;
+
+  // From now on the job ends if a process is out of reach for a minute, or `timeout` if that is
+  // less.
+  void watch(std::chrono::seconds timeout);
 
   // Null outside a job.
   const std::shared_ptr<Communicator>& communicator() const { return communicator_; }
@@ -30,6 +37,7 @@ class Launch {
 
  private:
   std::shared_ptr<Communicator> communicator_;
+  std::shared_ptr<Heartbeat> heartbeat_;
 };
 
 }  // namespace mezzo::cli

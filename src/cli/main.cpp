@@ -29,11 +29,14 @@ constexpr int kBadInput = 2;
 constexpr int kNumericalFailure = 3;
 constexpr int kSignalBase = 128;
 
-void run(Command command, const Launch& launch) {
+void run(Command command, Launch& launch) {
   const bool runs_a_model = command.verb == Verb::train || command.verb == Verb::evaluate ||
                             command.verb == Verb::predict;
   if (launch.rank() > 0 && !runs_a_model) return;
-  if (runs_a_model) launch.require_all_joined();
+  if (runs_a_model) {
+    launch.require_all_joined();
+    launch.watch(std::chrono::seconds(command.trainer.ddp_timeout));
+  }
   if (command.verb == Verb::train) outlive_closed_pipes();
   set_hub_options(command.hub);
   for (const std::string& note : command.notes) log(LogLevel::info, note);

@@ -30,6 +30,7 @@ mezzo_add_component(
           loop/fit.cpp
           loop/stepper.cpp
           output/layer_ranges.cpp
+          resuming/local_checkpoint.cpp
           resuming/stock_state.cpp
           runtime/device_choice.cpp
           runtime/machine.cpp

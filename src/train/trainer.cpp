@@ -14,6 +14,7 @@
 #include "train/check.h"
 #include "train/inference.h"
 #include "train/loop/fit.h"
+#include "train/resuming/local_checkpoint.h"
 
 namespace mezzo {
 
@@ -107,13 +108,15 @@ class Trainer::Impl {
   }
 
  private:
-  const std::filesystem::path& checkpoint() const {
+  // Empty for a new run.
+  const std::filesystem::path& checkpoint() {
     const std::filesystem::path& folder = options_.resume_from_checkpoint;
-    if (!folder.empty() && !is_loaded_) train::require_checkpoint(folder);
-    return folder;
+    if (folder.empty()) return folder;
+    if (!checkpoint_) checkpoint_.emplace(folder, Processes(options_.communicator));
+    return checkpoint_->folder();
   }
 
-  tasks::Options source_of(const tasks::Options& files) const {
+  tasks::Options source_of(const tasks::Options& files) {
     return checkpoint().empty() ? files : train::resumed_task(files, checkpoint());
   }
 
@@ -150,6 +153,7 @@ class Trainer::Impl {
   TrainerOptions options_;
   Callbacks callbacks_;
   std::optional<train::Runtime> runtime_;
+  std::optional<train::LocalCheckpoint> checkpoint_;
   std::optional<train::Recipe> pipes_;
   std::atomic<bool> is_asked_to_stop_ = false;
   bool is_loaded_ = false;

@@ -36,5 +36,7 @@ foreach(count 2 3)
                                            $<TARGET_FILE:processes_test> --gtest_brief=1)
 endforeach()
 add_test(NAME launched COMMAND on_loopback $<TARGET_FILE:launched_test> --gtest_brief=1)
-set_tests_properties(processes_2 processes_3 launched
+add_test(NAME hosts COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/hosts.sh ${MPIEXEC_EXECUTABLE}
+                            $<TARGET_FILE:mezzo_cli> ${PROJECT_SOURCE_DIR}/tests/fixtures)
+set_tests_properties(processes_2 processes_3 launched hosts
                      PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 77 ENVIRONMENT "${mpi_environment}")

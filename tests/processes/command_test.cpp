@@ -137,6 +137,19 @@ TEST_F(Launched, AResumeIsExactWithTheSameProcesses) {
   EXPECT_THAT(run(line + resume).err, HasSubstr("processes was 2 and is now 1"));
 }
 
+TEST_F(Launched, OtherProcessesResumeWithTheSameRecordsInAStep) {
+  const std::string line = std::string(kTrain) +
+                           "--fp32 --optim sgd --learning_rate 0.05 --max_steps 6 --save_steps 3 "
+                           "--logging_steps 1 --per_device_train_batch_size ";
+  const std::string resume = " --resume_from_checkpoint out/checkpoint-3 --output_dir ";
+  launch(2, line + "3");
+  launch(3, line + "2" + resume + "three");
+  succeed(line + "3 --gradient_accumulation_steps 2" + resume + "one");
+  for (const char* metrics : {"three/metrics.jsonl", "one/metrics.jsonl"}) {
+    expect_near(json_lines(read(metrics)), json_lines(read("out/metrics.jsonl")));
+  }
+}
+
 TEST_F(Launched, AFailureEndsTheJobWithItsStatus) {
   const Outcome bad_input = run(std::string(kTrain) + "--train_file absent.csv", launcher(2));
   EXPECT_EQ(bad_input.status, 2) << bad_input.err;

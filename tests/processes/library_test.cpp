@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "amp/modules.h"
@@ -55,6 +56,23 @@ class Counting final : public Communicator {
  private:
   MpiCommunicator mpi_{MPI_COMM_WORLD};
 };
+
+TEST(MpiCommunicatorTest, AFailureOfMpiThrows) {
+  MpiCommunicator processes(MPI_COMM_WORLD);
+  EXPECT_THAT([&] { processes.broadcast(torch::ones({2}), processes.size()); },
+              testing::ThrowsMessage<std::runtime_error>(testing::HasSubstr("MPI failed")));
+}
+
+TEST(MpiCommunicatorTest, RefusesAThreadThatMpiDoesNotAllow) {
+  int level = 0;
+  MPI_Query_thread(&level);
+  if (level != MPI_THREAD_FUNNELED) GTEST_SKIP() << "this MPI grants more than it was asked for";
+  MpiCommunicator processes(MPI_COMM_WORLD);
+  const std::jthread other([&] {
+    EXPECT_THAT([&] { processes.broadcast(torch::ones({2}), 0); },
+                rejects("MPI_THREAD_SERIALIZED"));
+  });
+}
 
 std::shared_ptr<Encoder> small_bert() {
   torch::manual_seed(0);

@@ -21,8 +21,9 @@
 namespace MEZZO_PUBLIC mezzo {
 
 /// The processes of an MPI communicator, for tensors on the CPU. It works on a duplicate, so your
-/// own messages never meet its. It calls MPI only from the thread that calls Mezzo. A tensor that
-/// is not contiguous and on the CPU is an InputError, and a failure of MPI a `std::runtime_error`.
+/// own messages never meet its. It calls MPI only from the thread that calls Mezzo. A thread that
+/// MPI's level does not allow, or a tensor that is not contiguous and on the CPU is an InputError,
+/// and a failure of MPI a `std::runtime_error`.
 class MpiCommunicator final : public Communicator {
  public:
   /// Every process of `processes` must call this. Throws InputError before `MPI_Init`.
@@ -30,7 +31,9 @@ class MpiCommunicator final : public Communicator {
     int initialized = 0;
     check(MPI_Initialized(&initialized));
     if (initialized == 0) throw InputError("MpiCommunicator: call MPI_Init first");
+    check_thread();
     check(MPI_Comm_dup(processes, &comm_));
+    check(MPI_Comm_set_errhandler(comm_, MPI_ERRORS_RETURN));
     check(MPI_Comm_rank(comm_, &rank_));
     check(MPI_Comm_size(comm_, &size_));
   }
@@ -101,12 +104,24 @@ class MpiCommunicator final : public Communicator {
     throw std::runtime_error("MPI failed: " + std::string(text.data(), length));
   }
 
+  static void check_thread() {
+    int level = MPI_THREAD_SINGLE;
+    int is_main = 0;
+    check(MPI_Query_thread(&level));
+    check(MPI_Is_thread_main(&is_main));
+    if (is_main != 0 || level >= MPI_THREAD_SERIALIZED) return;
+    throw InputError(
+        "MpiCommunicator: MPI allows calls only from the thread that started it. Call Mezzo from "
+        "there, or ask MPI_Init_thread for MPI_THREAD_SERIALIZED");
+  }
+
   // MPI counts in int.
   template <class Body>
   static void for_each_piece(const at::Tensor& values, const Body& body) {
     if (!values.is_cpu() || !values.is_contiguous()) {
       throw InputError("MpiCommunicator: a tensor must be contiguous and on the CPU");
     }
+    check_thread();
     constexpr size_t kMaxBytes = size_t{1} << 30U;
     for (size_t start = 0; start < values.nbytes(); start += kMaxBytes) {
       body(static_cast<std::byte*>(values.data_ptr()) + start,

@@ -31,6 +31,9 @@ constexpr std::string_view kEvalPrecision = "the evaluations' precision";
 constexpr auto kMayChange = std::to_array<std::string_view>(
     {"max_steps", "num_train_epochs", "model_name_or_path", "config_name", "tokenizer_name"});
 
+constexpr auto kOfDivision = std::to_array<std::string_view>(
+    {"processes", "per_device_train_batch_size", "gradient_accumulation_steps"});
+
 constexpr auto kOfEvaluation = std::to_array<std::string_view>(
     {"validation_file", "corpus_file", "max_eval_samples", "num_beams", "val_max_target_length",
      "per_device_eval_batch_size", "generation_max_length", "generation_config", kEvalPrecision,
@@ -167,6 +170,24 @@ std::string difference_in(const std::string& option, const Recipe& saved, const 
   return std::format("{} {} does not hold what {} held", name, is, was == is ? "it" : was);
 }
 
+// Whether other processes take the same records in each step. Where those of a batch may meet in
+// the loss, as in retrieval or a task of the user's, each batch must stay whole too.
+bool divides_steps_anew(const json& saved, const json& present) {
+  const auto count = [](const json& settings, const char* name) {
+    return settings.value(name, 0.0);
+  };
+  const auto batch = [&](const json& settings) {
+    return count(settings, "processes") * count(settings, "per_device_train_batch_size");
+  };
+  const auto step = [&](const json& settings) {
+    return batch(settings) * count(settings, "gradient_accumulation_steps");
+  };
+  const bool records_meet =
+      present.contains("train.size") || present.value("task", "") == "retrieval";
+  return count(saved, "processes") != count(present, "processes") && step(saved) == step(present) &&
+         (!records_meet || batch(saved) == batch(present));
+}
+
 // Gives the recipe of a run that guessed how to read its files the options that say the same.
 void spell_out_guesses(Recipe& saved, const tasks::Settings& trained, const Recipe& present) {
   const auto adopt_if = [&](const char* option, const auto& agrees) {
@@ -292,6 +313,8 @@ void check_continues(const Recipe& saved, const Recipe& present, bool evaluated,
                                  present.settings.contains(option);
     const bool may_change =
         std::ranges::count(kMayChange, option) > 0 ||
+        (std::ranges::count(kOfDivision, option) > 0 &&
+         divides_steps_anew(saved.settings, present.settings)) ||
         (!evaluated && !replaces_corpus && std::ranges::count(kOfEvaluation, option) > 0);
     (may_change ? allowed : refused).push_back(difference);
   }

@@ -13,6 +13,7 @@
 #include <utility>
 #include <vector>
 
+#include <nlohmann/json.hpp>
 #include "base/fail.h"
 #include "io/files/model_source.h"
 #include "mezzo/core/log.h"
@@ -118,6 +119,19 @@ void require_same_models(const Processes& processes, const tasks::Options& task)
   require_one_commit(processes, task.model, "config.json");
   require_one_commit(processes, task.config_name, "config.json");
   require_one_commit(processes, task.tokenizer_name, "tokenizer_config.json");
+}
+
+void require_same_records(const Processes& processes, const nlohmann::json& checksums) {
+  if (processes.alone()) return;
+  const std::vector<std::string> all = processes.gather(std::vector{checksums.dump()});
+  const auto other = std::ranges::find_if(all, [&](const auto& own) { return own != all[0]; });
+  if (other == all.end()) return;
+  const std::string path =
+      nlohmann::json::diff(nlohmann::json::parse(all[0]), nlohmann::json::parse(*other))
+          .at(0)
+          .at("path");
+  fail("rank {} has another {} than rank 0. Give every machine the same", other - all.begin(),
+       option_name(path.substr(1)));
 }
 
 void place_model(torch::nn::Module& model, const Runtime& runtime, const TrainerOptions& options) {

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include <nlohmann/json_fwd.hpp>
 #include "mezzo/core/device.h"
 #include "mezzo/core/precision.h"
 #include "mezzo/core/processes.h"
@@ -27,6 +28,9 @@ Runtime prepare_runtime(const TrainerOptions& options);
 
 // Throws InputError if the processes have loaded different commits of a model.
 void require_same_models(const Processes& processes, const tasks::Options& task);
+
+// The same for the checksums of their files, by option.
+void require_same_records(const Processes& processes, const nlohmann::json& checksums);
 
 // Moves the model to the device, and logs how it will run.
 void place_model(torch::nn::Module& model, const Runtime& runtime, const TrainerOptions& options);
