@@ -52,7 +52,7 @@ def report_gradients(batches: list[dict[str, Any]]) -> None:
     print(f"Largest activation: {largest['size']:.1e}, at {largest['layer']}\n")
     print(f"| Gradient error, median of {len(batches)} batches | Whole | Worst matrix |")
     print("|---|---|---|")
-    for precision in ("plain fp16", "bf16", "range-scaled fp16"):
+    for precision in ("plain fp16", "bf16", "range-scaled fp16", "int16"):
         errors = [batch[precision] for batch in batches]
         if None in errors:
             print(f"| {precision} | overflows on {errors.count(None)} | |")
