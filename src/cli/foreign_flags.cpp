@@ -139,7 +139,9 @@ bool is_neutral(const Flag& flag, std::string_view neutral) {
   if (flag.values == std::vector<std::string>{""}) return true;
   if (neutral == "true" || neutral == "false") return switch_value(flag) == (neutral == "true");
   if (neutral.empty() || flag.values.size() != 1) return false;
-  return flag.values[0] == neutral || flag.values[0] == std::string(neutral) + ".0";
+  const auto number = nlohmann::json::parse(neutral, nullptr, false);
+  return number.is_number() ? number == nlohmann::json::parse(flag.values[0], nullptr, false)
+                            : flag.values[0] == neutral;
 }
 
 // Of Accelerate's settings, only this changes a result. A file of them cannot be seen into.

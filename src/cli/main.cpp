@@ -74,7 +74,7 @@ int run_to_status(std::span<char*> words) {
     launch.leave();
     return kSignalBase + interrupted.signal();
   } catch (const SeveralProblems& error) {
-    return report(launch, error.what(), kBadInput, error.problems);
+    return report(launch, error.heading(), kBadInput, error.problems);
   } catch (const InputError& error) {
     return report(launch, error.what(), kBadInput);
   } catch (const NumericalError& error) {

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/join.h"
 #include "mezzo/core/errors.h"
 
 namespace mezzo::cli {
@@ -13,8 +14,11 @@ namespace mezzo::cli {
 // Of a command line that has more than one.
 struct SeveralProblems : InputError {
   explicit SeveralProblems(std::vector<std::string> all)
-      : InputError(std::format("the command has {} problems:", all.size())),
-        problems(std::move(all)) {}
+      : InputError(join(all, all.size())), problems(std::move(all)) {}
+
+  std::string heading() const {
+    return std::format("the command has {} problems:", problems.size());
+  }
 
   std::vector<std::string> problems;
 };

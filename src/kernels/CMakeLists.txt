@@ -17,6 +17,7 @@ mezzo_add_component(
           cpu/relative_terms.cpp
           cpu/rotate.cpp
           cpu/softmax.cpp
+          cpu/term_balance.cpp
           cpu/thin_matmul.cpp
           cpu/threads.cpp
   LIBRARIES hwy::hwy)

@@ -58,6 +58,7 @@ class Trainer::Impl {
                                     checkpoint());
       }
     }
+    train::require_same_records(runtime().processes, recipe.checksums);
     TrainingResult result =
         train::fit({trained, runtime(), options_, recipe, resume, id, callbacks_, is_asked_to_stop_,
                     folder ? &*folder : nullptr});

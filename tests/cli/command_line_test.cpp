@@ -128,8 +128,7 @@ TEST(CommandLine, TakesLabelsThatLookLikeFlagsOrAreEmpty) {
 }
 
 TEST(CommandLine, SuggestsOnlyWhatIsNear) {
-  for (const std::string flags :
-       {"--sortish_sampler", "--fsdp", "--x", "--steps 1", "--deepspeed"}) {
+  for (const std::string flags : {"--x", "--steps 1", "--zero_stage"}) {
     EXPECT_THAT([&] { parse_train(flags); },
                 ThrowsMessage<InputError>(AllOf(HasSubstr("unknown"), Not(HasSubstr("mean")))));
   }
@@ -242,9 +241,9 @@ TEST(CommandLine, SaysWhenAWarmUpFlagLoses) {
 
 TEST(CommandLine, ListsFlagsWithoutEffectOnOneLine) {
   const Command command = parse_train(
-      "--do_train --report_to wandb mlflow --fp16-opt-level O2 --save_strategy steps "
+      "--do_train --run_name a --fp16-opt-level O2 --save_strategy steps "
       "--save_strategy no --push_to_hub False --seed 1");
-  EXPECT_THAT(command.notes, ElementsAre(HasSubstr("--do_train, --report_to, --fp16_opt_level, "
+  EXPECT_THAT(command.notes, ElementsAre(HasSubstr("--do_train, --run_name, --fp16_opt_level, "
                                                    "--push_to_hub")));
   EXPECT_EQ(command.trainer.seed, 1);
   EXPECT_THAT(parse("predict --model_name_or_path m --test_file f --fp16 --loss_scale 8").notes,
@@ -258,8 +257,8 @@ TEST(CommandLine, NamesABadFlag) {
                    {"--do_trian", "Did you mean --do_train?"},
                    {"-seed 1", "Did you mean --seed?"},
                    {"--", "unknown flag --"},
-                   {"--test_file f", "--test_file is a flag of 'mezzo predict'"},
-                   {"--dataset_name glue", "pass --train_file"},
+                   {"--batches 1", "--batches is a flag of 'mezzo check'"},
+                   {"--task_name squad", "a task of GLUE"},
                    {"--output_dir --fp16", "--output_dir needs a value"},
                    {"--output_dir=", "--output_dir needs a value"},
                    {"--seed 1 2", "unexpected '2' after --seed"},
@@ -295,6 +294,20 @@ TEST(CommandLine, ChecksRanges) {
   }
 }
 
+TEST(CommandLine, TheVerbAndItsFlagsChooseADataSetsSplits) {
+  const auto splits = [](const std::string& line) {
+    const TaskOptions task = parse(line + " --model_name_or_path m").task;
+    return std::vector{task.dataset_name, task.train_split_name, task.validation_split_name,
+                       task.test_split_name};
+  };
+  EXPECT_THAT(splits("train --output_dir d --dataset_name a"), ElementsAre("a", "train", "", ""));
+  EXPECT_THAT(splits("train --output_dir d --task_name MNLI --do_eval --do_pred"),
+              ElementsAre("nyu-mll/glue", "train", "validation_matched", "test_matched"));
+  EXPECT_THAT(splits("evaluate --dataset_name a"), ElementsAre("a", "", "validation", ""));
+  EXPECT_THAT(splits("predict --dataset_name a --test_split_name b"),
+              ElementsAre("a", "", "", "b"));
+}
+
 TEST(CommandLine, ReadsTheDevice) {
   EXPECT_EQ(parse_train("--use_cpu False").trainer.device, "");
   for (const char* flags : {"--device cpu", "--use_cpu", "--no_cuda"}) {
@@ -305,9 +318,9 @@ TEST(CommandLine, ReadsTheDevice) {
 
 TEST(CommandLine, RefusesWhatThisVersionLacks) {
   for (const std::string flags :
-       {"--optim lion", "--optim adamw_bnb_8bit", "--ignore_data_skip", "--do_lower_case",
-        "--ignore_pad_token_for_loss False", "--no_ignore_pad_token_for_loss", "--logging_dir logs",
-        "--save_safetensors False", "--predict_with_generate False", "--report_to tensorboard",
+       {"--optim lion", "--optim adamw_bnb_8bit", "--ignore_data_skip", "--deepspeed a.json",
+        "--ignore_pad_token_for_loss False", "--no_ignore_pad_token_for_loss", "--eval_on_start",
+        "--save_safetensors False", "--predict_with_generate False", "--lr_scheduler_type greedy",
         "--null_score_diff_threshold 0.1"}) {
     EXPECT_THAT([&] { parse_train(flags); },
                 ThrowsMessage<InputError>(AllOf(HasSubstr(flags.substr(0, flags.find(' '))),
@@ -316,7 +329,7 @@ TEST(CommandLine, RefusesWhatThisVersionLacks) {
   EXPECT_NO_THROW(
       parse_train("--ignore_pad_token_for_loss --save_safetensors True --local_rank -1 "
                   "--predict_with_generate --null_score_diff_threshold 0.00 --do_predict False"));
-  expect_refusals(parse_train, {{"--do_predict", "run 'mezzo predict'"},
+  expect_refusals(parse_train, {{"--do_predict", "Pass --test_file"},
                                 {"--do_eval", "Pass --validation_file"},
                                 {"--local_rank 1", "mpirun"},
                                 {"--use_cpu --device cuda", "contradict"},

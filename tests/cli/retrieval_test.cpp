@@ -55,7 +55,7 @@ TEST_F(Retrieval, LearnsWithGradientCachingAndRemembersHowToEmbed) {
               "--train_file queries.jsonl --validation_file queries.jsonl --output_dir out --fp16 "
               "--pooling mean --normalize --temperature 0.1 --grad_cache --gc_p_chunk_size 5 "
               "--per_device_train_batch_size 12 --learning_rate 3e-3 --max_steps 40");
-  EXPECT_THAT(training.err, HasSubstr("12 passages, 0 truncated to 80 tokens"));
+  EXPECT_THAT(training.err, HasSubstr("24 passages, 0 truncated to 80 tokens"));
   const json results = read_json("out/eval_results.json");
   EXPECT_EQ(results["eval_samples"], kTopics);
   EXPECT_EQ(results["eval_ndcg_at_10"], 1);
@@ -127,7 +127,7 @@ TEST_F(Retrieval, StopsIfNoBatchHasANegative) {
 TEST_F(Retrieval, MaxSeqLengthSetsBothLengths) {
   const std::string evaluate = std::string("evaluate --validation_file queries.jsonl") + kRetrieve;
   EXPECT_THAT(succeed(evaluate + "--max_seq_length 4").err,
-              HasSubstr("0 truncated to 4 tokens; 12 passages, 8 truncated to 4 tokens"));
+              HasSubstr("0 truncated to 4 tokens; 24 passages, 16 truncated to 4 tokens"));
 }
 
 TEST_F(Retrieval, NamesAWrongFlag) {

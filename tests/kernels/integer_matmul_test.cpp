@@ -81,11 +81,23 @@ TEST_P(IntegerMatmul, NoSumOverflows) {
   }
 }
 
+TEST_P(IntegerMatmul, ATermThatTheOtherOperandUndoesKeepsTheProductInFloats) {
+  Floats a = random(40, 300) / 1024;
+  Floats b = random(300, 20);
+  a.col(299) *= 1024;
+  b.row(299) /= 1024;
+  const Exact exact =
+      Stored(a, Dtype::fp16, scale()).exact() * Stored(b, Dtype::fp16, scale()).exact();
+  for (unsigned form = 0; form < 4; ++form)
+    EXPECT_LT(relative_error(product(a, b, form), exact), 300 * 0x1p-24);
+  EXPECT_FALSE(ran("vnni_int16") || ran("paired_int16"));
+}
+
 TEST_P(IntegerMatmul, WhatIsNotFiniteSpoilsItsOwnLinesAlone) {
   for (const float bad : {INFINITY, -INFINITY, NAN}) {
     Floats a = random(40, 300);
     Floats b = random(300, 20);
-    a(3, 299) = b(0, 17) = bad;
+    a(3, 299) = b(299, 17) = bad;
     a.row(5).setZero();
     for (const unsigned form : {0U, 3U, 9U}) {
       const Floats c = product(a, b, form);

@@ -142,7 +142,7 @@ TEST_P(BertParity, EveryProductHasOperandsOfThePrecision) {
   const Autocast autocast(precision());
   model->loss(gelu.batch).sum.backward();
   if (!GetParam().isa) return;
-  const std::string dtype(to_string(precision()));
+  const std::string dtype = stored_dtype();
   std::vector<std::string> products;
   for (const std::string& kernel : trace().kernels()) {
     if (kernel.starts_with("matmul/")) products.push_back(kernel);
@@ -151,6 +151,8 @@ TEST_P(BertParity, EveryProductHasOperandsOfThePrecision) {
               testing::AllOf(Not(testing::IsEmpty()), Each(EndsWith(dtype + "/" + dtype))));
   EXPECT_THAT(trace().kernels(),
               testing::IsSupersetOf({"attention/" + dtype, "attention_backward/" + dtype}));
+  if (precision() != Precision::int16) return;
+  EXPECT_THAT(trace().kernels(), testing::Contains(testing::HasSubstr("_int16/")));
 }
 
 MEZZO_ON_EVERY_PATH(BertParity);

@@ -30,7 +30,7 @@ TEST_P(FamilyParity, OutputsAndEveryGradient) {
     }
   }
   if (!GetParam().isa) return;
-  const std::string dtype(to_string(precision()));
+  const std::string dtype = stored_dtype();
   EXPECT_THAT(trace().kernels(),
               testing::IsSupersetOf({"attention/" + dtype, "attention_backward/" + dtype,
                                      "relative_terms/" + dtype}));

@@ -7,7 +7,7 @@ set -euo pipefail
 if [[ ${1:-} != --inside ]]; then
   isolated=(unshare --net --mount --pid --fork --mount-proc --kill-child)
   ((EUID == 0)) || isolated+=(--map-root-user)
-  if ! command -v ip nsenter >/dev/null || ! "${isolated[@]}" ip link add a type veth; then
+  if ! command -v ip nsenter >/dev/null || ! "${isolated[@]}" ip link add name one type veth peer name other; then
     echo "Skipped: needs iproute2, and the right to make namespaces"
     exit 77
   fi

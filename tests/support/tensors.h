@@ -65,12 +65,18 @@ class OnEveryPath : public testing::TestWithParam<Path> {
     if (const auto isa = GetParam().isa) {
       EXPECT_THAT(trace_.kernels(),
                   testing::Contains(testing::EndsWith(std::string(to_string(*isa)))));
+      if (precision() != Precision::int16) {
+        EXPECT_THAT(trace_.kernels(), testing::Not(testing::Contains(testing::HasSubstr("int16"))));
+      }
     } else {
       EXPECT_THAT(trace_.kernels(), testing::IsEmpty());
     }
   }
 
   static Precision precision() { return GetParam().precision; }
+  static std::string stored_dtype() {
+    return stores_fp16(precision()) ? "fp16" : std::string(to_string(precision()));
+  }
   const kernels::Trace& trace() const { return trace_; }
 
  private:

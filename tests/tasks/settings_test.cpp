@@ -3,7 +3,7 @@
 #include "mezzo/core/errors.h"
 #include "support/files.h"
 #include "support/log_capture.h"
-#include "tasks/input/record_files.h"
+#include "tasks/input/record_file.h"
 #include "tasks/rows.h"
 #include "tasks/settings/choices.h"
 #include "tasks/settings/model_fit.h"

@@ -9,6 +9,7 @@
 
 #include "kernels/cpu/block_schedule.h"
 #include "kernels/cpu/targets.h"
+#include "kernels/cpu/term_balance.h"
 #include "kernels/cpu/thin_matmul.h"
 #include "kernels/cpu/threads.h"
 
@@ -71,8 +72,7 @@ HWY_INLINE void multiply_tile(const float* a, const float* b, int64_t depth,
   std::array<Vec, kSums> sums;
   HWY_UNROLL(24)
   for (int64_t i = 0; i < kSums; ++i) sums[i] = splat(0);
-  HWY_UNROLL(4)
-  for (int64_t k = 0; k < depth; ++k) {
+  const auto add_word = [&](int64_t k) HWY_ATTR __attribute__((always_inline)) {
     std::array<Vec, kVectors> row;
     HWY_UNROLL(4)
     for (int64_t j = 0; j < kVectors; ++j)
@@ -85,6 +85,14 @@ HWY_INLINE void multiply_tile(const float* a, const float* b, int64_t depth,
         sums[i * kVectors + j] = Words::multiply_add(factor, row[j], sums[i * kVectors + j]);
       }
     }
+  };
+  // If it unrolls their assembly, GCC moves the integers' sums between registers.
+  if constexpr (Words::kScalesLines) {
+    HWY_UNROLL(1)
+    for (int64_t k = 0; k < depth; ++k) add_word(k);
+  } else {
+    HWY_UNROLL(4)
+    for (int64_t k = 0; k < depth; ++k) add_word(k);
   }
 
   // Unrolled, since indexing `sums` at run time would move it out of the registers.
@@ -200,7 +208,7 @@ void multiply_in(const Product& product) {
 
 void packed_matmul(const Product& product) {
   trace("packed_matmul");
-  if (product.is_integer()) {
+  if (product.is_integer() && has_balanced_terms(product)) {
     const bool has_vnni = uses_vnni();
     trace(has_vnni ? "vnni_int16" : "paired_int16");
     has_vnni ? multiply_in<VnniIntegers>(product) : multiply_in<Integers>(product);

@@ -75,7 +75,7 @@ void MockServer::serve(const io::Descriptor& connection) {
   reply.headers.try_emplace("Content-Length", std::to_string(reply.body.size()));
   std::string text = std::format("HTTP/1.1 {} Mock\r\nConnection: close\r\n", reply.status);
   for (const auto& [name, value] : reply.headers) {
-    if (!value.empty()) text += std::format("{}: {}\r\n", name, value);
+    if (!value.empty() || name != "Content-Length") text += std::format("{}: {}\r\n", name, value);
   }
   text += "\r\n";
   if (request.method != "HEAD") text += reply.body;

@@ -226,7 +226,6 @@ TEST_F(Reader, NamesTheLineAndTheCauseOfAnError) {
       {"a a\t1\nb b\nc c\t0\n", "data:2: expected 2 fields separated by tabs but found 1"},
       {"no label\nb b\t1\nc c\t0\n", "data:1: expected 2 fields"},
       {"text,label\n,1\n,0\n", "data:2: column text is empty in every record"},
-      {"__label__a one, two\n__label__b three, four\n", "data:1: fastText's lines are not"},
       {"text,label\néé,1\n\xE9,0\n", "data:3: this line is not UTF-8"},
       {record + "{\"text\": \"b\", \"label\": 0\n" + record, "data:2: not valid JSON"},
       {record + "\noops\n", "data:3: not valid JSON"},

@@ -207,7 +207,7 @@ TEST(Records, ClassSets) {
           {header + "a\t[0, 1, 1]\nb\t[0, 1]\n", "data:3: the labels are lists of 0 and 1"},
           {header + "a\t1,0\nb\t2,0\n", R"(data:2: column "labels" holds "1,0", which may be)"},
           {header + "a\t['x', 'y]\n", "which is not a well-formed list"},
-          {"text,toxic,rude\na,0,1\n", "one column for each label is not supported"},
+          {"text,toxic,rude\na,0,1\n", "[a=<rude>]"},
           {R"({"text": "a", "labels": null})", "data:1: column \"labels\" is missing or null"},
           {R"({"text": "a", "labels": [{}]})", "a list whose item 1 is not a text"},
           {R"({"text": ["a"], "labels": []})", "needs --hierarchical"},
