@@ -23,6 +23,7 @@ from importlib.metadata import version
 from pathlib import Path
 from statistics import fmean
 
+from embed import measure_embedding
 from growth import measure_growth
 from results import Measurement, Result, chart, tables
 from rows import ON_GPU, PYTHON_ON_GPU, ROWS, Row, Side, Work, rehearsal
@@ -35,6 +36,7 @@ FILES = {"sst2": "sst2/train.tsv", "sst2-sorted": "sst2/train.tsv", "asset": "as
 OPTIMIZER = {"learning_rate": 2e-5, "weight_decay": 0.01, "max_grad_norm": 1.0}
 CURVE_STEPS = 4
 GROWTH = "growth"
+PREDICT = "predict"
 SETTLE_SECONDS = 0.3  # OpenMP's threads spin for 0.2 s after their last task.
 
 
@@ -158,7 +160,7 @@ def parse_arguments() -> argparse.Namespace:
         "scripts/bench", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = parser.add_argument
-    names = [*ROWS, GROWTH]
+    names = [*ROWS, GROWTH, PREDICT]
     listed = f"all of the device's unless given: {', '.join(names)}"
     add("--rows", nargs="*", choices=names, metavar="ROW", help=listed)
     add("--gpu", action="store_true", help="the GPU's rows; scripts/gpu-check builds for them")
@@ -205,6 +207,9 @@ def main() -> None:
             continue
         if file and name == GROWTH:
             print(measure_growth(args.bin / "mezzo", file, args.threads), flush=True)
+            continue
+        if file and name == PREDICT:
+            print(measure_embedding(args.bin / "mezzo", file, args.threads, args.runs), flush=True)
             continue
         results[name] = measure(rehearsal(ROWS[name]) if args.rehearse else ROWS[name], args)
         if args.json:

@@ -53,8 +53,8 @@ train=("$mezzo" train --task classification --model_name_or_path model --train_f
 
 # usage: job HOSTS FLAG...
 job() {
-  timeout 60 "$mpirun" --prtemca plm_ssh_agent "$work/agent" --prtemca plm_ssh_no_tree_spawn 1 \
-    --host "$1" --wdir "$disk" "${train[@]}" "${@:2}" >"$work/log" 2>&1
+  timeout --kill-after 1 40 "$mpirun" --prtemca plm_ssh_agent "$work/agent" --prtemca plm_ssh_no_tree_spawn 1 \
+    --map-by node --host "$1" --wdir "$disk" "${train[@]}" "${@:2}" >"$work/log" 2>&1
 }
 
 # Up to fp32 sums in another order.
@@ -76,8 +76,11 @@ expect_end_after() {
   done
   "${@:2}"
   start=$SECONDS
+  while grep -qsx mezzo /proc/[0-9]*/comm; do
+    ((SECONDS - start < patience + 10)) || fail "a process is still running"
+    sleep 0.1
+  done
   wait "$launcher" && fail "the job succeeded"
-  ((SECONDS - start < patience + 20)) || fail "the job took $((SECONDS - start)) seconds to end"
   grep -q "rank $1 on host$(($1 + 1)) has not answered" "$work/log" || fail "rank $1 is not named"
 }
 
@@ -103,6 +106,8 @@ power_off() {
 
 mkdir "$disk"
 fill_disk "$disk"
+# Open MPI's launcher waits for a lost host until TCP gives up, by default after 15 minutes.
+echo 3 >/proc/sys/net/ipv4/tcp_retries2
 ip link set lo up
 ip link add bridge type bridge
 ip address add 10.0.0.254/24 dev bridge
