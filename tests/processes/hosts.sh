@@ -113,12 +113,12 @@ ip link add bridge type bridge
 ip address add 10.0.0.254/24 dev bridge
 ip link set bridge up
 for host in 1 2 3; do start_host "$host"; done
-# In place of ssh.
+# In place of ssh, which does not learn at once that a host is dead.
 cat >"$work/agent" <<END
 #!/bin/sh
 while [ "\${1#-}" != "\$1" ]; do shift; done
 host=\${1##*.}; shift
-exec nsenter --target "\$(cat '$work/pid'\$host)" --net --mount --uts sh -c "\$*"
+nsenter --target "\$(cat '$work/pid'\$host)" --net --mount --uts sh -c "\$*" || sleep 8
 END
 chmod +x "$work/agent"
 all=10.0.0.1,10.0.0.2,10.0.0.3
