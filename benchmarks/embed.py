@@ -32,7 +32,7 @@ def make_peers(threads: int) -> dict[str, Embed]:
     options.intra_op_num_threads = threads
     session = onnxruntime.InferenceSession(hf_hub_download(EXPORT, "onnx/model.onnx"), options)
 
-    def run_export(texts: list[str]) -> Any:
+    def run_export(texts: list[str]) -> object:
         order = torch.tensor([len(text) for text in texts]).argsort()
         sums = []
         for rows in order.split(BATCH):

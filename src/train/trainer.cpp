@@ -139,9 +139,10 @@ class Trainer::Impl {
         train::make_recipe(options_, {to_string(place.precision), to_string(place.eval_precision),
                                       place.processes.size(), place.description});
     if (files_) {
-      tasks::find_data(*files_);
-      files_->settings.task = tasks::task_of(source_of(*files_));
-      train::add_task(recipe, *files_, options_);
+      tasks::Options& files = *files_;
+      tasks::find_data(files);
+      files.settings.task = tasks::task_of(source_of(files));
+      train::add_task(recipe, files, options_);
     } else {
       train::add_task(recipe, task_->size(Split::train), task_->size(Split::validation),
                       task_->settings());

@@ -307,5 +307,17 @@ TEST_F(Resume, ACheckpointOfFormat1) {
   EXPECT_EQ(json_lines(read("out/eval_metrics.jsonl")).size(), 4);
 }
 
+using Precisions = Workspace;
+
+TEST_F(Precisions, AResumedRunKeepsItsCheckpoints) {
+  for (const std::string precision : {"int16", "fp16"}) {
+    const std::string flags = "--max_steps 4 --save_steps 2 --overwrite_output_dir --";
+    train(flags + precision);
+    train(flags + "resume_from_checkpoint out/checkpoint-2 --output_dir resumed");
+    EXPECT_EQ(read_json("resumed/train_results.json")["precision"], precision);
+    EXPECT_TRUE(read("resumed/model.safetensors") == read("out/model.safetensors"));
+  }
+}
+
 }  // namespace
 }  // namespace mezzo::test

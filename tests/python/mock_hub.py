@@ -98,7 +98,7 @@ class MockHub(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.repositories = {}  # Files by name, by branch, by "owner/name" or "datasets/owner/name".
+        self.repositories = {}  # Files by name, by branch, by "[datasets/]owner/name".
         self.downloads = []
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 

@@ -39,9 +39,8 @@ class Arguments(Workspace):
 
     def rates(self, name, arguments, flags):
         kwargs = shlex.quote(json.dumps(arguments))
-        self.losses(
-            f"--train_file a.jsonl --max_steps 12 --lr_scheduler_type {name} --lr_scheduler_kwargs {kwargs} {flags}"
-        )
+        schedule = f"--lr_scheduler_type {name} --lr_scheduler_kwargs {kwargs}"
+        self.losses(f"--train_file a.jsonl --max_steps 12 {schedule} {flags}")
         return [step["learning_rate"] for step in parse_lines(self.read("out/steps.jsonl"))]
 
     def test_no_flag_of_training_arguments_is_unknown(self):
@@ -92,7 +91,10 @@ class Arguments(Workspace):
 
     def test_plateaus_cut_the_rate_as_in_pytorch_and_after_resuming(self):
         arguments = {"factor": 0.5, "patience": 1, "cooldown": 1, "threshold": 0.3, "min_lr": 2e-4}
-        flags = "--learning_rate 1e-3 --validation_file a.jsonl --eval_strategy steps --eval_steps 1 --save_strategy steps --save_steps 5"
+        flags = (
+            "--learning_rate 1e-3 --validation_file a.jsonl --eval_strategy steps --eval_steps 1"
+        )
+        flags += " --save_strategy steps --save_steps 5"
         rates = self.rates("reduce_lr_on_plateau", arguments, flags)
         optimizer = torch.optim.SGD([torch.zeros(1)], lr=1e-3)
         scheduler = torch.optim.lr_scheduler.ReduceLROnPlateau(optimizer, **arguments)
@@ -104,7 +106,8 @@ class Arguments(Workspace):
         self.assertEqual(self.rates("reduce_lr_on_plateau", arguments, flags), rates)
 
     def test_tensorboard_reads_each_step_once_after_resuming(self):
-        flags = "--train_file a.jsonl --validation_file a.jsonl --logging_steps 1 --max_steps 4 --save_strategy steps --save_steps 2 --report_to tensorboard"
+        flags = "--train_file a.jsonl --validation_file a.jsonl --logging_steps 1 --max_steps 4"
+        flags += " --save_strategy steps --save_steps 2 --report_to tensorboard"
         self.losses(flags)
         (folder,) = (self.folder / "out/runs").iterdir()
         losses = self.losses(

@@ -111,7 +111,8 @@ class Formats(Workspace):
             for i, query in enumerate(QUERIES)
         ]
         self.write("ids.jsonl", json_lines(by_id))
-        flags = "--dataset_name json --dataset_path ids.jsonl --corpus_name json --corpus_path corpus.jsonl"
+        flags = "--dataset_name json --dataset_path ids.jsonl"
+        flags += " --corpus_name json --corpus_path corpus.jsonl"
         self.assertEqual(self.losses(flags, "retrieval"), expected)
 
         self.write_beir({"train": [(i, d, int(d == i)) for i in range(12) for d in (i, 12 + i)]})

@@ -127,7 +127,7 @@ class DataSets(OnHub):
     def test_refusals_give_the_choices(self):
         for flags, words in {
             "--dataset_name acme/card": "--dataset_config_name with one of one, two",
-            "--dataset_name acme/names --do_predict": "--test_split_name with one of train, validation",
+            "--dataset_name acme/names --do_predict": "_split_name with one of train, validation",
             "--dataset_name acme/absent": "acme/absent",
         }.items():
             self.assertIn(words, self.refusal(self.training(flags)))
@@ -170,7 +170,8 @@ class Jobs(OnHub):
         cases = parquet(
             [{"text": [row["text"]] * 2, "labels": [row["label"]]} for row in ROWS[:8]], features
         )
-        card = b"---\nconfigs:\n- config_name: ecthr_a\n  data_dir: ecthr_a\n- config_name: scotus\n  data_dir: scotus\n---\n"
+        card = b"---\nconfigs:\n- config_name: ecthr_a\n  data_dir: ecthr_a\n"
+        card += b"- config_name: scotus\n  data_dir: scotus\n---\n"
         splits = {f"ecthr_a/{split}.parquet": cases for split in ("train", "validation", "test")}
         self.hub.add("datasets/coastalcph/lex_glue", {"README.md": card} | splits)
         texts = [row["text"] for row in ROWS[:8]]

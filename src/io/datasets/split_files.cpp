@@ -76,7 +76,8 @@ SplitFiles resolve_patterns(Files files, const std::string& folder, const SplitF
       for (const std::string& file : files) {
         const std::string base = std::filesystem::path(file).filename();
         const bool is_data = std::ranges::count(kNotData, base) == 0 || pattern.ends_with(base);
-        if (is_data && matches(folder + '/' + pattern, file) && seen.insert(file).second) {
+        if (is_data && matches(std::format("{}/{}", folder, pattern), file) &&
+            seen.insert(file).second) {
           found.push_back(file);
         }
       }

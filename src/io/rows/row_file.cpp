@@ -71,21 +71,22 @@ class RowFile::Writer {
       result_.adopt(*bytes, bytes);
       return;
     }
-    spill();
-    file_->write(checksum_.text());
-    result_.map(file_->temporary());
-    if (!entry_.empty()) file_->commit();
+    AtomicFile& file = spill();
+    file.write(checksum_.text());
+    result_.map(file.temporary());
+    if (!entry_.empty()) file.commit();
   }
 
  private:
   uint64_t place() const { return spilt_ + pending_.size(); }
 
-  void spill() {
+  AtomicFile& spill() {
     AtomicFile& file = file_ ? *file_ : open();
     file.write(pending_);
     checksum_.add(pending_);
     spilt_ += pending_.size();
     pending_.clear();
+    return file;
   }
 
   AtomicFile& open() {

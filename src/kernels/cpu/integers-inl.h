@@ -176,7 +176,7 @@ struct VnniIntegers : Integers {
   }
 };
 #else
-using VnniIntegers = Integers;
+struct VnniIntegers : Integers {};
 #endif
 
 }  // namespace mezzo::kernels::HWY_NAMESPACE

@@ -70,7 +70,7 @@ class EncodedRecords {
 template <class Row, class Item>
 class EncodedFile final : public EncodedRecords {
  public:
-  using Add = typename io::Stored<Item>::Add;
+  using Add = io::Stored<Item>::Add;
   // Makes and counts the items, by the tokenizer and the settings alone.
   using Store = std::function<void(const RecordFile<Row>& file, Tally& tally, const Add& add)>;
 

@@ -34,7 +34,7 @@ bool is_folder_without_weights(const std::string& path) {
 }
 
 // kUsable counts the sequences that have a token to mask or, in prediction, one to fill.
-enum ProseCount : std::uint8_t { kUsable = Tally::kOwn };
+constexpr size_t kUsable = Tally::kOwn;
 
 // Counts and stores sequences, until there are enough.
 struct SequenceSink {

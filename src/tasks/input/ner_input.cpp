@@ -13,7 +13,7 @@
 namespace mezzo::tasks {
 namespace {
 
-enum SentenceCount : std::uint8_t { kSplitSentences = Tally::kOwn };
+constexpr size_t kSplitSentences = Tally::kOwn;
 
 std::vector<std::string> words_to_tag(const TaggedSentence& sentence, Split split) {
   return split == Split::test ? TaggedText(sentence).words() : sentence.words;

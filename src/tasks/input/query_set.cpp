@@ -17,8 +17,11 @@
 namespace mezzo::tasks {
 namespace {
 
-enum QueryCount : std::uint8_t { kCutQueries = Tally::kOwn, kPassages, kCutPassages };
-enum QueryText : std::uint8_t { kQueryTexts, kPassageTexts };
+constexpr size_t kCutQueries = Tally::kOwn;
+constexpr size_t kPassages = Tally::kOwn + 1;
+constexpr size_t kCutPassages = Tally::kOwn + 2;
+constexpr size_t kQueryTexts = 0;
+constexpr size_t kPassageTexts = 1;
 
 // So that an id and a text that are spelt alike differ.
 constexpr uint64_t kIdSeed = 1;

@@ -150,8 +150,7 @@ class RecordFile {
     summary_ = io::from_bytes<FileSummary>(rows_.file().summary());
   }
 
-  FileSummary read_into(const RecordReader<Row>& reader,
-                        const typename io::Stored<Row>::Add& add) const {
+  FileSummary read_into(const RecordReader<Row>& reader, const io::Stored<Row>::Add& add) const {
     RowProgress progress("reading", name());
     std::vector<std::string> shards;
     Records<Row> found = read_pieces(reader, name(), [&](RecordPiece<Row>& piece) {

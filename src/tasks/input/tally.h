@@ -23,8 +23,10 @@ struct Spelling {
 // What is counted as a file is tokenized.
 class Tally {
  public:
-  // A task names its further counts from kOwn.
-  enum Count : std::uint8_t { kRecords, kTruncated, kOwn };
+  // The numbers of the counts. A task names its further ones from kOwn.
+  static constexpr size_t kRecords = 0;
+  static constexpr size_t kTruncated = 1;
+  static constexpr size_t kOwn = 2;
 
   struct Totals {
     std::array<int64_t, kOwn + 3> counts{};

@@ -10,7 +10,8 @@
 namespace mezzo::tasks {
 namespace {
 
-enum TextCount : std::uint8_t { kDroppedParagraphs = Tally::kOwn, kCutParagraphs };
+constexpr size_t kDroppedParagraphs = Tally::kOwn;
+constexpr size_t kCutParagraphs = Tally::kOwn + 1;
 
 template <class Record>
 TextRow as_text_row(Record& record) {

@@ -27,7 +27,7 @@ using QuestionFile = RecordFile<Question>;
 using AnswerWindows = std::vector<AnswerWindow>;
 using EncodedQuestions = EncodedFile<Question, AnswerWindows>;
 
-enum QuestionCount : std::uint8_t { kWindows = Tally::kOwn };
+constexpr size_t kWindows = Tally::kOwn;
 
 constexpr int64_t kUsualWindow = 384;  // As in Transformers' run_qa.py.
 
@@ -203,7 +203,7 @@ class QuestionAnswering final : public FileTask {
   }
 
   // No more windows at a time than there are questions, so that the batch size bounds the memory.
-  std::vector<Batch> batches_of(const std::vector<Asked>& questions) const {
+  static std::vector<Batch> batches_of(const std::vector<Asked>& questions) {
     std::vector<Batch> batches;
     std::vector<Encoding> texts;
     std::vector<at::Tensor> labels;

@@ -31,8 +31,11 @@ struct EncodedPair {
 
 using EncodedPairs = EncodedFile<Translation, EncodedPair>;
 
-enum PairCount : std::uint8_t { kCutSources = Tally::kOwn, kCutTargets, kWithSeveralTargets };
-enum PairText : std::uint8_t { kSources, kTargets };
+constexpr size_t kCutSources = Tally::kOwn;
+constexpr size_t kCutTargets = Tally::kOwn + 1;
+constexpr size_t kWithSeveralTargets = Tally::kOwn + 2;
+constexpr size_t kSources = 0;
+constexpr size_t kTargets = 1;
 
 // The general options name the two fields and the source's length as well.
 Options with_general_options(Options options) {

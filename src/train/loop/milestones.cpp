@@ -38,11 +38,11 @@ nlohmann::json results_in(nlohmann::json line) {
 
 }  // namespace
 
-Milestones::Milestones(const TrainerOptions& options, const Plan& plan, Model model,
-                       OutputFolder* folder, const nlohmann::json& rehearsal)
+Milestones::Milestones(const TrainerOptions& options, Plan plan, Model model, OutputFolder* folder,
+                       const nlohmann::json& rehearsal)
     : folder_(folder),
       loads_best_(options.load_best_model_at_end),
-      plan_(plan),
+      plan_(std::move(plan)),
       model_(std::move(model)),
       checkpoints_(options.output_dir, options.save_total_limit,
                    [this](const std::filesystem::path& path) { write_checkpoint(path); }) {

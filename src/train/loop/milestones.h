@@ -35,7 +35,7 @@ class Milestones {
   // `folder` is null in a process that leaves all writing to another. `rehearsal` shows which
   // metrics there are; it is null without a validation file. Throws InputError if the metric for
   // the best model is not one of them.
-  Milestones(const TrainerOptions& options, const Plan& plan, Model model, OutputFolder* folder,
+  Milestones(const TrainerOptions& options, Plan plan, Model model, OutputFolder* folder,
              const nlohmann::json& rehearsal);
   Milestones(const Milestones&) = delete;
   Milestones& operator=(const Milestones&) = delete;

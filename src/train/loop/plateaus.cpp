@@ -7,7 +7,7 @@ namespace mezzo::train {
 namespace {
 
 template <class Value>
-Value argument_or(const ScheduleArguments& arguments, const char* name, Value otherwise) {
+Value argument_or(const ScheduleArguments& arguments, const char* name, const Value& otherwise) {
   const auto found = arguments.find(name);
   return found != arguments.end() ? std::get<Value>(found->second) : otherwise;
 }

@@ -62,8 +62,8 @@ void Progress::Lines::throw_write_error() const {
   throw std::system_error(errno, std::generic_category(), "cannot write " + path.string());
 }
 
-Progress::Progress(const std::filesystem::path& folder, const Plan& plan)
-    : metrics_(folder / kMetricsFile), steps_(folder / kStepsFile), plan_(plan) {}
+Progress::Progress(const std::filesystem::path& folder, Plan plan)
+    : metrics_(folder / kMetricsFile), steps_(folder / kStepsFile), plan_(std::move(plan)) {}
 
 void Progress::add(const Step& step) {
   if (count(step)) log(LogLevel::info, write_metrics());

@@ -29,7 +29,7 @@ struct Step {
 // A mean loss is over applied steps; a skipped one counts only in the totals.
 class Progress {
  public:
-  Progress(const std::filesystem::path& folder, const Plan& plan);
+  Progress(const std::filesystem::path& folder, Plan plan);
 
   void add(const Step& step);
 

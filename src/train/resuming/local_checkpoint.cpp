@@ -61,7 +61,8 @@ LocalCheckpoint::~LocalCheckpoint() {
 void LocalCheckpoint::make_folders(const std::filesystem::path& inside) {
   std::filesystem::path path = folder_;
   for (const std::filesystem::path& part : inside) {
-    if (std::filesystem::create_directory(path /= part)) made_.push_back(path);
+    path /= part;
+    if (std::filesystem::create_directory(path)) made_.push_back(path);
   }
 }
 

@@ -17,7 +17,8 @@ Value text_value(std::string_view text, int64_t line) {
 
 // `values_of` makes a record of each line that is not blank.
 template <class ValuesOf>
-TablePieces line_pieces(TextStream& text, std::vector<std::string> names, ValuesOf values_of) {
+TablePieces line_pieces(TextStream& text, std::vector<std::string> names,
+                        const ValuesOf& values_of) {
   return [&text, names = std::move(names), values_of]() -> std::optional<Table> {
     const std::optional<TextPiece> piece = text.take(end_of_lines);
     if (!piece) return std::nullopt;

@@ -44,8 +44,9 @@ void conform_columns(Table& table, const std::vector<std::string>& names, const 
     return std::ranges::all_of(all, &std::string::empty);
   };
   const int64_t line = table.records.front().line;
-  std::vector<size_t>
-      sources;  // For each of `names`, its column here; past the end if it has none.
+  // For each of `names`, its column here; past the end if it has none.
+  std::vector<size_t> sources;
+  sources.reserve(names.size());
   for (const std::string& name : names) {
     sources.push_back(std::ranges::find(table.names, name) - table.names.begin());
   }

@@ -40,12 +40,12 @@ std::optional<Table> TableReader::read() {
 }
 
 std::optional<Table> TableReader::next() {
-  if (!names_) {
+  if (!std::exchange(has_given_first_, true)) {
     names_ = first_.names;
     return std::move(first_);
   }
   std::optional<Table> table = read();
-  if (table) conform_columns(*table, *names_, hints_);
+  if (table) conform_columns(*table, names_, hints_);
   return table;
 }
 

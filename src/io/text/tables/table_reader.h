@@ -48,7 +48,8 @@ class TableReader {
   TableHints hints_;
   TablePieces pieces_;
   Table first_;
-  std::optional<std::vector<std::string>> names_;  // Once the first has been taken.
+  std::vector<std::string> names_;  // Of the first.
+  bool has_given_first_ = false;
 };
 
 }  // namespace mezzo
