@@ -37,6 +37,7 @@ OPTIMIZER = {"learning_rate": 2e-5, "weight_decay": 0.01, "max_grad_norm": 1.0}
 CURVE_STEPS = 4
 GROWTH = "growth"
 PREDICT = "predict"
+TRAFFIC = "gpu-traffic"  # Counted on the emulator, so it is one of the CPU's rows.
 SETTLE_SECONDS = 0.3  # OpenMP's threads spin for 0.2 s after their last task.
 
 
@@ -160,7 +161,7 @@ def parse_arguments() -> argparse.Namespace:
         "scripts/bench", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = parser.add_argument
-    names = [*ROWS, GROWTH, PREDICT]
+    names = [*ROWS, GROWTH, PREDICT, TRAFFIC]
     listed = f"all of the device's unless given: {', '.join(names)}"
     add("--rows", nargs="*", choices=names, metavar="ROW", help=listed)
     add("--gpu", action="store_true", help="the GPU's rows; scripts/gpu-check builds for them")
@@ -201,6 +202,9 @@ def main() -> None:
     results = earlier_results(args.json, setup)
     for name in args.rows:
         print(name, file=sys.stderr)
+        if name == TRAFFIC:
+            subprocess.run([args.bin / "gpu_traffic"], check=True)
+            continue
         file = file_of(ROWS.get(name, ROWS["sst2"]).subject.work, args)
         if file and not file.is_file():
             print(f"Skipped {name}: {file} does not exist; pass --data")

@@ -1,9 +1,10 @@
 # The CUDA back end. Its sources are listed in any build, since the tests also run them on the host.
 
-set(MEZZO_CUDA_KERNELS attention attention_backward cross_entropy elementwise layer_norm matmul
-                       optimizer)
+set(MEZZO_CUDA_KERNELS adafactor attention attention_backward blas cross_entropy elementwise
+                       layer_norm matmul optimizer rounding vendor_operands)
 list(TRANSFORM MEZZO_CUDA_KERNELS REPLACE .+ ${PROJECT_SOURCE_DIR}/src/kernels/cuda/\\0.cu)
-set(MEZZO_CUDA_OPS accelerator attention flash_attention primitives)
+set(MEZZO_CUDA_OPS accelerator attention attention_sublayer efficient_attention feed_forward_sublayer
+                   flash_attention primitives sublayer torch_queue vendor_attention)
 list(TRANSFORM MEZZO_CUDA_OPS REPLACE .+ ${PROJECT_SOURCE_DIR}/src/ops/cuda/\\0.cpp)
 
 if(NOT MEZZO_USE_CUDA)

@@ -39,3 +39,4 @@
 #include "mezzo/nn/lora.h"
 #include "mezzo/nn/positions.h"
 #include "mezzo/nn/rms_norm.h"
+#include "mezzo/nn/sublayers.h"

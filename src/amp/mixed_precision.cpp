@@ -29,6 +29,7 @@
 #include "mezzo/core/device.h"
 #include "mezzo/core/modules.h"
 #include "mezzo/core/processes.h"
+#include "ops/weights_ahead.h"
 
 namespace mezzo {
 namespace {
@@ -212,9 +213,12 @@ class MixedPrecision::Impl {
     std::optional<amp::GradientExchange> exchange;
   };
 
-  Loss run_forward(const std::function<Loss()>& forward) const {
+  Loss run_forward(const std::function<Loss()>& forward) {
     const Autocast autocast(options_.precision, options_.range_scaling);
-    return forward();
+    weights_ahead_.round();
+    Loss loss = forward();
+    weights_ahead_.remember();
+    return loss;
   }
 
   void accumulate(const Loss& loss) {
@@ -323,6 +327,7 @@ class MixedPrecision::Impl {
   LossScaler scaler_;
   MasterWeights masters_;
   std::unique_ptr<amp::BoundOptimizer> optimizer_;
+  ops::WeightsAhead weights_ahead_;
   Window window_;
   amp::SkipStreak streak_;
   int64_t applied_steps_ = 0;

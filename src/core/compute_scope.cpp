@@ -17,6 +17,15 @@ bool may_keep_copy_of(const at::Tensor& source) {
   return thread_state.scope != nullptr && !source.is_inference();
 }
 
+// Stock layers multiply by a view of their weight.
+void note_if_weight(const at::Tensor& master) {
+  const at::Tensor whole = master.is_view() ? at::Tensor(master._base()) : master;
+  if (whole.is_leaf() && whole.requires_grad() && whole.sizes() == master.sizes() &&
+      whole.strides() == master.strides()) {
+    thread_state.scope->gpu_weights.push_back(whole);
+  }
+}
+
 // Those of keep_compute_copy, for all threads.
 struct LastingCopies {
   struct Entry {
@@ -97,6 +106,7 @@ Scaled compute_copy(const at::Tensor& master, const std::function<Scaled()>& con
   if (!master.requires_grad()) {
     if (const auto copy = LastingCopies::all().find(master, scope_format(), convert)) return *copy;
   }
+  if (!master.is_cpu()) note_if_weight(master);
   auto& copies = thread_state.scope->copies;
   for (auto [entry, end] = copies.equal_range(storage_of(master)); entry != end; ++entry) {
     if (!entry->second.is_of(master)) continue;
@@ -121,6 +131,21 @@ Scaled input_copy(const at::Tensor& input, const std::function<Scaled()>& conver
   return last.emplace(input, convert()).copy();
 }
 
+bool keeps_operands() {
+  return thread_state.scope != nullptr && !c10::InferenceMode::is_enabled();
+}
+
+void keep_operand(const at::Tensor& output, const Scaled& copy) {
+  if (!copy.data.defined() || !may_keep_copy_of(output)) return;
+  thread_state.scope->last_output.emplace(output, copy);
+}
+
+std::optional<Scaled> kept_operand(const at::Tensor& input) {
+  if (!may_keep_copy_of(input)) return std::nullopt;
+  const std::optional<CachedCopy>& last = thread_state.scope->last_output;
+  return last && last->is_current(input) ? std::optional(last->copy()) : std::nullopt;
+}
+
 void forget_copies_of(const at::Tensor& tensor) {
   if (!tensor.defined() || !tensor.has_storage()) return;
   const c10::StorageImpl* storage =
@@ -128,7 +153,9 @@ void forget_copies_of(const at::Tensor& tensor) {
   for (ComputeScope* scope = thread_state.scope; scope != nullptr;
        scope = scope->innermost.outer()) {
     scope->copies.erase(storage);
-    if (scope->last_input && scope->last_input->lies_in(storage)) scope->last_input.reset();
+    for (std::optional<CachedCopy>* last : {&scope->last_input, &scope->last_output}) {
+      if (*last && (*last)->lies_in(storage)) last->reset();
+    }
   }
 }
 

@@ -54,6 +54,9 @@ struct ComputeScope {
   Surroundings opened_in;
   std::unordered_multimap<const c10::StorageImpl*, CachedCopy> copies{};
   std::optional<CachedCopy> last_input{};
+  std::optional<CachedCopy> last_output{};
+  // The trained weights whose copies were asked for on a GPU, in order and perhaps more than once.
+  std::vector<at::Tensor> gpu_weights{};
   Override<ComputeScope*> innermost{thread_state.scope, this};
 };
 
@@ -73,6 +76,12 @@ Scaled compute_copy(const at::Tensor& master, const std::function<Scaled()>& con
 
 // The same for a layer's input. Only the last is kept, for the next layers that read it too.
 Scaled input_copy(const at::Tensor& input, const std::function<Scaled()>& convert);
+
+// A kernel may write an op's output in the format too. The last such copy is kept for the layers
+// that read that output. An undefined one is ignored.
+bool keeps_operands();
+void keep_operand(const at::Tensor& output, const Scaled& copy);
+std::optional<Scaled> kept_operand(const at::Tensor& input);
 
 // Drops what any enclosing scope has made from this memory, which is about to be written.
 void forget_copies_of(const at::Tensor& tensor);

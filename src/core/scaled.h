@@ -25,6 +25,9 @@ struct Scaled {
   at::Tensor data;
   at::Tensor scale;          // 0-dim fp32; undefined means 1.
   bool as_integers = false;  // As its Format. One such operand is enough for a product.
+  // fp32, on a GPU only, and may be undefined: a bound on all magnitudes, then perhaps one for each
+  // column, and then perhaps for each row.
+  at::Tensor bounds{};
 
   Scaled t() const { return {data.mT(), scale, as_integers}; }
 

@@ -20,6 +20,8 @@ struct ThreadState {
   LayerWatch* watch = nullptr;
   amp::LayerRecorder* recorder = nullptr;
   bool builds_uninitialized = false;
+  // Set by the sublayers of nn/sublayers.h, so that composed they fail where their fused op does.
+  bool attends_to_normalized_rows = false;
 };
 
 inline thread_local ThreadState thread_state;

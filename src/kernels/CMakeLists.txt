@@ -35,9 +35,11 @@ if(MEZZO_USE_CUDA)
     cuda_kernels
     SOURCES ${MEZZO_CUDA_KERNELS}
     USES kernels
-    LIBRARIES CUDA::cudart CUDA::cublas)
+    LIBRARIES CUDA::cudart CUDA::cublas CUDA::cublasLt)
   set_target_properties(mezzo_cuda_kernels PROPERTIES CUDA_ARCHITECTURES
                                                       "${MEZZO_CUDA_ARCHITECTURES}")
   # Device code uses std::array, and the constexpr functions that it shares with the CPU.
   target_compile_options(mezzo_cuda_kernels PRIVATE --expt-relaxed-constexpr)
+  # A kernel that keeps values in memory for want of registers is a warning.
+  target_compile_options(mezzo_cuda_kernels PRIVATE -Xptxas=--warn-on-spills,--warn-on-local-memory-usage)
 endif()

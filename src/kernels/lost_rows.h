@@ -14,9 +14,14 @@ inline constexpr float kLeastUsableFp16 = 0x1p-16F;
 // The least ratio between an operand's bound and the largest value of a row that is lost.
 inline constexpr double kLosingSpread = 0x1p30;
 
+// Whether a row with this largest magnitude is lost at this scale.
+MEZZO_ON_ANY_DEVICE inline bool is_lost(float largest, float scale) {
+  return largest >= kLeastUsableFp16 && largest / scale < kLeastUsableFp16;
+}
+
 // `rounded` is the `cols` values of `row`, in range-scaled fp16. A row that is too small for plain
 // fp16 too is left alone: it is as good as zero. Nearly every call reads a single value.
-MEZZO_ON_ANY_DEVICE inline void mark_if_lost(const float* row, uint16_t* rounded, int64_t cols) {
+inline void mark_if_lost(const float* row, uint16_t* rounded, int64_t cols) {
   constexpr uint16_t kMagnitudeBits = 0x7FFF;
   constexpr uint16_t kLeastUsableBits = 0x0100;
   constexpr uint16_t kNanBits = 0x7E00;

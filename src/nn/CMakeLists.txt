@@ -14,4 +14,5 @@ mezzo_add_component(
           lora.cpp
           positions.cpp
           rms_norm.cpp
+          sublayers.cpp
   USES ops)

@@ -1,17 +1,9 @@
 #include "mezzo/nn/layer_norm.h"
 
 #include "base/fail.h"
-#include "ops/layer_norm.h"
+#include "nn/norm_weights.h"
 
 namespace mezzo {
-namespace {
-
-ops::NormWeights weights_of(const LayerNormImpl& norm, const LayerNormOptions& options) {
-  return {norm.weight, norm.bias, options.eps,
-          options.normalizes ? kernels::NormKind::layer : kernels::NormKind::none};
-}
-
-}  // namespace
 
 LayerNormImpl::LayerNormImpl(int64_t width, double eps)
     : LayerNormImpl(LayerNormOptions{width, eps}) {}
@@ -35,13 +27,13 @@ at::Tensor LayerNormImpl::forward(const at::Tensor& input) {
 
 at::Tensor LayerNormImpl::add_and_norm(const at::Tensor& input, const at::Tensor& residual,
                                        double dropout) {
-  return ops::layer_norm(input, weights_of(*this, options_), residual, is_training() ? dropout : 0);
+  return ops::layer_norm(input, weights_of(*this), residual, is_training() ? dropout : 0);
 }
 
 SumAndNorm LayerNormImpl::sum_and_norm(const at::Tensor& input, const at::Tensor& residual,
                                        double dropout) {
   const auto [sum, normalized] =
-      ops::sum_and_norm(input, weights_of(*this, options_), residual, is_training() ? dropout : 0);
+      ops::sum_and_norm(input, weights_of(*this), residual, is_training() ? dropout : 0);
   return {sum, normalized};
 }
 

@@ -3,6 +3,7 @@ mezzo_add_component(
   SOURCES affine_inputs.cpp
           arguments.cpp
           attention.cpp
+          attention_checks.cpp
           autograd.cpp
           backend.cpp
           cpu/attention.cpp
@@ -27,6 +28,8 @@ mezzo_add_component(
           stock/fused_layers.cpp
           stock/products.cpp
           stock/serving.cpp
+          sublayers.cpp
+          weights_ahead.cpp
   USES core)
 # In a unity build GCC takes each source for a header, where file-local members would be a fault.
 target_compile_options(mezzo_ops PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)

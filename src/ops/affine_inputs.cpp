@@ -1,8 +1,11 @@
 #include "ops/affine_inputs.h"
 
+#include <algorithm>
+
 #include "base/describe.h"
 #include "base/fail.h"
 #include "core/buffer_pool.h"
+#include "core/compute_scope.h"
 #include "ops/arguments.h"
 
 namespace mezzo::ops {
@@ -31,10 +34,13 @@ Scaled AffineInputs::rounded_weight(size_t layer, Format format) const {
   return shared_operand(tensors_[weight_index(layer)], format);
 }
 
+bool AffineInputs::trains_any(std::span<const size_t> layers) const {
+  return std::ranges::any_of(layers, [&](size_t layer) { return weight(layer).requires_grad(); });
+}
+
 Scaled round_input(const Primitives& backend, const at::Tensor& x, Format format) {
-  Scaled rounded = backend.quantize(x, format, {});
-  if (rounded.scale.defined()) backend.mark_lost_rows(x, rounded);
-  return rounded;
+  if (const std::optional<Scaled> kept = kept_operand(x)) return *kept;
+  return backend.quantize_rows(x, format);
 }
 
 at::Tensor product(const Primitives& backend, const Scaled& a, const Scaled& b,
@@ -45,14 +51,15 @@ at::Tensor product(const Primitives& backend, const Scaled& a, const Scaled& b,
   return out;
 }
 
-at::Tensor room_for_bias_gradient(const BackwardPass& pass, size_t layer, const Scaled& weight) {
+at::Tensor room_for_bias_gradient(const Primitives& backend, const BackwardPass& pass, size_t layer,
+                                  const Scaled& weight) {
   if (!pass.wants(AffineInputs::bias_index(layer))) return {};
-  return pooled_empty({weight.data.size(0)}, pass.output_grads.front().options());
+  return backend.room_for_sums(weight.data.size(0), pass.output_grads.front());
 }
 
 Scaled round_output_gradient(const Primitives& backend, Format format, BackwardPass& pass,
                              size_t layer, const at::Tensor& grad, const Scaled& weight) {
-  const at::Tensor sums = room_for_bias_gradient(pass, layer, weight);
+  const at::Tensor sums = room_for_bias_gradient(backend, pass, layer, weight);
   Scaled rounded = backend.quantize(grad, format, sums);
   pass.add(AffineInputs::bias_index(layer), sums);
   return rounded;

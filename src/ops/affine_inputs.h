@@ -3,6 +3,7 @@
 #include <ATen/core/Tensor.h>
 
 #include <cstddef>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -28,8 +29,13 @@ class AffineInputs {
 
   const std::vector<at::Tensor>& tensors() const { return tensors_; }
   const at::Tensor& x() const { return tensors_[kInput]; }
+  size_t layers() const { return tensors_.size() / 2; }
+  const at::Tensor& weight(size_t layer) const { return tensors_[weight_index(layer)]; }
   const at::Tensor& bias(size_t layer) const { return tensors_[bias_index(layer)]; }
   Scaled rounded_weight(size_t layer, Format format) const;
+
+  // Only a weight's gradient reads the layer's input.
+  bool trains_any(std::span<const size_t> layers) const;
 
  private:
   std::vector<at::Tensor> tensors_;
@@ -44,7 +50,8 @@ at::Tensor product(const Primitives& backend, const Scaled& a, const Scaled& b,
 
 // Room for a layer's bias gradient, to be summed while the output's is rounded. Undefined unless it
 // is wanted.
-at::Tensor room_for_bias_gradient(const BackwardPass& pass, size_t layer, const Scaled& weight);
+at::Tensor room_for_bias_gradient(const Primitives& backend, const BackwardPass& pass, size_t layer,
+                                  const Scaled& weight);
 
 // Rounds the gradient of a layer's output, and adds its share to that of the bias.
 Scaled round_output_gradient(const Primitives& backend, Format format, BackwardPass& pass,

@@ -3,6 +3,8 @@
 #include <ATen/core/Tensor.h>
 
 #include <cstdint>
+#include <span>
+#include <vector>
 
 #include "core/scaled.h"
 #include "kernels/dropout_mask.h"
@@ -41,6 +43,38 @@ struct AttentionOperands {
   Scaled bias;
   at::Tensor keep;
   RelativeOperands relative;
+};
+
+// What attention's backward pass reads.
+struct AttentionSaved {
+  // As an op saves it, and back.
+  void append_to(std::vector<Scaled>& saved) const {
+    const auto& [q, k, v, bias, keep, terms] = operands;
+    saved.insert(saved.end(), {q,
+                               k,
+                               v,
+                               bias,
+                               {keep},
+                               terms.queries,
+                               terms.positions,
+                               terms.type_scores,
+                               {terms.query_types},
+                               {terms.key_types}});
+    saved.insert(saved.end(), kept.begin(), kept.end());
+  }
+  static AttentionSaved from(std::span<const Scaled> x) {
+    return {{x[0], x[1], x[2], x[3], x[4].data, {x[5], x[6], x[7], x[8].data, x[9].data}},
+            {x.begin() + 10, x.end()}};
+  }
+
+  AttentionOperands operands;  // Rounded.
+  std::vector<Scaled> kept{};  // Whatever else the back end wants.
+};
+
+struct Attended {
+  at::Tensor output;  // [query tokens, heads * head_dim]
+  AttentionSaved saved;
+  Scaled operand{};  // The output in the format, if the back end has it anyway.
 };
 
 struct AttentionGradients {

@@ -82,7 +82,7 @@ struct Op : torch::autograd::Function<Op> {
                                Results* results) {
     variable_list saved;
     for (const Scaled& x : results->saved) {
-      saved.insert(saved.end(), {x.data, x.scale});
+      saved.insert(saved.end(), {x.data, x.scale, x.bounds});
       results->closure->as_integers.push_back(x.as_integers);
     }
     context->save_for_backward(std::move(saved));
@@ -109,8 +109,8 @@ struct Op : torch::autograd::Function<Op> {
     }
     BackwardPass pass(std::move(wanted), std::move(accumulators));
     const variable_list saved = context->get_saved_variables();
-    for (size_t i = 0; i < saved.size(); i += 2)
-      pass.saved.push_back({saved[i], saved[i + 1], closure->as_integers[i / 2]});
+    for (size_t i = 0; i < saved.size(); i += 3)
+      pass.saved.push_back({saved[i], saved[i + 1], closure->as_integers[i / 3], saved[i + 2]});
     if (closure->saved_later) pass.saved = closure->saved_later();
     for (const at::Tensor& grad : output_grads) pass.output_grads.push_back(grad.contiguous());
     pass.watch = closure->watch;
@@ -142,12 +142,15 @@ void BackwardPass::add(size_t input, const at::Tensor& grad) {
   set(input, total.defined() ? total + grad : grad);
 }
 
+at::Tensor BackwardPass::gradient_so_far(size_t input) {
+  if (input_grads_[input].defined()) return input_grads_[input];
+  if (accumulators_[input].defined()) torch::autograd::impl::bump_version(accumulators_[input]);
+  return accumulators_[input];
+}
+
 BackwardPass::Buffer BackwardPass::buffer(size_t input, at::IntArrayRef sizes) {
-  if (input_grads_[input].defined()) return {input_grads_[input], true};
-  if (const at::Tensor& existing = accumulators_[input]; existing.defined()) {
-    torch::autograd::impl::bump_version(existing);
+  if (const at::Tensor existing = gradient_so_far(input); existing.defined())
     return {existing, true};
-  }
   input_grads_[input] = pooled_empty(sizes, output_grads.front().options());
   return {input_grads_[input], false};
 }

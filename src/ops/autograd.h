@@ -37,9 +37,12 @@ class BackwardPass {
   // asked for before, this is that very tensor and must be added to; otherwise it is uninitialised.
   struct Buffer {
     at::Tensor tensor;
-    bool accumulate;
+    bool accumulate = false;
   };
   Buffer buffer(size_t input, at::IntArrayRef sizes);
+
+  // That tensor if it must be added to, and otherwise undefined.
+  at::Tensor gradient_so_far(size_t input);
 
   // `values`, as a tensor whose gradient goes where that of the input does.
   at::Tensor rejoin(size_t input, const at::Tensor& values) const;

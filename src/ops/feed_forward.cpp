@@ -10,16 +10,18 @@
 #include "core/buffer_pool.h"
 #include "core/compute_scope.h"
 #include "core/layer_watch.h"
+#include "ops/accelerator.h"
 #include "ops/affine_inputs.h"
 #include "ops/arguments.h"
+#include "ops/sublayers.h"
 
 namespace mezzo::ops {
 namespace {
 
-// The layers in the order that they are recorded. Their weights are saved first, in this order.
-constexpr size_t kUp = 0;
-constexpr size_t kDown = 1;
-constexpr size_t kLinear = 2;
+// The layers' weights are saved first, in this order.
+constexpr size_t kUp = FeedForwardSublayer::kUp;
+constexpr size_t kDown = FeedForwardSublayer::kDown;
+constexpr size_t kLinear = FeedForwardSublayer::kLinear;
 constexpr size_t kLayers = 3;
 
 // The wide values exist in fp32 for this many rows at a time, enough to pay for packing a weight.
@@ -79,7 +81,7 @@ void slice_backward(const Primitives& backend, Format format, const RowSlice& sl
   const Scaled grad =
       round_output_gradient(backend, format, pass, kDown, slice.of(output_grad), weights[kDown]);
   add_weight_gradient(backend, pass, kDown, grad, hidden);
-  const at::Tensor bias_grad = room_for_bias_gradient(pass, kUp, weights[kUp]);
+  const at::Tensor bias_grad = room_for_bias_gradient(backend, pass, kUp, weights[kUp]);
   const Preactivations grads =
       backend.activate_backward(slice.function, product(backend, grad, weights[kDown]),
                                 {saved[2], saved[3]}, format, bias_grad);
@@ -162,7 +164,7 @@ at::Tensor feed_rows_forward(const AffineInputs& inputs, const FeedForward& laye
 
 }  // namespace
 
-at::Tensor feed_forward(const at::Tensor& x, const FeedForward& layers) {
+AffineInputs checked_inputs(const at::Tensor& x, const FeedForward& layers) {
   AffineInputs inputs("feed_forward: input", x, layers.up);
   inputs.add(layers.down, inputs.add(layers.up, x.size(-1)) / (layers.stacked ? 2 : 1));
   if (layers.linear.defined()) {
@@ -170,7 +172,13 @@ at::Tensor feed_forward(const at::Tensor& x, const FeedForward& layers) {
                         inputs.x())},
                x.size(-1));
   }
-  return with_leading_sizes(feed_rows_forward(inputs, layers), x);
+  return inputs;
+}
+
+at::Tensor feed_forward(const at::Tensor& x, const FeedForward& layers) {
+  at::Tensor fused = fused_feed_forward(x, layers, std::nullopt);
+  if (fused.defined()) return fused;
+  return with_leading_sizes(feed_rows_forward(checked_inputs(x, layers), layers), x);
 }
 
 }  // namespace mezzo::ops

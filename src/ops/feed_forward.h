@@ -20,4 +20,7 @@ struct FeedForward {
 // only.
 at::Tensor feed_forward(const at::Tensor& x, const FeedForward& layers);
 
+class AffineInputs;
+AffineInputs checked_inputs(const at::Tensor& x, const FeedForward& layers);
+
 }  // namespace mezzo::ops

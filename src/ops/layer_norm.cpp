@@ -35,25 +35,15 @@ std::vector<at::Tensor> normalize_rows(const NormInputs& inputs) {
   };
   std::vector<at::Tensor> outputs{result.output};
   if (inputs.keep_sum) outputs.push_back(result.sum);
+  keep_operand(result.output, result.operand);
   return recording.finish(std::move(outputs),
                           {result.saved.rows, {result.saved.factors}, {inputs.weight}}, backward);
 }
 
 SumAndNorm normalize(const at::Tensor& x, const NormWeights& norm, const at::Tensor& residual,
                      double dropout, bool keep_sum) {
-  const int64_t width = norm.weight.numel();
-  NormInputs inputs{.kind = norm.kind,
-                    .x = as_rows("layer_norm: input", x, width),
-                    .dropout = draw_dropout_mask(dropout),
-                    .eps = norm.eps,
-                    .keep_sum = keep_sum};
-  inputs.weight = conform("layer_norm: weight", norm.weight, {width}, inputs.x);
-  inputs.bias = conform("layer_norm: bias", norm.bias, {width}, inputs.x);
-  if (residual.defined()) {
-    inputs.residual =
-        as_rows("layer_norm: residual",
-                conform("layer_norm: residual", residual, x.sizes(), inputs.x), width);
-  }
+  NormInputs inputs = checked_norm_inputs(x, norm, residual, dropout);
+  inputs.keep_sum = keep_sum;
   const std::vector<at::Tensor> outputs = normalize_rows(inputs);
   LayerWatch::report({norm.weight, {}, outputs[0]});
   return {keep_sum ? with_leading_sizes(outputs[1], x) : at::Tensor(),
@@ -61,6 +51,23 @@ SumAndNorm normalize(const at::Tensor& x, const NormWeights& norm, const at::Ten
 }
 
 }  // namespace
+
+NormInputs checked_norm_inputs(const at::Tensor& x, const NormWeights& norm,
+                               const at::Tensor& residual, double dropout) {
+  const int64_t width = norm.weight.numel();
+  NormInputs inputs{.kind = norm.kind,
+                    .x = as_rows("layer_norm: input", x, width),
+                    .dropout = draw_dropout_mask(dropout),
+                    .eps = norm.eps};
+  inputs.weight = conform("layer_norm: weight", norm.weight, {width}, inputs.x);
+  inputs.bias = conform("layer_norm: bias", norm.bias, {width}, inputs.x);
+  if (residual.defined()) {
+    inputs.residual =
+        as_rows("layer_norm: residual",
+                conform("layer_norm: residual", residual, x.sizes(), inputs.x), width);
+  }
+  return inputs;
+}
 
 at::Tensor layer_norm(const at::Tensor& x, const NormWeights& norm, const at::Tensor& residual,
                       double dropout) {

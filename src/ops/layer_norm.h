@@ -17,6 +17,11 @@ struct NormWeights {
 at::Tensor layer_norm(const at::Tensor& x, const NormWeights& norm, const at::Tensor& residual = {},
                       double dropout = 0);
 
+// The same arguments, checked and converted, with a fresh dropout mask.
+struct NormInputs;
+NormInputs checked_norm_inputs(const at::Tensor& x, const NormWeights& norm,
+                               const at::Tensor& residual, double dropout);
+
 struct SumAndNorm {
   at::Tensor sum;
   at::Tensor normalized;

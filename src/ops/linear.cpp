@@ -5,6 +5,7 @@
 
 #include "core/compute_scope.h"
 #include "core/layer_watch.h"
+#include "ops/accelerator.h"
 #include "ops/affine_inputs.h"
 #include "ops/arguments.h"
 
@@ -13,6 +14,9 @@ namespace {
 
 // Saved: x, then each weight.
 void linear_backward(const Primitives& backend, Format format, BackwardPass& pass) {
+  const Accelerator* gpu = accelerator_for(pass.output_grads[0]);
+  if (gpu == &backend && format.is_narrow() && !pass.watch)
+    return gpu->linear_backward(pass, format);
   for (size_t layer = 0; layer < pass.output_grads.size(); ++layer) {
     const Scaled& weight = pass.saved[1 + layer];
     const Scaled grad =

@@ -87,7 +87,7 @@ struct MatrixProduct {
   void backward(BackwardPass& pass) const {
     const at::Tensor& output_grad = pass.output_grads[0];
     const at::Tensor sums = pass.wants(kProductBias)
-                                ? pooled_empty({output_grad.size(-1)}, output_grad.options())
+                                ? backend.room_for_sums(output_grad.size(-1), output_grad)
                                 : at::Tensor();
     const Scaled grad = backend.quantize(left.matrices(output_grad), format, sums);
     pass.set(kProductBias, sums);

@@ -51,6 +51,7 @@ struct Normalized {
   at::Tensor output;
   at::Tensor sum;        // dropout(x) + residual; only if asked for.
   NormalizedRows saved;  // Only if asked for.
+  Scaled operand{};      // The output as quantize_rows gives it, if the back end writes that too.
 };
 
 struct NormBackwardInputs {
@@ -77,13 +78,18 @@ class Primitives {
  public:
   virtual ~Primitives() = default;
 
-  // Rounds x to the format. Given `column_sums`, [cols], also sets it to the sum of x's rows.
+  // [cols], on the device of `like`. Each `column_sums` below must be a fresh one of these.
+  virtual at::Tensor room_for_sums(int64_t cols, const at::Tensor& like) const {
+    return like.new_empty({cols});
+  }
+
+  // Rounds x to the format. Given `column_sums`, also sets it to the sum of x's rows.
   virtual Scaled quantize(const at::Tensor& x, Format format,
                           const at::Tensor& column_sums) const = 0;
 
-  // Makes NaN of each row of x, [rows, cols], that `rounded`, its range-scaled form, has lost to a
-  // far larger one. See kernels/lost_rows.h.
-  virtual void mark_lost_rows(const at::Tensor& x, const Scaled& rounded) const = 0;
+  // Rounds x, [rows, cols], and makes NaN of each row that range scaling loses to a far larger one.
+  // See kernels/lost_rows.h.
+  virtual Scaled quantize_rows(const at::Tensor& x, Format format) const = 0;
 
   // out = a b + bias, or out += a b + bias. Operands may be transposed; bias may be undefined.
   // All three may have a first axis for a batch, and there is then no bias.
@@ -110,12 +116,11 @@ class Primitives {
   virtual Normalized layer_norm(const NormInputs& inputs, Format format, bool save) const = 0;
   virtual NormGradients layer_norm_backward(const NormBackwardInputs& inputs) const = 0;
 
-  // [query tokens, heads * head_dim]. Probabilities and score gradients are rounded to the format
-  // too, since they are matrix operands.
-  virtual at::Tensor attention(const AttentionOperands& operands, const AttentionLayout& layout,
-                               Format format) const = 0;
-  virtual AttentionGradients attention_backward(const Scaled& grad,
-                                                const AttentionOperands& operands,
+  // Rounds those of q, k and v that are not in the format yet. Probabilities and score gradients
+  // are rounded too, since they are matrix operands.
+  virtual Attended attention(const AttentionOperands& operands, const AttentionLayout& layout,
+                             Format format, bool save) const = 0;
+  virtual AttentionGradients attention_backward(const at::Tensor& grad, const AttentionSaved& saved,
                                                 const AttentionLayout& layout, Format format,
                                                 bool bias_gradient) const = 0;
 
@@ -123,6 +128,14 @@ class Primitives {
   // undefined, each loss's gradient is written into it, at its scale.
   virtual at::Tensor cross_entropy(const at::Tensor& logits, const at::Tensor& labels,
                                    const Scaled& grad) const = 0;
+
+ protected:
+  AttentionOperands with_rounded_qkv(AttentionOperands operands, Format format) const {
+    for (Scaled* x : {&operands.q, &operands.k, &operands.v}) {
+      if (x->data.scalar_type() != format.dtype) *x = quantize(x->data, format, {});
+    }
+    return operands;
+  }
 };
 
 // Plain ATen, for any device and fp64: the specification and the fallback.

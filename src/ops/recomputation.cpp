@@ -11,6 +11,7 @@
 
 #include "base/fail.h"
 #include "core/compute_scope.h"
+#include "core/layer_watch.h"
 #include "mezzo/core/autocast.h"
 
 namespace mezzo::ops {
@@ -50,6 +51,8 @@ class Segment : public std::enable_shared_from_this<Segment> {
     return nullptr;
   }
 
+  bool was_watched() const { return was_watched_; }
+
   kernels::DropoutMask mask(const std::function<kernels::DropoutMask()>& draw) {
     // A repeat draws too, for any stock dropout after it. Another thread may have drawn in between.
     const kernels::DropoutMask drawn = draw();
@@ -84,6 +87,7 @@ class Segment : public std::enable_shared_from_this<Segment> {
 
   std::function<void()> again_;
   Format format_ = scope_format();
+  bool was_watched_ = is_watched();
   std::vector<Call> calls_;
   std::vector<kernels::DropoutMask> masks_;
   bool repeating_ = false;
@@ -100,6 +104,11 @@ SavedLater save_later(const std::vector<at::Tensor>& inputs, std::vector<Scaled>
   return thread_state.segment != nullptr
              ? thread_state.segment->add_op(inputs, std::exchange(saved, {}))
              : nullptr;
+}
+
+bool is_watched() {
+  return thread_state.segment != nullptr ? thread_state.segment->was_watched()
+                                         : LayerWatch::active();
 }
 
 kernels::DropoutMask repeatable_mask(const std::function<kernels::DropoutMask()>& draw) {

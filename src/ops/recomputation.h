@@ -32,6 +32,9 @@ class SegmentScope {
 using SavedLater = std::function<std::vector<Scaled>()>;
 SavedLater save_later(const std::vector<at::Tensor>& inputs, std::vector<Scaled>& saved);
 
+// Whether a LayerWatch is alive or, in a segment, was at its start. Both runs get the same answer.
+bool is_watched();
+
 // `draw()`, or in a segment's second run, what it gave at this point of the first.
 kernels::DropoutMask repeatable_mask(const std::function<kernels::DropoutMask()>& draw);
 

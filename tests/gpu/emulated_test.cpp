@@ -6,14 +6,15 @@
 #include <stdexcept>
 #include <thread>
 
+#include "gpu/emulator/bert_traffic.h"
 #include "gpu/emulator/device.h"
 #include "gpu/emulator/launcher.h"
 #include "gpu/jobs.h"
-#include "gpu/on_gpu.h"
+#include "gpu/kernel_checks.h"
 #include "mezzo/amp/mixed_precision.h"
 #include "models/subject.h"
 #include "models/variants.h"
-#include "ops/cuda/flash_attention.h"
+#include "ops/cuda/vendor_attention.h"
 #include "ops/linear.h"
 
 namespace mezzo::test {
@@ -142,18 +143,66 @@ TEST_F(OnGpu, WorkThatFallsBackToLibTorchIsTraced) {
   EXPECT_THAT(own.fallbacks(), testing::ElementsAre("adamw", "layers", "magnitudes"));
 }
 
-TEST(FlashAttention, IsLeftOutOfBatchesThatItHasNoRoomFor) {
-  const auto takes = [](int64_t sequences, int64_t heads) {
-    const Packing packing = Packing::uniform(sequences, 2);
-    const Scaled x{torch::empty({1, 8 * heads}, at::kBFloat16).expand({2 * sequences, -1})};
-    return ops::cuda::flash_takes({x, x, x}, {packing, packing, heads});
+class BeforeFlashAttention : public KernelChecks {};
+
+TEST_P(BeforeFlashAttention, PackedSequencesArePaddedForTheMemoryEfficientKernel) {
+  const Override vendor_alone(thread_state.attends_to_normalized_rows, true);
+  const EmulatedCard t4(emulator::platform(75));
+  AttentionCase given = attention_case({40, 9, 21}, {40, 9, 21}, 16);
+  given.layout.dropout = {};
+  expect_attention(given);
+  given.layout.band.after = 0;
+  expect_attention(given);
+  EXPECT_THAT(trace.kernels(), testing::Contains("attention_backward/efficient"));
+}
+
+INSTANTIATE_TEST_SUITE_P(, BeforeFlashAttention, testing::Values(Precision::fp16));
+
+TEST(LibTorchsAttention, IsLeftOutOfBatchesThatItHasNoRoomFor) {
+  const auto takes = [](const std::vector<int64_t>& lengths, int64_t heads, bool masked = false) {
+    const Packing packing = Packing::from_lengths(lengths);
+    const at::Tensor keep = masked ? torch::ones({1, 1, 1, 1}, at::kBool) : at::Tensor();
+    return ops::cuda::vendor_takes(emulator::platform().gpus[0], {.keep = keep}, 8 * heads,
+                                   {packing, packing, heads, 1}, {at::kHalf, true});
   };
-  EXPECT_TRUE(takes(65'535, 1));
-  EXPECT_FALSE(takes(65'536, 1));
-  EXPECT_FALSE(takes(1, 65'536));
-  // At BERT-base's width, its spare rows pass a gibibyte between these two.
-  EXPECT_TRUE(takes(2'730, 96));
-  EXPECT_FALSE(takes(2'731, 96));
+  EXPECT_TRUE(takes(std::vector<int64_t>(65'535, 2), 1));
+  EXPECT_FALSE(takes(std::vector<int64_t>(65'536, 2), 1));
+  EXPECT_FALSE(takes({2}, 65'536));
+  // Too many scores, and too much padding.
+  EXPECT_TRUE(takes({4096}, 16, true));
+  EXPECT_FALSE(takes({4097}, 16, true));
+  EXPECT_TRUE(takes({16, 1, 1, 1, 1}, 1, true));
+  EXPECT_FALSE(takes({17, 1, 1, 1, 1}, 1, true));
+  // At BERT-base's width, FlashAttention's spare rows pass a gibibyte between these two.
+  const auto with_one_long = [](size_t sequences) {
+    std::vector<int64_t> lengths(sequences, 2);
+    lengths[0] = 512;
+    return lengths;
+  };
+  EXPECT_TRUE(takes(with_one_long(2'730), 96));
+  EXPECT_FALSE(takes(with_one_long(2'731), 96));
+}
+
+TEST_F(OnGpu, TheMeterCountsWhatALaunchMoves) {
+  const at::Tensor x = moved(torch::ones({64, 512}));
+  const emulator::Meter meter;
+  backend().quantize(x, {at::kBFloat16}, {});
+  EXPECT_EQ(meter.traffic().launches, 1);
+  EXPECT_EQ(meter.traffic().bytes, 64 * 512 * (4 + 2));
+}
+
+TEST_F(OnGpu, AStepOfTwelveLayersTakesAtMost500Launches) {
+  const auto [passes, weights] = emulator::bert_traffic({12, 2, 8, 2, 4}, Precision::fp16);
+  EXPECT_LE(passes.launches + weights.launches, 500);
+}
+
+// Narrow accesses are not counted, so too low a figure would show that a kernel makes them. This
+// is a sixteenth of BERT-base's width and of 32 x 128 tokens, and so a 256th of its bytes.
+TEST_F(OnGpu, ALayerMovesAboutAGigabyte) {
+  const auto bytes = [](int64_t layers) {
+    return emulator::bert_traffic({layers, 2, 24, 2, 128}, Precision::fp16).passes.bytes;
+  };
+  EXPECT_NEAR(256 * static_cast<double>(bytes(3) - bytes(2)), 1e9, 1e7);
 }
 
 TEST(Launcher, RefusesThreadsThatPartWays) {

@@ -32,6 +32,8 @@ class KernelFault : public testing::Test, public kernels::cuda::Queue {
   CUstream_st* stream() const override { return nullptr; }
   cublasContext* blas() const override { return nullptr; }
   void* scratch(size_t /*bytes*/) override { return nullptr; }
+  float* zeros(int64_t /*count*/) override { return nullptr; }
+  const float* zero_and_one() override { return nullptr; }
   const void* upload_bytes(std::span<const std::byte> /*host*/) override { return nullptr; }
 
  protected:

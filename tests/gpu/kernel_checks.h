@@ -22,6 +22,10 @@ class KernelChecks : public InEachPrecision {
   static const ops::Primitives& exact() { return ops::reference_primitives(); }
   static const ops::Primitives& tested() { return ops::primitives_for(moved(torch::empty({0}))); }
 
+  static at::Tensor room_for_sums(int64_t cols) {
+    return tested().room_for_sums(cols, moved(torch::empty({0})));
+  }
+
   static Format format() {
     const Autocast autocast(GetParam());
     return scope_format();
@@ -60,7 +64,7 @@ class KernelChecks : public InEachPrecision {
 
   void expect_rounding(Shape shape, double size) const {
     const at::Tensor x = torch::randn(shape) * size;
-    const at::Tensor sums = moved(torch::empty({shape[1]}));
+    const at::Tensor sums = room_for_sums(shape[1]);
     const Scaled actual = tested().quantize(moved(x), format(), sums);
     const Scaled expected = rounded(x);
     EXPECT_TRUE(actual.data.cpu().equal(expected.data));
@@ -104,7 +108,7 @@ class KernelChecks : public InEachPrecision {
     expect_near(actual.inputs.linear, expected.inputs.linear);
 
     const at::Tensor grad = torch::randn(shape) * 1e-12;
-    const at::Tensor sums = moved(torch::empty({shape[1]}));
+    const at::Tensor sums = room_for_sums(shape[1]);
     const at::Tensor exact_sums = wide(torch::empty({shape[1]}));
     const auto grads =
         tested().activate_backward(function, moved(grad), actual.inputs, format(), sums);
@@ -178,27 +182,36 @@ class KernelChecks : public InEachPrecision {
         torch::randint(-1, 2, {layout.keys.tokens()}, at::kInt)};
   }
 
-  void expect_attention(const AttentionCase& given) const {
-    const auto& [layout, x] = given;
-    const auto convert = [&](const auto& to) -> ops::AttentionOperands {
-      const ops::RelativeOperands& r = x.relative;
-      return {
-          to(x.q),
-          to(x.k),
-          to(x.v),
-          to(x.bias),
-          to(x.keep),
-          {to(r.queries), to(r.positions), to(r.type_scores), to(r.query_types), to(r.key_types)}};
-    };
-    const ops::AttentionOperands on_gpu = convert([](const auto& y) { return moved(y); });
-    const ops::AttentionOperands in_fp64 = convert([this](const auto& y) { return this->wide(y); });
-    expect_near(tested().attention(on_gpu, layout, format()),
-                exact().attention(in_fp64, layout, kExact), 2);
+  template <class Convert>
+  static ops::AttentionOperands converted(const ops::AttentionOperands& x, const Convert& to) {
+    const ops::RelativeOperands& r = x.relative;
+    return {
+        to(x.q),
+        to(x.k),
+        to(x.v),
+        to(x.bias),
+        to(x.keep),
+        {to(r.queries), to(r.positions), to(r.type_scores), to(r.query_types), to(r.key_types)}};
+  }
 
-    const Scaled grad = rounded(torch::randn(x.q.data.sizes()) * 1e-20);
+  static ops::Attended attend(const AttentionCase& given) {
+    return tested().attention(converted(given.operands, [](const auto& x) { return moved(x); }),
+                              given.layout, format(), /*save=*/true);
+  }
+
+  void expect_attention(const AttentionCase& given, at::Tensor grad = {}) const {
+    const auto& [layout, x] = given;
+    const ops::Attended forward = attend(given);
+    const ops::Attended exact_forward = exact().attention(
+        converted(x, [this](const auto& y) { return this->wide(y); }), layout, kExact, true);
+    expect_near(forward.output, exact_forward.output, 2);
+
+    grad = rounded(grad.defined() ? grad : torch::randn(x.q.data.sizes()) * 1e-20).widen();
     const bool biased = x.bias.data.defined();
-    const auto actual = tested().attention_backward(moved(grad), on_gpu, layout, format(), biased);
-    const auto expected = exact().attention_backward(wide(grad), in_fp64, layout, kExact, biased);
+    const auto actual =
+        tested().attention_backward(moved(grad), forward.saved, layout, format(), biased);
+    const auto expected =
+        exact().attention_backward(wide(grad), exact_forward.saved, layout, kExact, biased);
     using Grads = ops::AttentionGradients;
     for (const auto part : {&Grads::q, &Grads::k, &Grads::v, &Grads::bias, &Grads::relative_queries,
                             &Grads::positions, &Grads::type_scores}) {

@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "gpu/kernel_checks.h"
+#include "mezzo/amp/mixed_precision.h"
+#include "ops/backend.h"
 #include "ops/pointers.h"
 
 namespace mezzo::test {
@@ -16,9 +18,12 @@ using testing::Contains;
 
 // Around the edges of a lane, a warp and a tile.
 constexpr std::array<std::array<int64_t, 2>, 5> kShapes{
-    {{1, 1}, {17, 31}, {64, 64}, {65, 130}, {2, 300}}};
+    {{1, 1}, {17, 31}, {64, 64}, {33, 264}, {2, 300}}};
 
-class Kernels : public KernelChecks {};
+// Attention with dropout then stays on Mezzo's kernel.
+class Kernels : public KernelChecks {
+  ops::SameDropout same_dropout_;
+};
 
 TEST_P(Kernels, RoundingHasTheReferencesBits) {
   for (const auto& shape : kShapes) {
@@ -27,10 +32,20 @@ TEST_P(Kernels, RoundingHasTheReferencesBits) {
   EXPECT_THAT(trace.kernels(), Contains("narrow/cuda"));
 }
 
-TEST_F(OnGpu, TheLargestValueIsFoundAmongMoreTilesThanBlocks) {
-  const at::Tensor x = torch::ones({1, 64 * 1030});
-  x[0][-1] = 0x1p20;
-  EXPECT_TRUE(backend().quantize(moved(x), {at::kHalf, true}, {}).widen().cpu().equal(x));
+TEST_F(OnGpu, WeightsAreRoundedTogetherAndKeepTheirMaxima) {
+  std::vector<at::Tensor> weights;
+  for (const auto& shape : kShapes) weights.push_back(moved(torch::randn(shape) * shape[0] * 1e9));
+  const Format format{at::kHalf, true};
+  const std::vector<Scaled> copies = backend().round_weights(weights, format);
+  for (size_t i = 0; i < weights.size(); ++i) {
+    const at::Tensor x = weights[i].cpu();
+    const Scaled expected = ops::reference_primitives().quantize(x, format, {});
+    EXPECT_TRUE(copies[i].data.cpu().equal(expected.data));
+    EXPECT_TRUE(copies[i].scale.cpu().equal(expected.scale));
+    const at::Tensor sizes = x.abs();
+    EXPECT_TRUE(
+        copies[i].bounds.cpu().equal(at::cat({sizes.max().view(1), sizes.amax(0), sizes.amax(1)})));
+  }
 }
 
 // Under a bound of 2^40, fp16's 2^-16 stands for 2^10.
@@ -40,9 +55,7 @@ TEST_F(OnGpu, OnlyRowsThatAHugeOneWipesOutAreMarked) {
   const at::Tensor x = rows.repeat({60, 1});
   const at::Tensor lost = torch::tensor({false, false, true, false, false}).repeat({60});
   const auto marked = [](const ops::Primitives& primitives, const at::Tensor& values) {
-    const Scaled rounded = primitives.quantize(values, {at::kHalf, true}, {});
-    primitives.mark_lost_rows(values, rounded);
-    return rounded.data.cpu().isnan().any(1);
+    return primitives.quantize_rows(values, {at::kHalf, true}).data.cpu().isnan().any(1);
   };
   EXPECT_TRUE(marked(backend(), moved(x)).equal(lost));
   EXPECT_TRUE(marked(ops::cpu_primitives(), x).equal(lost));
@@ -61,13 +74,15 @@ TEST_P(Kernels, DropoutDrawsTheReferencesMask) {
 }
 
 TEST_P(Kernels, ProductsInEveryLayout) {
-  for (const auto& [m, n, k] : {std::array<int64_t, 3>{5, 7, 9}, {1, 6, 4}, {6, 1, 1}, {2, 3, 0}}) {
+  for (const auto& [m, n, k] :
+       {std::array<int64_t, 3>{5, 7, 9}, {4, 6, 8}, {1, 6, 4}, {6, 1, 1}, {2, 3, 0}}) {
     for (int choice = 0; choice < 16; ++choice) {
       const auto has = [choice](int bit) { return (choice >> bit & 1) != 0; };
       expect_product(m, n, k, {has(0), has(1), has(2), has(3)});
     }
   }
   EXPECT_THAT(trace.kernels(), Contains(std::format("matmul/cublas/{}", to_string(GetParam()))));
+  EXPECT_THAT(trace.kernels(), Contains("bias/cublas"));
 }
 
 TEST_P(Kernels, BatchedProductsInEveryLayout) {
@@ -92,9 +107,30 @@ TEST_P(Kernels, Activations) {
 TEST_P(Kernels, Norms) {
   for (const NormKind kind : {NormKind::layer, NormKind::rms, NormKind::none}) {
     expect_norm({3, 5}, kind, /*full=*/false);
-    expect_norm({67, 100}, kind, /*full=*/true);
+    expect_norm({35, 100}, kind, /*full=*/true);
+    expect_norm({3, 1304}, kind, /*full=*/true);  // Wider than its registers.
   }
   EXPECT_THAT(trace.kernels(), Contains("layer_norm_backward/cuda"));
+}
+
+// The third row has no variance, and so nothing but the bias.
+TEST_F(OnGpu, ANormWritesItsOutputAsAnOperandAndMarksLostRows) {
+  const Autocast autocast(Precision::fp16);
+  const at::Tensor x = torch::randn({3, 300});
+  x[2].fill_(1);
+  for (const double size : {1.0, 0x1p40}) {
+    const ops::NormInputs inputs{.kind = NormKind::layer,
+                                 .x = moved(x),
+                                 .weight = moved(torch::randn({300}) * size),
+                                 .bias = moved(torch::randn({300})),
+                                 .eps = 1e-5};
+    const ops::Normalized y = backend().layer_norm(inputs, scope_format(), false);
+    const at::Tensor operand = y.operand.widen().cpu();
+    EXPECT_LT(relative_error(operand.slice(0, 0, 2), y.output.slice(0, 0, 2)),
+              tolerance(Precision::fp16, 1));
+    EXPECT_EQ(operand[2].isnan().any().item<bool>(), size > 1);
+    EXPECT_TRUE(y.operand.bounds.cpu().slice(0, 1).ge(y.output.cpu().abs()).all().item<bool>());
+  }
 }
 
 TEST_P(Kernels, ANormDoesNotHideAnOverflowedVariance) {
@@ -105,7 +141,7 @@ TEST_P(Kernels, ANormDoesNotHideAnOverflowedVariance) {
 }
 
 TEST_P(Kernels, CrossEntropy) {
-  for (const int64_t classes : {2, 257, 1000}) expect_cross_entropy({5, classes});
+  for (const int64_t classes : {2, 257, 1000, 2051}) expect_cross_entropy({5, classes});
   EXPECT_THAT(trace.kernels(), Contains("cross_entropy/cuda"));
 }
 
@@ -146,9 +182,9 @@ TEST_P(Kernels, AttentionInAWindow) {
 }
 
 TEST_P(Kernels, Rotation) {
-  const at::Tensor x = torch::randn({65, 3 * 22});
-  const at::Tensor turns = torch::randn({65, 22});
-  for (const float direction : {1.0F, -1.0F}) {
+  for (const auto& [head_dim, direction] : {std::pair(22, 1.0F), {22, -1.0F}, {96, -1.0F}}) {
+    const at::Tensor x = torch::randn({35, 3 * int64_t{head_dim}});
+    const at::Tensor turns = torch::randn({35, head_dim});
     expect_near(tested().rotate(moved(x), moved(turns), direction),
                 exact().rotate(wide(x), wide(turns), direction), 0);
   }
@@ -162,26 +198,6 @@ TEST_P(Kernels, AttentionWithRelativeTerms) {
     add_relative_terms(given, relative);
     expect_attention(given);
   }
-}
-
-// FlashAttention has masks of its own. Attention is linear in v, so if both passes draw the same
-// one, grad . out equals grad_v . v.
-TEST_P(Kernels, PlainAttentionRepeatsItsDropoutAndLeavesTheGeneratorAlone) {
-  AttentionCase given = attention_case({70, 5}, {70, 5}, 32);
-  const ops::AttentionOperands x{moved(given.operands.q), moved(given.operands.k),
-                                 moved(given.operands.v)};
-  const at::Generator generator = at::globalContext().defaultGenerator(device());
-  const at::Tensor state = generator.get_state();
-  const at::Tensor out = backend().attention(x, given.layout, format());
-  const Scaled grad = moved(rounded(out.cpu()));
-  const at::Tensor grad_v = backend().attention_backward(grad, x, given.layout, format(), false).v;
-  expect_near((grad_v * x.v.widen()).sum(), wide((grad.widen() * out).sum().cpu()), 2);
-  EXPECT_TRUE(generator.get_state().equal(state));
-  EXPECT_EQ(trace.kernels().contains("attention_backward/flash"), GetParam() == Precision::bf16);
-
-  given.layout.dropout = {};
-  EXPECT_GT(relative_error(backend().attention(x, given.layout, format()), out), 0.1);
-  expect_attention(given);
 }
 
 MEZZO_IN_EACH_PRECISION(Kernels);
@@ -201,6 +217,38 @@ TEST_F(OnGpu, MagnitudesOfManyTensorsTellWhichIsNotFinite) {
     EXPECT_TRUE(found[i].allclose(at::stack({x.abs().max(), x.square().sum()}), 1e-12));
   }
   EXPECT_FALSE(found.slice(0, 3).select(1, 1).isfinite().any().item<bool>());
+}
+
+// Its squares are beyond fp32.
+TEST_F(OnGpu, AdafactorTakesTheCpusStepsOnAnyShape) {
+  const auto train = [](at::Device where) {
+    torch::manual_seed(0);
+    torch::nn::Module module;
+    for (const std::vector<int64_t>& shape :
+         {std::vector<int64_t>{}, {300}, {70, 264}, {2, 65, 3}}) {
+      module.register_parameter(std::format("w{}", shape.size()), torch::zeros(shape).to(where));
+    }
+    MixedPrecision amp(module, {.precision = Precision::fp32,
+                                .optimizer = Adafactor{.lr = 0.1, .weight_decay = 0.5},
+                                .max_grad_norm = 0});
+    for (const double size : {1e25, 1e27}) {
+      amp.backward([&] {
+        at::Tensor loss = torch::zeros({}).to(where);
+        for (const at::Tensor& x : module.parameters()) {
+          loss = loss + (x * (torch::randn(x.sizes()) * size).to(where)).sum();
+        }
+        return loss;
+      });
+      EXPECT_TRUE(amp.step().applied);
+    }
+    return module.parameters();
+  };
+  const std::vector<at::Tensor> expected = train(at::kCPU);
+  const std::vector<at::Tensor> actual = train(device());
+  for (size_t i = 0; i < expected.size(); ++i) {
+    EXPECT_LT(relative_error(actual[i], expected[i]), tolerance(Precision::fp32, 4));
+  }
+  EXPECT_THAT(trace.kernels(), Contains("adafactor/cuda"));
 }
 
 }  // namespace

@@ -73,6 +73,26 @@ TEST_F(OnGpu, PlainFp16NamesTheLayerThatOverflows) {
                                          "encoder.layer.0.attention.self.value")));
 }
 
+TEST_F(OnGpu, ScoresTooLargeForAFusedSublayerAreTracedToIt) {
+  const auto bert = make_bert({.vocab_size = 16,
+                               .hidden_size = 16,
+                               .num_hidden_layers = 2,
+                               .num_attention_heads = 2,
+                               .intermediate_size = 16});
+  for (const std::string name : {"query", "key"}) {
+    bert->named_parameters()["encoder.layer.1.attention.self." + name + ".weight"].detach().mul_(
+        1e7);
+  }
+  bert->to(device());
+  const at::Tensor ids = torch::arange(1, 13).reshape({2, 6});
+  MixedPrecision amp(*bert, {.precision = Precision::fp16});
+  amp.backward([&] { return bert->forward(Batch::from_padded(ids, torch::ones_like(ids))).sum(); });
+  EXPECT_EQ(amp.step().skip_reason, SkipReason::non_finite_loss);
+  EXPECT_THAT([&] { amp.finish(); },
+              testing::ThrowsMessage<NumericalError>(testing::AllOf(
+                  testing::HasSubstr("encoder.layer.1.attention"), testing::HasSubstr("bf16"))));
+}
+
 // With dropout, accumulation, clipping and checkpointing.
 TEST_F(OnGpu, EveryOptimizerTakesTheCpusSteps) {
   for (const OptimizerChoice& optimizer : std::vector<OptimizerChoice>{

@@ -10,6 +10,7 @@
 #include "mezzo/models/bert.h"
 #include "mezzo/models/masked_language_model.h"
 #include "mezzo/nn/cross_entropy.h"
+#include "ops/backend.h"
 
 namespace mezzo::test {
 namespace {
@@ -94,7 +95,7 @@ TEST_P(RealSizes, PlainAttention) {
     expect_attention(plain_attention(lengths));
   }
   EXPECT_EQ(trace.kernels().contains("attention_backward/flash"),
-            GetParam() == Precision::bf16 && !device().is_cpu());
+            GetParam() != Precision::fp32 && !on_cpu() && backend().gpus().front().has_bf16());
 }
 
 TEST_P(RealSizes, T5sAndFunnelsAttention) {
@@ -104,6 +105,11 @@ TEST_P(RealSizes, T5sAndFunnelsAttention) {
   AttentionCase funnel = t5;
   t5.layout.band.after = 0;
   t5.operands.bias = operand({sizes.heads, 2 * sizes.length - 1});
+  {
+    const ops::SameDropout on_mezzos_kernel;
+    expect_attention(t5);
+  }
+  t5.layout.dropout = {};
   expect_attention(t5);
   add_relative_terms(funnel, {sizes.length, 1, 1});
   expect_attention(funnel);
@@ -117,11 +123,11 @@ TEST_P(RealSizes, MoreSequencesThanFlashAttentionTakes) {
   const auto& [layout, x] = given;
   const auto by_pair = [&](const Scaled& rows) { return wide(rows).data.view({-1, 2, 8}); };
   const at::Tensor weights = (by_pair(x.q).bmm(by_pair(x.k).mT()) * layout.scale).softmax(2);
-  const ops::AttentionOperands on_gpu{moved(x.q), moved(x.k), moved(x.v)};
-  expect_near(tested().attention(on_gpu, layout, format()), weights.bmm(by_pair(x.v)).flatten(0, 1),
-              2);
-  expect_near(tested().attention_backward(on_gpu.q, on_gpu, layout, format(), false).v,
-              weights.mT().bmm(by_pair(x.q)).flatten(0, 1), 3);
+  const ops::Attended forward = attend(given);
+  expect_near(forward.output, weights.bmm(by_pair(x.v)).flatten(0, 1), 2);
+  expect_near(
+      tested().attention_backward(moved(x.q.widen()), forward.saved, layout, format(), false).v,
+      weights.mT().bmm(by_pair(x.q)).flatten(0, 1), 3);
 }
 
 // AdamW's first step is the rate times g / (|g| + eps).

@@ -44,6 +44,8 @@ class LayerNormImpl : public torch::nn::Cloneable<LayerNormImpl>, public NormLay
   /// sublayer.
   SumAndNorm sum_and_norm(const at::Tensor& input, const at::Tensor& residual, double dropout = 0);
 
+  const LayerNormOptions& options() const { return options_; }
+
   at::Tensor weight;  ///< `[width]`.
   at::Tensor bias;    ///< `[width]`, or undefined.
 

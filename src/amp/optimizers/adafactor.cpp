@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "amp/gradients/flat_tensor.h"
+#include "kernels/trace.h"
 #include "mezzo/amp/optimizer_step.h"
 
 namespace mezzo {
@@ -31,17 +32,22 @@ void Adafactor::update(const OptimizerStep& step) {
   constexpr double kEps = 1e-30;
   constexpr double kDecayRate = -0.8;
   const double rate = step.learning_rate;
-  std::vector<kernels::AdafactorTensor> flat;
+  const at::Device device = step.weights.front().weight.device();
+  std::vector<kernels::AdafactorTensor> on_cpu;
+  std::vector<kernels::AdafactorTensor> on_gpu;
   for (const auto& [weight, grad, state, decay_rate, steps] : step.weights) {
     const at::Tensor& row = state[0];
     const at::Tensor& column = state[1];
     const double beta2 = 1 - std::pow(steps, kDecayRate);
     const double decay = 1 - rate * decay_rate;
-    if (amp::are_flat(weight, grad)) {
-      flat.push_back({row.size(0), row.size(1), column.size(2),
+    const bool for_gpu = amp::are_flat_on(device, weight, grad);
+    if (for_gpu || amp::are_flat(weight, grad)) {
+      (for_gpu ? on_gpu : on_cpu)
+          .push_back({row.size(0), row.size(1), column.size(2),
                       amp::elements_to_modify(weight).data(), amp::elements(grad).data(),
                       row.data_ptr<double>(), column.data_ptr<double>(), beta2, decay});
     } else {
+      kernels::Trace::record_fallback("adafactor");
       // One fp64 copy becomes the update in place: a large embedding alone takes 1 GB of them.
       const at::Tensor copy = grad.new_empty(grad.sizes(), at::kDouble).copy_(grad);
       const at::Tensor u = copy.view({-1, row.size(1), column.size(2)}).mul_(step.gradient_factor);
@@ -52,7 +58,9 @@ void Adafactor::update(const OptimizerStep& step) {
       weight.copy_(copy.add_(weight, decay));
     }
   }
-  if (!flat.empty()) kernels::adafactor(flat, {step.gradient_factor, rate, kEps});
+  const kernels::AdafactorConstants constants{step.gradient_factor, rate, kEps};
+  if (!on_cpu.empty()) kernels::adafactor(on_cpu, constants);
+  if (!on_gpu.empty()) ops::accelerator()->adafactor(device, on_gpu, constants);
 }
 
 }  // namespace mezzo

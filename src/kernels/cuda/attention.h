@@ -23,14 +23,22 @@ struct RelativeTerms {
   int64_t first = 0;
 };
 
+// Where packed sequences lie.
+struct Sequences {
+  MEZZO_ON_ANY_DEVICE int length(int64_t i) const { return offsets[i + 1] - offsets[i]; }
+
+  const int32_t* offsets;  // [sequences + 1]
+  std::span<const int64_t> on_host;
+};
+
 // softmax((q k^T + relative terms) * scale + bias) v for each sequence and head. All operands share
-// a dtype.
+// a dtype, and are dense.
 struct Attention {
   Source q;  // [query tokens, heads * head_dim]
   Source k;  // [key tokens, heads * head_dim]
   Source v;
-  std::span<const int64_t> query_offsets;  // [sequences + 1], on the host.
-  std::span<const int64_t> key_offsets;
+  Sequences queries;
+  Sequences keys;
   int64_t heads;
   int64_t head_dim;
   float scale;
@@ -43,10 +51,12 @@ struct Attention {
   Source bias;
   ScoreStrides bias_strides;
   RelativeTerms relative;
+
+  const bool* only_if = nullptr;  // If it is given and false, the kernels below do nothing.
 };
 
-// Each is shaped like its operand. All but k and v must be zeros: blocks add to them, in no fixed
-// order.
+// Each is shaped like its operand. All but q, k and v must be zeros. Blocks add to those and to q,
+// in no fixed order.
 struct AttentionGradients {
   float* q;
   float* k;
@@ -57,11 +67,18 @@ struct AttentionGradients {
   float* type_scores;
 };
 
-// Writes out, like q. Scores exist a tile at a time, and never in global memory.
-void attention(Queue& queue, const Attention& args, float* out);
+// A row's probabilities are exp(score - largest) * normalizer.
+struct RowSoftmax {
+  float largest;
+  float normalizer;
+};
 
-// Nothing is kept from the forward pass.
-void attention_backward(Queue& queue, const Attention& args, Source grad_out,
-                        const AttentionGradients& grads);
+// Writes out, like q, and `rows`, [query tokens, heads]. `at_scale_of_v` gets the output too,
+// unless it is null. Scores exist a tile at a time, and never in global memory.
+void attention(Queue& queue, const Attention& args, float* out, RowSoftmax* rows,
+               Target at_scale_of_v = {});
+
+void attention_backward(Queue& queue, const Attention& args, Source out, const RowSoftmax* rows,
+                        Source grad_out, const AttentionGradients& grads);
 
 }  // namespace mezzo::kernels::cuda

@@ -64,30 +64,51 @@ __device__ T over_warp(T value) {
 }
 
 // Every thread must call it, and gets the result.
-template <class Combine, class T>
+template <class Combine, int Warps = kWarps, class T>
 __device__ T over_block(T value) {
-  __shared__ std::array<T, kWarps> of_warp;
+  __shared__ std::array<T, Warps> of_warp;
   value = over_warp<Combine>(value);
   __syncthreads();  // The previous call has been read.
   if (lane_index() == 0) of_warp[warp_index()] = value;
   __syncthreads();
   value = of_warp[0];
 #pragma unroll
-  for (int warp = 1; warp < kWarps; ++warp) value = Combine()(value, of_warp[warp]);
+  for (int warp = 1; warp < Warps; ++warp) value = Combine()(value, of_warp[warp]);
   return value;
 }
 
-__device__ inline float scale_of(const Source& x) {
-  return x.scale != nullptr ? *x.scale : 1.0F;
+// Magnitudes are ordered as their bits are.
+__device__ inline void raise(float* maximum, float magnitude) {
+  atomicMax(reinterpret_cast<unsigned*>(maximum), __float_as_uint(magnitude));
 }
 
-// Without the scale. Loading and widening are apart, so that no branch waits for its load.
+__device__ inline float scale_at(const float* scale) {
+  return scale != nullptr ? *scale : 1.0F;
+}
+
+__device__ inline float scale_of(const Source& x) {
+  return scale_at(x.scale);
+}
+
+// For one thread of the grid.
+__device__ inline void publish_scale(float scale, const Target& to) {
+  if (to.scale != nullptr) *to.scale = scale;
+  if (to.alphas == nullptr) return;
+  to.alphas[0] = scale * scale_at(to.partners[0]);
+  to.alphas[1] = scale * scale_at(to.partners[1]);
+}
+
+__device__ inline float from_fp16(uint32_t bits) {
+  return __half2float(__ushort_as_half(static_cast<uint16_t>(bits)));
+}
+
+// A single value, without the scale. Loading and widening are apart, so that no branch waits for
+// its load.
 __device__ inline float load(const Source& x, int64_t index) {
   const uint32_t bits = x.dtype == Dtype::fp32 ? static_cast<const uint32_t*>(x.data)[index]
                                                : static_cast<const uint16_t*>(x.data)[index];
-  const float from_fp16 = __half2float(__ushort_as_half(static_cast<uint16_t>(bits)));
   const float otherwise = __uint_as_float(x.dtype == Dtype::bf16 ? bits << 16U : bits);
-  return x.dtype == Dtype::fp16 ? from_fp16 : otherwise;
+  return x.dtype == Dtype::fp16 ? from_fp16(bits) : otherwise;
 }
 
 __device__ inline void store(float value, float& to) {
@@ -116,6 +137,7 @@ __device__ inline void store(float value, const Target& to, int64_t index) {
 struct Dropout {
   explicit Dropout(const DropoutMask& from)
       : mask(from), threshold(from.threshold()), gain(static_cast<float>(from.gain())) {}
+  Dropout() : Dropout(DropoutMask{}) {}
 
   __device__ float factor(int64_t row, int64_t column) const {
     return threshold == 0 || mask.bits(row, column) >= threshold ? gain : 0.0F;

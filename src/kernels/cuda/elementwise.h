@@ -8,13 +8,6 @@
 // Outputs that are null are left out. One with a scale needs at least one element.
 namespace mezzo::kernels::cuda {
 
-// Writes dropout(x), and the sum of its rows.
-void narrow(Queue& queue, Shape shape, const float* x, const DropoutMask& dropout, Target out,
-            float* column_sums);
-
-// Calls mark_if_lost for each row. `rounded` is x in range-scaled fp16.
-void mark_lost_rows(Queue& queue, Shape shape, const float* x, Target rounded);
-
 void rotate(Queue& queue, const Rotation& args, Target out);
 
 // dropout(f(z) * linear), where only a gated activation has `linear`.
@@ -26,11 +19,12 @@ struct Activating {
   Source linear;
 };
 
-void activate(Queue& queue, const Activating& args, Target out, Target saved_z,
+// `bound` is one on z, or null. Without it, or with a gate, range scales cost a pass.
+void activate(Queue& queue, const Activating& args, const float* bound, Target out, Target saved_z,
               Target saved_linear);
 
-// `column_sums` are those of the gradient of z.
-void activate_backward(Queue& queue, const Activating& args, const float* grad, Target grad_z,
-                       Target grad_linear, float* column_sums);
+// `bound` is as above, on `grad`. The rows of z's gradient are added to `column_sums`.
+void activate_backward(Queue& queue, const Activating& args, Source grad, const float* bound,
+                       Target grad_z, Target grad_linear, float* column_sums);
 
 }  // namespace mezzo::kernels::cuda

@@ -16,7 +16,7 @@
 // after it.
 namespace mezzo::kernels::cuda {
 
-// Every kernel runs in blocks of this size, on a grid of one dimension.
+// Kernels run on a grid of one dimension, and all but attention's in blocks of this size.
 inline constexpr int kLanes = 32;
 inline constexpr int kWarps = 8;
 inline constexpr int kThreads = kLanes * kWarps;
@@ -44,7 +44,7 @@ inline bool is_first_launch(const void* kernel) {
 // Waits around a kernel's first launch, which is where one that a card cannot run fails.
 template <class Arguments>
 void launch(Queue& queue, const char* name, void (*kernel)(Arguments), int64_t blocks,
-            const Arguments& arguments) {
+            const Arguments& arguments, int threads = kThreads) {
   if (blocks == 0) return;
   if (blocks > std::numeric_limits<int32_t>::max()) {
     check(cudaErrorInvalidConfiguration, name, Blame::own);
@@ -52,7 +52,7 @@ void launch(Queue& queue, const char* name, void (*kernel)(Arguments), int64_t b
   Trace::record({name, "cuda"});
   cudaLaunchConfig_t config{};
   config.gridDim = dim3(static_cast<unsigned>(blocks));
-  config.blockDim = dim3(kThreads);
+  config.blockDim = dim3(threads);
   config.stream = queue.stream();
   if (!is_first_launch(reinterpret_cast<const void*>(kernel))) {
     check(cudaLaunchKernelEx(&config, kernel, arguments), name, Blame::own_or_earlier);
@@ -61,13 +61,6 @@ void launch(Queue& queue, const char* name, void (*kernel)(Arguments), int64_t b
   check(cudaStreamSynchronize(config.stream), name, Blame::own_or_earlier);
   check(cudaLaunchKernelEx(&config, kernel, arguments), name, Blame::own);
   check(cudaStreamSynchronize(config.stream), name, Blame::own);
-}
-
-// Does nothing with null.
-inline void clear(Queue& queue, float* values, int64_t count) {
-  if (values == nullptr) return;
-  check(cudaMemsetAsync(values, 0, count * sizeof(float), queue.stream()), "clear",
-        Blame::own_or_earlier);
 }
 
 }  // namespace mezzo::kernels::cuda

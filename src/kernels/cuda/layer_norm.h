@@ -10,7 +10,7 @@ namespace mezzo::kernels::cuda {
 struct NormForward {
   NormKind kind;
   Shape shape;
-  const float* x;
+  Source x;
   DropoutMask dropout;
   const float* residual;  // May be null.
   const float* weight;
@@ -21,6 +21,11 @@ struct NormForward {
   float* sum;         // dropout(x) + residual. May be null.
   Target normalized;  // For backward: each row of the sum, centered, times its factor. May be null.
   float* row_factors;  // One over the deviation; for NoNorm, a power of two.
+
+  // y as the next product takes it, with lost rows marked. May be null, and must be for NoNorm. Its
+  // scale comes from the bounds, which the weight and the bias give without a look at y.
+  Target operand;
+  Maxima operand_bounds;
 };
 
 void layer_norm(Queue& queue, const NormForward& args);
@@ -36,9 +41,10 @@ struct NormBackward {
   DropoutMask dropout;
 
   float* grad_sum;
-  float* grad_x;  // May be `grad_sum` if there is no dropout.
-  float* grad_weight;
-  float* grad_bias;  // May be null.
+  float* grad_x;  // May be null.
+  Maxima grad_x_maxima;
+  float* grad_weight;  // These two are added to, and may be null.
+  float* grad_bias;
 };
 
 void layer_norm_backward(Queue& queue, const NormBackward& args);

@@ -1,62 +1,30 @@
 #include "kernels/cuda/optimizer.h"
 
-#include <vector>
-
-#include "kernels/cuda/device.cuh"
+#include "kernels/cuda/pack.cuh"
+#include "kernels/cuda/table.cuh"
 
 namespace mezzo::kernels::cuda {
 namespace {
 
 constexpr int64_t kChunk = 16384;  // The elements of a block.
 
-// A tensor's values, and the blocks that take them.
-template <class Tensor>
-struct Entry {
-  Tensor tensor;
-  int64_t size;
-  int64_t first_block;
-};
-
-template <class Tensor>
-struct Table {
-  const Entry<Tensor>* entries;
-  int64_t count;
-  int64_t blocks;
-
-  // The last entry that starts at or before this block.
-  __device__ const Entry<Tensor>& of_block() const {
-    int64_t low = 0;
-    for (int64_t high = count; high - low > 1;) {
-      const int64_t middle = (low + high) / 2;
-      (entries[middle].first_block <= int64_t{blockIdx.x} ? low : high) = middle;
-    }
-    return entries[low];
+// Calls `use(place)` for this thread's packs of a flat tensor.
+template <class Use>
+__device__ __forceinline__ void each_pack_of_chunk(int64_t chunk, size_t size, const Use& use) {
+  const int64_t end = least((chunk + 1) * kChunk, static_cast<int64_t>(size));
+#pragma unroll 2
+  for (int64_t i = chunk * kChunk + int64_t{thread_index()} * kPack; i < end;
+       i += int64_t{kThreads} * kPack) {
+    use(Place(0, i, end));
   }
-};
-
-template <class Tensor>
-Table<Tensor> upload_table(Queue& queue, std::vector<Entry<Tensor>> entries) {
-  int64_t blocks = 0;
-  for (Entry<Tensor>& entry : entries) {
-    entry.first_block = blocks;
-    blocks += blocks_for(entry.size, kChunk);
-  }
-  return {queue.upload(std::span<const Entry<Tensor>>(entries)), std::ssize(entries), blocks};
 }
 
-// This thread's elements are begin, begin + kThreads and so on.
-struct Chunk {
-  template <class Tensor>
-  __device__ explicit Chunk(const Entry<Tensor>& entry)
-      : begin((blockIdx.x - entry.first_block) * kChunk + thread_index()),
-        end(least((blockIdx.x - entry.first_block + 1) * kChunk, entry.size)) {}
-
-  int64_t begin;
-  int64_t end;
-};
+__host__ __device__ int64_t chunks_of(std::span<float> tensor) {
+  return blocks_for(static_cast<int64_t>(tensor.size()), kChunk);
+}
 
 struct Measuring {
-  Table<const float*> table;
+  Table<std::span<float>> table;
   double* of_blocks;   // [blocks, 2]
   double* of_tensors;  // [tensors, 2]
 };
@@ -71,26 +39,24 @@ __device__ inline void write_magnitude(float largest, double squares, double* ro
 
 // In fp64, which holds the square of any finite gradient.
 __global__ void __launch_bounds__(kThreads) measure_chunks(Measuring args) {
-  const Entry<const float*> entry = args.table.of_block();
-  const Chunk chunk(entry);
+  const Entry<std::span<float>> entry = args.table.of_block();
   float largest = 0;
   double squares = 0;
-#pragma unroll 8
-  for (int64_t i = chunk.begin; i < chunk.end; i += kThreads) {
-    const double value = entry.tensor[i];
-    largest = fmaxf(largest, fabsf(entry.tensor[i]));
-    squares += value * value;
-  }
+  each_pack_of_chunk(entry.own_block(), entry.item.size(), [&](Place at) {
+    const Pack values = read(entry.item.data(), 0, at);
+    largest = fmaxf(largest, largest_of(values));
+    each_value([&](int i) { squares += double{values[i]} * values[i]; });
+  });
   write_magnitude(largest, squares, args.of_blocks);
 }
 
 // A block takes a tensor.
 __global__ void __launch_bounds__(kThreads) join_chunks(Measuring args) {
-  const Entry<const float*> entry = args.table.entries[blockIdx.x];
+  const Entry<std::span<float>> entry = args.table.entries[blockIdx.x];
   const double* own = args.of_blocks + 2 * entry.first_block;
   float largest = 0;
   double squares = 0;
-  for (int64_t i = thread_index(); i < blocks_for(entry.size, kChunk); i += kThreads) {
+  for (int64_t i = thread_index(); i < chunks_of(entry.item); i += kThreads) {
     largest = fmaxf(largest, static_cast<float>(own[2 * i]));
     squares += own[2 * i + 1];
   }
@@ -108,28 +74,29 @@ struct Updating {
 
 __global__ void __launch_bounds__(kThreads) update_chunks(Updating args) {
   const Entry<AdamWTensor> entry = args.table.of_block();
-  const AdamWTensor& t = entry.tensor;
-  float* weight = t.weight.data();
-  const Chunk chunk(entry);
-  for (int64_t i = chunk.begin; i < chunk.end; i += kThreads) {
-    const float g = t.grad[i] * args.grad_factor;
-    const float mean = t.mean[i] + args.mean_rate * (g - t.mean[i]);
-    const float variance = args.beta2 * t.variance[i] + args.variance_rate * g * g;
-    weight[i] = weight[i] * t.decay -
-                t.step_size * mean / (sqrtf(variance) * t.variance_correction + args.eps);
-    t.mean[i] = mean;
-    t.variance[i] = variance;
-  }
+  const AdamWTensor& t = entry.item;
+  each_pack_of_chunk(entry.own_block(), t.weight.size(), [&](Place at) {
+    const Pack grad = read(t.grad, 0, at);
+    Pack mean = read(t.mean, 0, at);
+    Pack variance = read(t.variance, 0, at);
+    Pack weight = read(t.weight.data(), 0, at);
+    each_value([&](int i) {
+      const float g = grad[i] * args.grad_factor;
+      mean[i] += args.mean_rate * (g - mean[i]);
+      variance[i] = args.beta2 * variance[i] + args.variance_rate * g * g;
+      weight[i] = weight[i] * t.decay -
+                  t.step_size * mean[i] / (sqrtf(variance[i]) * t.variance_correction + args.eps);
+    });
+    write(mean, t.mean, 0, at);
+    write(variance, t.variance, 0, at);
+    write(weight, t.weight.data(), 0, at);
+  });
 }
 
 }  // namespace
 
 void magnitudes(Queue& queue, std::span<const std::span<float>> tensors, double* out) {
-  std::vector<Entry<const float*>> entries;
-  for (const std::span<float> tensor : tensors) {
-    entries.push_back({tensor.data(), std::ssize(tensor), 0});
-  }
-  Measuring args{upload_table(queue, std::move(entries)), nullptr, nullptr};
+  Measuring args{Table(queue, tensors, chunks_of), nullptr, nullptr};
   args.of_blocks = static_cast<double*>(queue.scratch(2 * args.table.blocks * sizeof(double)));
   args.of_tensors = out;
   launch(queue, "magnitudes", measure_chunks, args.table.blocks, args);
@@ -138,13 +105,13 @@ void magnitudes(Queue& queue, std::span<const std::span<float>> tensors, double*
 
 void adamw(Queue& queue, std::span<const AdamWTensor> tensors, float grad_factor,
            const AdamWConstants& constants) {
-  std::vector<Entry<AdamWTensor>> entries;
-  for (const AdamWTensor& tensor : tensors) {
-    entries.push_back({tensor, std::ssize(tensor.weight), 0});
-  }
-  const Updating args{upload_table(queue, std::move(entries)), grad_factor,
-                      static_cast<float>(1 - constants.beta1), static_cast<float>(constants.beta2),
-                      static_cast<float>(1 - constants.beta2), static_cast<float>(constants.eps)};
+  const Updating args{
+      Table(queue, tensors, [](const AdamWTensor& t) { return chunks_of(t.weight); }),
+      grad_factor,
+      static_cast<float>(1 - constants.beta1),
+      static_cast<float>(constants.beta2),
+      static_cast<float>(1 - constants.beta2),
+      static_cast<float>(constants.eps)};
   launch(queue, "adamw", update_chunks, args.table.blocks, args);
 }
 

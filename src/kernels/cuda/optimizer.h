@@ -15,4 +15,8 @@ void magnitudes(Queue& queue, std::span<const std::span<float>> tensors, double*
 void adamw(Queue& queue, std::span<const AdamWTensor> tensors, float grad_factor,
            const AdamWConstants& constants);
 
+// Four passes, in fp64.
+void adafactor(Queue& queue, std::span<const AdafactorTensor> tensors,
+               const AdafactorConstants& constants);
+
 }  // namespace mezzo::kernels::cuda

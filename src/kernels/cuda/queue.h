@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <span>
 
@@ -20,9 +21,11 @@ class Queue {
   virtual CUstream_st* stream() const = 0;
   virtual cublasContext* blas() const = 0;  // Set to that stream.
 
-  // Device memory that lasts for the work launched while this queue is alive.
+  // Device memory that lasts for the work launched while this queue is alive. Zeros cost no launch.
   virtual void* scratch(size_t bytes) = 0;
+  virtual float* zeros(int64_t count) = 0;
   virtual const void* upload_bytes(std::span<const std::byte> host) = 0;
+  virtual const float* zero_and_one() = 0;
 
   template <class T>
   const T* upload(std::span<const T> host) {
@@ -30,18 +33,33 @@ class Queue {
   }
 };
 
-// Dense values that stand for `data * *scale`. A null scale is 1.
+// Rows of values that stand for `data * *scale + bias`. A null scale is 1.
 struct Source {
   const void* data = nullptr;
   Dtype dtype = Dtype::fp32;
+  int64_t stride = 0;  // From one row to the next.
   const float* scale = nullptr;
+  const float* bias = nullptr;  // [cols], or null.
 };
 
-// Room for the same. Unless `scale` is null, the kernel chooses a range scale and writes it there.
+// Room for rows. Unless `scale` is null, the kernel chooses a range scale and writes it there.
 struct Target {
   void* data = nullptr;
   Dtype dtype = Dtype::fp32;
+  int64_t stride = 0;
   float* scale = nullptr;
+
+  // Unless `alphas` is null, it gets that scale times each of these, where null is 1. They are the
+  // factors of the products that follow, which would otherwise take a launch each.
+  std::array<const float*, 2> partners{};
+  float* alphas = nullptr;
+};
+
+// A matrix's largest magnitudes, or bounds on them. Any may be null. Kernels raise them from zero.
+struct Maxima {
+  float* all = nullptr;
+  float* columns = nullptr;
+  float* rows = nullptr;
 };
 
 struct Shape {

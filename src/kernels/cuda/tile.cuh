@@ -10,7 +10,11 @@
 namespace mezzo::kernels::cuda {
 
 inline constexpr int kTile = 64;
-inline constexpr int kOwnRows = kTile / kWarps;
+// So many that a thread's share of the backward pass's tiles fits in its registers. The kernels ask
+// for one block at a time, or the compiler would spill to fit two.
+inline constexpr int kTileWarps = 16;
+inline constexpr int kTileThreads = kTileWarps * kLanes;
+inline constexpr int kOwnRows = kTile / kTileWarps;
 inline constexpr int kOwnColumns = kTile / kLanes;
 
 // A warp owns a run of rows, so a row is reduced by shuffles. A lane owns every 32nd column, so
@@ -43,9 +47,9 @@ __device__ __forceinline__ void each_element(const Body& body) {
 }
 
 // Another column of one of this warp's rows, or 0 outside the tile. Every lane must call it.
-__device__ inline float pick(const std::array<float, kOwnColumns>& row, int64_t column) {
+__device__ inline float pick(const std::array<float, kOwnColumns>& row, int column) {
   static_assert(kOwnColumns == 2);
-  const auto lane = static_cast<int>(column & (kLanes - 1));
+  const int lane = column & (kLanes - 1);
   const float low = __shfl_sync(kAllLanes, row[0], lane);
   const float high = __shfl_sync(kAllLanes, row[1], lane);
   if (column < 0 || column >= kTile) return 0;
@@ -56,19 +60,19 @@ __device__ inline float pick(const std::array<float, kOwnColumns>& row, int64_t 
 template <class T>
 struct Window {
   T* data;
-  int64_t stride;
-  int64_t rows;
-  int64_t cols;
-  int64_t row = 0;  // Where the tile starts; may be negative.
-  int64_t col = 0;
+  int stride;
+  int rows;
+  int cols;
+  int row = 0;  // Where the tile starts; may be negative.
+  int col = 0;
 
-  __device__ Window at(int64_t first_row, int64_t first_col) const {
+  __device__ Window at(int first_row, int first_col) const {
     return {data, stride, rows, cols, first_row, first_col};
   }
   __device__ bool has(int i, int j) const {
     return row + i >= 0 && row + i < rows && col + j < cols;
   }
-  __device__ T& operator()(int i, int j) const { return data[(row + i) * stride + col + j]; }
+  __device__ T& operator()(int i, int j) const { return data[int64_t{row + i} * stride + col + j]; }
 };
 
 // A tile's values, to be rounded to an operand after multiplying them by `factor`.
@@ -116,9 +120,9 @@ class Multiplier {
   }
 
  private:
-  static constexpr int kPack = 16 / static_cast<int>(sizeof(T));
+  static constexpr int kVector = 16 / static_cast<int>(sizeof(T));
   // The padding spreads a column over the banks, and keeps rows aligned as WMMA requires.
-  static constexpr int kStride = kTile + kPack;
+  static constexpr int kStride = kTile + kVector;
 
   __device__ T* operand(int index) {
     return reinterpret_cast<T*>(storage_.data()) + int64_t{index} * kTile * kStride;
@@ -132,17 +136,19 @@ class Multiplier {
 
   // Sixteen bytes at a time where they are aligned.
   __device__ static void stage(const Window<const T>& from, T* to) {
-    for (int first = thread_index() * kPack; first < kTile * kTile; first += kThreads * kPack) {
+    for (int first = thread_index() * kVector; first < kTile * kTile;
+         first += kTileThreads * kVector) {
       const int i = first / kTile;
       const int j = first % kTile;
       T* pack = to + int64_t{i} * kStride + j;
       if (!from.has(i, j)) {
         *reinterpret_cast<uint4*>(pack) = uint4{};
-      } else if (from.has(i, j + kPack - 1) && reinterpret_cast<uintptr_t>(&from(i, j)) % 16 == 0) {
+      } else if (from.has(i, j + kVector - 1) &&
+                 reinterpret_cast<uintptr_t>(&from(i, j)) % 16 == 0) {
         *reinterpret_cast<uint4*>(pack) = *reinterpret_cast<const uint4*>(&from(i, j));
       } else {
 #pragma unroll 1
-        for (int k = 0; k < kPack; ++k) pack[k] = from.has(i, j + k) ? from(i, j + k) : T{};
+        for (int k = 0; k < kVector; ++k) pack[k] = from.has(i, j + k) ? from(i, j + k) : T{};
       }
     }
   }
@@ -171,7 +177,7 @@ class Multiplier {
     }
   }
 
-  // A warp computes 16 rows of half the columns.
+  // A warp computes one square of 16 by 16.
   template <Form How>
   __device__ __forceinline__ void on_tensor_cores([[maybe_unused]] Tile& product) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 700
@@ -179,29 +185,24 @@ class Multiplier {
     constexpr int kSide = 16;
     using Left = std::conditional_t<How == Form::a_transposed_b, wmma::col_major, wmma::row_major>;
     using Right = std::conditional_t<How == Form::ab_transposed, wmma::col_major, wmma::row_major>;
-    const int row = warp_index() / 2 * kSide;
-    const int column = warp_index() % 2 * 2 * kSide;
+    constexpr int kAcross = kTile / kSide;
+    static_assert(kAcross * kAcross == kTileWarps);
+    const int row = warp_index() / kAcross * kSide;
+    const int column = warp_index() % kAcross * kSide;
 
-    std::array<wmma::fragment<wmma::accumulator, kSide, kSide, kSide, float>, 2> sums;
-    for (auto& sum : sums) wmma::fill_fragment(sum, 0.0F);
-#pragma unroll
+    wmma::fragment<wmma::accumulator, kSide, kSide, kSide, float> sum;
+    wmma::fill_fragment(sum, 0.0F);
+#pragma unroll 1
     for (int k = 0; k < kTile; k += kSide) {
       wmma::fragment<wmma::matrix_a, kSide, kSide, kSide, T, Left> a;
+      wmma::fragment<wmma::matrix_b, kSide, kSide, kSide, T, Right> b;
       wmma::load_matrix_sync(a, left<How>(row, k), kStride);
-#pragma unroll
-      for (int half = 0; half < 2; ++half) {
-        wmma::fragment<wmma::matrix_b, kSide, kSide, kSide, T, Right> b;
-        wmma::load_matrix_sync(b, right<How>(k, column + half * kSide), kStride);
-        wmma::mma_sync(sums[half], a, b, sums[half]);
-      }
+      wmma::load_matrix_sync(b, right<How>(k, column), kStride);
+      wmma::mma_sync(sum, a, b, sum);
     }
     __syncthreads();  // The result overwrites the operands.
     auto* result = reinterpret_cast<float*>(storage_.data());
-#pragma unroll
-    for (int half = 0; half < 2; ++half) {
-      wmma::store_matrix_sync(&result[row * kStride + column + half * kSide], sums[half], kStride,
-                              wmma::mem_row_major);
-    }
+    wmma::store_matrix_sync(&result[row * kStride + column], sum, kStride, wmma::mem_row_major);
     __syncthreads();
     each_element(
         [&](int r, int c) { product[r][c] = result[tile_row(r) * kStride + tile_column(c)]; });

@@ -8,6 +8,7 @@
 #include "mezzo/nn/attention.h"
 #include "mezzo/nn/feed_forward.h"
 #include "mezzo/nn/layer_norm.h"
+#include "mezzo/nn/sublayers.h"
 #include "models/common/run_layers.h"
 #include "models/common/standard_config.h"
 
@@ -58,12 +59,16 @@ class PostNormLayer : public StackedLayer {
   at::Tensor forward(const at::Tensor& x, const Packing& packing, const OutputRows& rows,
                      const AttentionMask& mask = {}) {
     const at::Tensor queries = rows(x);
-    const at::Tensor h = attention_norm_->add_and_norm(
-        mix_(attention_->attend(queries, rows.packing(), x, x, packing, mask)), queries,
-        options_.mix_dropout);
-    const at::Tensor y = feed_forward(h, up_, options_.sizes.activation, down_,
-                                      is_training() ? options_.inner_dropout : 0);
-    return output_norm_->add_and_norm(y, h, options_.sizes.dropout);
+    const at::Tensor h =
+        queries.is_same(x)
+            ? attend_and_norm(attention_, mix_, {attention_norm_, options_.mix_dropout}, x, packing,
+                              mask)
+            : attention_norm_->add_and_norm(
+                  mix_(attention_->attend(queries, rows.packing(), x, x, packing, mask)), queries,
+                  options_.mix_dropout);
+    return feed_forward_and_norm(h, up_, options_.sizes.activation, down_,
+                                 is_training() ? options_.inner_dropout : 0,
+                                 {output_norm_, options_.sizes.dropout});
   }
 
  private:

@@ -11,6 +11,7 @@
 #include "mezzo/nn/dropout.h"
 #include "mezzo/nn/feed_forward.h"
 #include "mezzo/nn/layer_stack.h"
+#include "mezzo/nn/sublayers.h"
 #include "models/common/distance_buckets.h"
 
 namespace mezzo::t5 {
@@ -74,9 +75,9 @@ struct T5Stack::Block : StackedLayer {
 
   Stream forward(Stream stream, const Attend& attend_self, const Attend& attend_cross,
                  size_t depth) {
-    stream.update = self.mix(attend_self(*self.heads, stream.read(self.norm), depth));
+    stream.update = attend_self(self.heads, self.mix, stream.read(self.norm), depth);
     if (cross) {
-      stream.update = cross->mix(attend_cross(*cross->heads, stream.read(cross->norm), depth));
+      stream.update = attend_cross(cross->heads, cross->mix, stream.read(cross->norm), depth);
     }
     stream.update = feed_forward(stream.read(norm), up, activation, down, stream.dropout, linear);
     return stream;
@@ -123,8 +124,8 @@ AttentionMask T5Stack::bias_by_distance(int64_t length) {
 
 T5Stack::Attend T5Stack::self_attention(const Packing& packing) {
   return [packing, bias = bias_by_distance(packing.max_length())](
-             AttentionImpl& layer, const at::Tensor& x, size_t /*depth*/) {
-    return layer.forward(x, packing, bias);
+             Attention& layer, Linear& mix, const at::Tensor& x, size_t /*depth*/) {
+    return attend_and_mix(layer, mix, x, packing, bias);
   };
 }
 
@@ -135,8 +136,8 @@ at::Tensor T5Stack::encode(const at::Tensor& embedded, const Packing& packing) {
 at::Tensor T5Stack::decode(const at::Tensor& embedded, const Packing& packing,
                            const at::Tensor& memory, const Packing& sources) {
   return run(embedded, self_attention(packing),
-             [=](AttentionImpl& layer, const at::Tensor& x, size_t /*depth*/) {
-               return layer.attend(x, packing, memory, memory, sources);
+             [=](Attention& layer, Linear& mix, const at::Tensor& x, size_t /*depth*/) {
+               return mix(layer->attend(x, packing, memory, memory, sources));
              });
 }
 
@@ -156,14 +157,14 @@ at::Tensor T5Stack::decode_next(const at::Tensor& embedded, const Packing& hypot
   const Packing newest = Packing::uniform(hypotheses.tokens(), 1);
   return run(
       embedded,
-      [&](const AttentionImpl& layer, const at::Tensor& x, size_t depth) {
-        const auto [q, k, v] = layer.project(x, x, x);
+      [&](const Attention& layer, Linear& mix, const at::Tensor& x, size_t depth) {
+        const auto [q, k, v] = layer->project(x, x, x);
         cache.written[depth].append(k, v);
-        return cache.written[depth].attend(q, newest, layer.score_options(), bias);
+        return mix(cache.written[depth].attend(q, newest, layer->score_options(), bias));
       },
-      [&](const AttentionImpl& layer, const at::Tensor& x, size_t depth) {
-        return cache.sources[depth].attend(layer.project(x, {}, {}).q, hypotheses,
-                                           layer.score_options());
+      [&](const Attention& layer, Linear& mix, const at::Tensor& x, size_t depth) {
+        return mix(cache.sources[depth].attend(layer->project(x, {}, {}).q, hypotheses,
+                                               layer->score_options()));
       });
 }
 

@@ -42,9 +42,10 @@ class T5Stack : public torch::nn::Module {
  private:
   struct Stream;
   struct Block;
-  // The output of `layer`, which is that of block `depth`, for the normalized stream x. If
-  // gradients are on, it may be called again during backward.
-  using Attend = std::function<at::Tensor(AttentionImpl& layer, const at::Tensor& x, size_t depth)>;
+  // The output of `layer` and then `mix`, which are those of block `depth`, for the normalized
+  // stream x. If gradients are on, it may be called again during backward.
+  using Attend =
+      std::function<at::Tensor(Attention& layer, Linear& mix, const at::Tensor& x, size_t depth)>;
 
   at::Tensor run(const at::Tensor& embedded, const Attend& self, const Attend& cross);
   Attend self_attention(const Packing& packing);

@@ -48,13 +48,16 @@ class Backend final : public Primitives {
     return format.is_narrow() ? rounded : Scaled{x.detach()};
   }
 
-  void mark_lost_rows(const at::Tensor& x, const Scaled& rounded) const override {
+  Scaled quantize_rows(const at::Tensor& x, Format format) const override {
+    Scaled rounded = quantize(x, format, {});
+    if (!rounded.scale.defined()) return rounded;
     const float* values = read(x);
     auto* bits = static_cast<uint16_t*>(rounded.data.mutable_data_ptr());
     const int64_t cols = x.size(1);
     for (int64_t start = 0, end = x.numel(); start < end; start += cols) {
       kernels::mark_if_lost(values + start, bits + start, cols);
     }
+    return rounded;
   }
 
   void matmul(const Scaled& a, const Scaled& b, const at::Tensor& bias, const at::Tensor& out,
@@ -171,15 +174,17 @@ class Backend final : public Primitives {
     return grads;
   }
 
-  at::Tensor attention(const AttentionOperands& operands, const AttentionLayout& layout,
-                       Format format) const override {
-    return attend(operands, layout, format);
+  Attended attention(const AttentionOperands& operands, const AttentionLayout& layout,
+                     Format format, bool /*save*/) const override {
+    const AttentionOperands rounded = with_rounded_qkv(operands, format);
+    return {attend(rounded, layout, format), {rounded}};
   }
 
-  AttentionGradients attention_backward(const Scaled& grad, const AttentionOperands& operands,
+  AttentionGradients attention_backward(const at::Tensor& grad, const AttentionSaved& saved,
                                         const AttentionLayout& layout, Format format,
                                         bool bias_gradient) const override {
-    return attend_backward(grad, operands, layout, format, bias_gradient);
+    return attend_backward(quantize(grad, format, {}), saved.operands, layout, format,
+                           bias_gradient);
   }
 
   at::Tensor cross_entropy(const at::Tensor& logits, const at::Tensor& labels,

@@ -1,75 +1,87 @@
 #include "ops/cuda/kernel_backend.h"
 
 #include "base/fail.h"
+#include "core/compute_scope.h"
 #include "kernels/cuda/cross_entropy.h"
 #include "kernels/cuda/elementwise.h"
 #include "kernels/cuda/layer_norm.h"
-#include "kernels/cuda/matmul.h"
 #include "ops/cuda/views.h"
 
 namespace mezzo::ops::cuda {
-namespace {
 
-// Room for x in the format; nothing if x is undefined.
-Scaled room_for(const at::Tensor& x, Format format) {
-  if (!x.defined()) return {};
-  return {x.new_empty(x.sizes(), format.dtype),
-          format.range_scaled && x.numel() > 0 ? x.new_empty({}, at::kFloat) : at::Tensor()};
+at::Tensor KernelBackend::room_for_sums(int64_t cols, const at::Tensor& like) const {
+  return TorchQueue(context_, like.device()).zeroed(cols);
 }
-
-// The last axis is the columns.
-gpu::Shape shape_of(const at::Tensor& x) {
-  const int64_t cols = x.size(-1);
-  return {cols == 0 ? 0 : x.numel() / cols, cols};
-}
-
-gpu::Factor factor_of(const Scaled& x) {
-  return {source(x), !x.data.is_contiguous()};
-}
-
-}  // namespace
 
 Scaled KernelBackend::quantize(const at::Tensor& x, Format format,
                                const at::Tensor& column_sums) const {
-  const Scaled rounded = format.is_narrow() ? room_for(x, format) : Scaled{};
-  if (format.is_narrow() || column_sums.defined()) {
-    TorchQueue queue(platform_, x.device());
-    gpu::narrow(queue, shape_of(x), read(x), {}, target(rounded), write(column_sums));
-  }
+  if (!format.is_narrow() && !column_sums.defined()) return {x.detach()};
+  TorchQueue queue(context_, x.device());
+  const Scaled rounded =
+      format.is_narrow() ? room_for(queue, x, format, Measured::whole) : Scaled{};
+  gpu::narrow(queue, std::array{gpu::Conversion{shape_of(x), source({x}), target(rounded),
+                                                maxima_of(rounded), write(column_sums)}});
   return format.is_narrow() ? rounded : Scaled{x.detach()};
 }
 
-void KernelBackend::mark_lost_rows(const at::Tensor& x, const Scaled& rounded) const {
-  TorchQueue queue(platform_, x.device());
-  gpu::mark_lost_rows(queue, shape_of(x), read(x), target(rounded));
+Scaled KernelBackend::quantize_rows(const at::Tensor& x, Format format) const {
+  if (!format.is_narrow()) return {x.detach()};
+  TorchQueue queue(context_, x.device());
+  Scaled rounded = room_for(queue, x, format, Measured::rows);
+  gpu::Conversion rounding = conversion(source({x}), rounded);
+  rounding.marks_lost_rows = true;
+  gpu::narrow(queue, std::array{rounding});
+  return rounded;
+}
+
+std::vector<Scaled> KernelBackend::round_weights(std::span<const at::Tensor> weights,
+                                                 Format format) const {
+  constexpr int64_t kAlignment = 8;  // 16 bytes, which tensor cores need.
+  const auto room = [](const at::Tensor& weight) {
+    return (weight.numel() + kAlignment - 1) / kAlignment * kAlignment;
+  };
+  TorchQueue queue(context_, weights.front().device());
+  int64_t total = 0;
+  for (const at::Tensor& weight : weights) total += room(weight);
+  const at::Tensor buffer = queue.empty({total}, format.dtype);
+
+  std::vector<Scaled> rounded;
+  std::vector<gpu::Conversion> roundings;
+  int64_t first = 0;
+  for (const at::Tensor& weight : weights) {
+    rounded.push_back(
+        with_range(queue, part_of(buffer, first, weight.sizes()), format, Measured::rows));
+    roundings.push_back(conversion(source({weight}), rounded.back()));
+    first += room(weight);
+  }
+  gpu::narrow(queue, roundings);
+  return rounded;
 }
 
 void KernelBackend::matmul(const Scaled& a, const Scaled& b, const at::Tensor& bias,
                            const at::Tensor& out, bool accumulate) const {
-  const Gpu& card = gpus().at(out.device().index());
+  TorchQueue queue(context_, out.device());
+  const Gpu& card = queue.card();
   if (a.data.scalar_type() == at::kBFloat16 && !card.has_bf16()) {
     fail("{} ({}, sm_{}) has no bf16. Use fp16, which range scaling makes as safe",
          card.device.str(), card.name, card.architecture);
   }
-  TorchQueue queue(platform_, out.device());
-  gpu::matmul(queue, {.a = factor_of(a),
-                      .b = factor_of(b),
-                      .m = out.size(-2),
-                      .n = out.size(-1),
-                      .k = a.data.size(-1),
-                      .bias = read(bias),
-                      .out = write(out),
-                      .accumulate = accumulate,
-                      .batch = out.dim() == 2 ? 1 : out.size(0)});
+  gpu::Product product = product_of(a, b, out);
+  product.bias = read(bias);
+  product.accumulate = accumulate;
+  gpu::matmul(queue, product);
 }
 
 Activated KernelBackend::activate(const Nonlinearity& function, const at::Tensor& z,
                                   const at::Tensor& linear, Format format, bool save) const {
-  Activated result{room_for(z, format)};
-  if (save && format.is_narrow()) result.inputs = {room_for(z, format), room_for(linear, format)};
-  TorchQueue queue(platform_, z.device());
+  TorchQueue queue(context_, z.device());
+  Activated result{room_for(queue, z, format)};
+  if (save && format.is_narrow()) {
+    result.inputs = {room_for(queue, z, format), room_for(queue, linear, format)};
+  }
   gpu::activate(queue, {shape_of(z), function.f, function.dropout, source({z}), source({linear})},
-                target(result.output), target(result.inputs.z), target(result.inputs.linear));
+                nullptr, target(result.output), target(result.inputs.z),
+                target(result.inputs.linear));
   if (save && !format.is_narrow()) result.inputs = {{z}, {linear}};
   return result;
 }
@@ -78,40 +90,48 @@ Preactivations KernelBackend::activate_backward(const Nonlinearity& function,
                                                 const at::Tensor& grad,
                                                 const Preactivations& inputs, Format format,
                                                 const at::Tensor& column_sums) const {
-  Preactivations grads{room_for(grad, format), room_for(inputs.linear.data, format)};
-  TorchQueue queue(platform_, grad.device());
+  TorchQueue queue(context_, grad.device());
+  Preactivations grads{room_for(queue, grad, format), room_for(queue, inputs.linear.data, format)};
   gpu::activate_backward(
       queue,
       {shape_of(grad), function.f, function.dropout, source(inputs.z), source(inputs.linear)},
-      read(grad), target(grads.z), target(grads.linear), write(column_sums));
+      source({grad}), nullptr, target(grads.z), target(grads.linear), write(column_sums));
   return grads;
 }
 
 at::Tensor KernelBackend::dropout(const at::Tensor& x, const DropoutMask& mask) const {
   at::Tensor out = floats_like(x);
-  TorchQueue queue(platform_, x.device());
-  gpu::narrow(queue, shape_of(x), read(x), mask, target({out}), nullptr);
+  TorchQueue queue(context_, x.device());
+  gpu::convert(queue, std::array{conversion(source({x}), {out})}, mask);
   return out;
 }
 
 at::Tensor KernelBackend::rotate(const at::Tensor& x, const at::Tensor& turns,
                                  float direction) const {
   at::Tensor out = floats_like(x);
-  TorchQueue queue(platform_, x.device());
+  TorchQueue queue(context_, x.device());
   gpu::rotate(queue, {read(x), read(turns), x.size(0), x.size(1), turns.size(1), direction},
               target({out}));
   return out;
 }
 
 Normalized KernelBackend::layer_norm(const NormInputs& inputs, Format format, bool save) const {
-  const at::Tensor& x = inputs.x;
-  Normalized result{floats_like(x),
-                    inputs.keep_sum ? floats_like(x) : at::Tensor(),
-                    {save ? room_for(x, format) : Scaled{}, x.new_empty({x.size(0)})}};
-  TorchQueue queue(platform_, x.device());
+  return layer_norm({inputs.x}, {}, inputs, format, save);
+}
+
+Normalized KernelBackend::layer_norm(const Scaled& x, const at::Tensor& x_bias,
+                                     const NormInputs& inputs, Format format, bool save) const {
+  TorchQueue queue(context_, x.data.device());
+  Normalized result{
+      floats_like(x.data),
+      inputs.keep_sum ? floats_like(x.data) : at::Tensor(),
+      {save ? room_for(queue, x.data, format) : Scaled{}, queue.empty({x.data.size(0)})}};
+  if (format.is_narrow() && inputs.kind != NormKind::none && keeps_operands()) {
+    result.operand = room_for(queue, x.data, format, Measured::columns);
+  }
   gpu::layer_norm(queue, {.kind = inputs.kind,
-                          .shape = shape_of(x),
-                          .x = read(x),
+                          .shape = shape_of(x.data),
+                          .x = source(x, x_bias),
                           .dropout = inputs.dropout,
                           .residual = read(inputs.residual),
                           .weight = read(inputs.weight),
@@ -120,16 +140,19 @@ Normalized KernelBackend::layer_norm(const NormInputs& inputs, Format format, bo
                           .y = write(result.output),
                           .sum = write(result.sum),
                           .normalized = target(result.saved.rows),
-                          .row_factors = write(result.saved.factors)});
+                          .row_factors = write(result.saved.factors),
+                          .operand = target(result.operand),
+                          .operand_bounds = maxima_of(result.operand)});
   return result;
 }
 
 NormGradients KernelBackend::layer_norm_backward(const NormBackwardInputs& inputs) const {
+  TorchQueue queue(context_, inputs.grad.device());
   const at::Tensor grad_sum = floats_like(inputs.grad);
-  NormGradients grads{inputs.dropout.active() ? floats_like(grad_sum) : grad_sum, grad_sum,
-                      floats_like(inputs.weight),
-                      inputs.bias_gradient ? floats_like(inputs.weight) : at::Tensor()};
-  TorchQueue queue(platform_, grad_sum.device());
+  const bool drops = inputs.dropout.active();
+  const int64_t cols = inputs.weight.numel();
+  NormGradients grads{drops ? floats_like(grad_sum) : grad_sum, grad_sum, queue.zeroed(cols),
+                      inputs.bias_gradient ? queue.zeroed(cols) : at::Tensor()};
   gpu::layer_norm_backward(queue, {.kind = inputs.kind,
                                    .shape = shape_of(grad_sum),
                                    .grad = read(inputs.grad),
@@ -139,7 +162,7 @@ NormGradients KernelBackend::layer_norm_backward(const NormBackwardInputs& input
                                    .weight = read(inputs.weight),
                                    .dropout = inputs.dropout,
                                    .grad_sum = write(grad_sum),
-                                   .grad_x = write(grads.x),
+                                   .grad_x = drops ? write(grads.x) : nullptr,
                                    .grad_weight = write(grads.weight),
                                    .grad_bias = write(grads.bias)});
   return grads;
@@ -148,7 +171,7 @@ NormGradients KernelBackend::layer_norm_backward(const NormBackwardInputs& input
 at::Tensor KernelBackend::cross_entropy(const at::Tensor& logits, const at::Tensor& labels,
                                         const Scaled& grad) const {
   at::Tensor losses = logits.new_empty({logits.size(0)});
-  TorchQueue queue(platform_, logits.device());
+  TorchQueue queue(context_, logits.device());
   gpu::cross_entropy(queue, {shape_of(logits), read(logits), labels.const_data_ptr<int64_t>(),
                              write(losses), target(grad)});
   return losses;

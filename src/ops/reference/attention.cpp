@@ -73,10 +73,10 @@ class Sequence {
   at::Tensor distances(const at::Tensor& bias) const { return bias.size(1) / 2 + j_ - i_; }
 
   at::Tensor bias() const {
-    const auto& [data, scale, as_integers] = operands_.bias;
-    return Scaled{
-        data.dim() == 2 ? data.index({at::indexing::Slice(), distances(data)}) : part(data), scale}
-        .widen();
+    const at::Tensor& data = operands_.bias.data;
+    const at::Tensor own =
+        data.dim() == 2 ? data.index({at::indexing::Slice(), distances(data)}) : part(data);
+    return Scaled{own, operands_.bias.scale}.widen();
   }
 
   void add_bias_gradient(const at::Tensor& grad_scores, const at::Tensor& total) const {

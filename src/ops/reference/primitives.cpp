@@ -46,12 +46,15 @@ class Backend final : public Primitives {
     return round_to(format, x);
   }
 
-  void mark_lost_rows(const at::Tensor& x, const Scaled& rounded) const override {
+  Scaled quantize_rows(const at::Tensor& x, Format format) const override {
+    Scaled rounded = quantize(x, format, {});
+    if (!rounded.scale.defined()) return rounded;
     const auto is_usable = [](const at::Tensor& rows) {
       return rows.abs().amax(1).ge(kernels::kLeastUsableFp16);
     };
     rounded.data.select(1, 0).masked_fill_(is_usable(x) & ~is_usable(rounded.data),
                                            std::numeric_limits<double>::quiet_NaN());
+    return rounded;
   }
 
   void matmul(const Scaled& a, const Scaled& b, const at::Tensor& bias, const at::Tensor& out,
@@ -124,15 +127,17 @@ class Backend final : public Primitives {
             inputs.bias_gradient ? inputs.grad.sum(0) : at::Tensor()};
   }
 
-  at::Tensor attention(const AttentionOperands& operands, const AttentionLayout& layout,
-                       Format format) const override {
-    return attend(operands, layout, format);
+  Attended attention(const AttentionOperands& operands, const AttentionLayout& layout,
+                     Format format, bool /*save*/) const override {
+    const AttentionOperands rounded = with_rounded_qkv(operands, format);
+    return {attend(rounded, layout, format), {rounded}};
   }
 
-  AttentionGradients attention_backward(const Scaled& grad, const AttentionOperands& operands,
+  AttentionGradients attention_backward(const at::Tensor& grad, const AttentionSaved& saved,
                                         const AttentionLayout& layout, Format format,
                                         bool bias_gradient) const override {
-    return attend_backward(grad, operands, layout, format, bias_gradient);
+    return attend_backward(quantize(grad, format, {}), saved.operands, layout, format,
+                           bias_gradient);
   }
 
   at::Tensor cross_entropy(const at::Tensor& logits, const at::Tensor& labels,

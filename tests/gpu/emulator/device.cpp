@@ -19,6 +19,7 @@
 #include <utility>
 
 #include "gpu/emulator/memory.h"
+#include "gpu/emulator/meter.h"
 
 namespace mezzo::emulator {
 namespace {
@@ -85,11 +86,22 @@ at::Tensor empty_strided(at::IntArrayRef sizes, at::IntArrayRef strides,
                                            c10::dtype_or_default(dtype));
 }
 
+int64_t bytes_on_device(const c10::IValue& value) {
+  int64_t bytes = 0;
+  if (value.isList()) {
+    for (const c10::IValue& element : value.toListRef()) bytes += bytes_on_device(element);
+  } else if (value.isTensor() && value.toTensor().defined() && !value.toTensor().is_cpu()) {
+    bytes = static_cast<int64_t>(value.toTensor().nbytes());
+  }
+  return bytes;
+}
+
 at::Tensor copy_from(const at::Tensor& from, const at::Tensor& to, bool non_blocking) {
   const auto on_host = [](const at::Tensor& x) {
     return x.is_cpu() ? x : at::from_blob(x.data_ptr(), x.sizes(), x.strides(), x.scalar_type());
   };
   if (!in_op && (to.is_cpu() || (from.is_cpu() && !non_blocking))) ++waits;
+  if (!in_op) Meter::add({1, bytes_on_device(from) + bytes_on_device(to)});
   on_host(to).copy_(on_host(from));
   return to;
 }
@@ -118,9 +130,13 @@ void run_on_host(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
                                                   "aten::repeat_interleave"};
   const std::string& name = op.schema().name();
   if (waiting.contains(name)) ++waits;
+  // An op that gets here is one launch, and is taken to move each of its arguments once.
+  Traffic launch{.launches = 1};
   for (const c10::IValue& argument : torch::jit::last(stack, op.schema().arguments().size())) {
     refuse_host_tensors(argument, name);
+    launch.bytes += bytes_on_device(argument);
   }
+  if (!in_op) Meter::add(launch);
   const auto leave = c10::make_scope_exit([outer = std::exchange(in_op, true)] { in_op = outer; });
   at::native::cpu_fallback(op, stack, /*error_on_views=*/true);
 }

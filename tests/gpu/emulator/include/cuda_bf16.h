@@ -15,3 +15,7 @@ inline __nv_bfloat16 __float2bfloat16_rn(float x) {
 inline float __bfloat162float(__nv_bfloat16 x) {
   return mezzo::emulator::widen_bf16(x.bits);
 }
+
+inline uint16_t __bfloat16_as_ushort(__nv_bfloat16 x) {
+  return x.bits;
+}

@@ -19,3 +19,7 @@ inline __half __ushort_as_half(uint16_t bits) {
 inline float __half2float(__half x) {
   return mezzo::emulator::widen_fp16(x.bits);
 }
+
+inline uint16_t __half_as_ushort(__half x) {
+  return x.bits;
+}
