@@ -20,6 +20,8 @@ namespace mezzo::kernels::cuda {
 inline constexpr int kLanes = 32;
 inline constexpr int kWarps = 8;
 inline constexpr int kThreads = kLanes * kWarps;
+// As a kernel's second launch bound, this keeps the compiler from spilling to fit more blocks.
+inline constexpr int kLeastBlocks = 2;
 
 // Any call may report the fault of earlier work, unless that work has been waited for.
 enum class Blame : std::uint8_t { own, own_or_earlier };

@@ -170,9 +170,9 @@ __device__ __forceinline__ RowMeans means_of(const NormBackward& args, int64_t r
           over_warp<Sum>(sums.along_unit) / count};
 }
 
-// A block finds its rows' means, and then goes over them a strip at a time. Without the second
-// bound, the compiler spills to fit a third block.
-__global__ void __launch_bounds__(kThreads, 2) differentiate_norm(WithDropout<NormBackward> given) {
+// A block finds its rows' means, and then goes over them a strip at a time.
+__global__ void __launch_bounds__(kThreads, kLeastBlocks)
+    differentiate_norm(WithDropout<NormBackward> given) {
   const NormBackward& args = given.pass;
   const int64_t cols = args.shape.cols;
   const int64_t first_row = int64_t{blockIdx.x} * kBackwardRows;

@@ -30,7 +30,7 @@ struct Converting {
 };
 
 template <class List>
-__global__ void __launch_bounds__(kThreads) convert_matrices(Converting<List> args) {
+__global__ void __launch_bounds__(kThreads, kLeastBlocks) convert_matrices(Converting<List> args) {
   const Entry<Conversion> entry = args.list.of_block();
   const Conversion& x = entry.item;
   convert_patch(entry, x.to.scale != nullptr ? range_scale(*x.maxima.all) : 1, &args.dropout);
