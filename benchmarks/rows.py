@@ -238,6 +238,9 @@ def rehearsal(row: Row) -> Row:
 
 GPU_128 = Work(BERT, "full", 32, 128)
 GPU_512 = Work(BERT, "full", 32, 512)
+GPU_T5 = Work(FLAN_T5, "full", 32, 128, "seq2seq")
+GPU_FP16 = Side("Mezzo", replace(GPU_128, steps=20), "fp16", device="cuda")
+GPU_T5_FP16 = replace(GPU_FP16, work=replace(GPU_T5, steps=20, same_loss=True))
 
 # Compiling takes longer than all the rest, so it has rows of its own. Transformers' T5 is not
 # finite in fp16, and would skip its updates.
@@ -248,7 +251,17 @@ ON_GPU = {
     "gpu-512-bf16": on_gpu("BERT-base, 32 x 512", GPU_512, "bf16"),
     "gpu-sst2": on_gpu("BERT-base, SST-2", SST2_FP16.work, "fp16"),
     "gpu-funnel": on_gpu("Funnel-small, 32 x 128", replace(GPU_128, model=FUNNEL), "fp16"),
-    "gpu-t5": on_gpu("Flan-T5-small, 32 x 128", Work(FLAN_T5, "full", 32, 128, "seq2seq"), "bf16"),
+    "gpu-t5": on_gpu("Flan-T5-small, 32 x 128", GPU_T5, "bf16"),
+    "gpu-t5-fp16": Row(
+        "Flan-T5-small, 32 x 128, fp16, on a GPU; peer in fp32",
+        GPU_T5_FP16,
+        (replace(GPU_T5_FP16, library="Transformers", precision="fp32"),),
+    ),
+    "gpu-own-bf16": Row(
+        "BERT-base, 32 x 128, fp16 over Mezzo's own bf16, on a GPU",
+        GPU_FP16,
+        (replace(GPU_FP16, precision="bf16"),),
+    ),
     "gpu-512-compiled": on_gpu("BERT-base, 32 x 512", GPU_512, "fp16", compiled=True),
 }
 

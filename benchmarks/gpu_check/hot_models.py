@@ -45,7 +45,8 @@ def add_job(folder: Path, tokenizer: str, records: list[dict[str, object]], *fla
 
 def make_t5(folder: Path) -> None:
     """Flan-T5-small's widths. Its norms undo a huge residual stream."""
-    config = transformers.MT5Config(vocab_size=72, num_layers=2, dropout_rate=0.1)
+    # LibTorch's attention kernels would draw other dropout masks than the fp32 run.
+    config = transformers.MT5Config(vocab_size=72, num_layers=2, dropout_rate=0.0)
     model = transformers.MT5ForConditionalGeneration(config)
     model.lm_head.weight = torch.nn.Parameter(torch.randn_like(model.shared.weight) * 0.02)
     hot = ["shared.weight", "embed_tokens.weight", ".v.weight", "wi_1.weight"]

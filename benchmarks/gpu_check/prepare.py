@@ -75,7 +75,7 @@ def cut_down_checkpoint(folder: Path) -> None:
 
     config = json.loads(Path(cached_file(MINILM, "config.json")).read_text())
     config |= {"vocab_size": len(kept), "num_hidden_layers": KEPT_LAYERS}
-    # FlashAttention draws masks of its own, which would part bf16's curve from fp32's.
+    # LibTorch's attention kernels draw masks of their own, which would part the curves.
     config["attention_probs_dropout_prob"] = 0.0
     folder.mkdir()
     safetensors.torch.save_file(weights, folder / "model.safetensors", {"format": "pt"})

@@ -8,11 +8,8 @@ from gpu_check.build import library_path, program
 from gpu_check.runner import AT_ONCE, CORES, Finding, Finished, Runner, Status, in_parallel
 
 # Only memcheck is quick enough for whole models.
-SANITIZED = {
-    "memcheck": "Kernels.*:OnGpu.*:Models.*",
-    "synccheck": "Kernels.*",
-    "racecheck": "Kernels.*",
-}
+KERNELS = "Kernels.*:Sublayers.*:VendorAttention.*"
+SANITIZED = {"memcheck": f"{KERNELS}:OnGpu.*:Models.*", "synccheck": KERNELS, "racecheck": KERNELS}
 
 
 def count_of(result: str, finished: Finished) -> int:

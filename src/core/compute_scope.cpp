@@ -18,11 +18,11 @@ bool may_keep_copy_of(const at::Tensor& source) {
 }
 
 // Stock layers multiply by a view of their weight.
-void note_if_weight(const at::Tensor& master) {
+void note_if_weight(const at::Tensor& master, std::vector<at::Tensor>& weights) {
   const at::Tensor whole = master.is_view() ? at::Tensor(master._base()) : master;
   if (whole.is_leaf() && whole.requires_grad() && whole.sizes() == master.sizes() &&
       whole.strides() == master.strides()) {
-    thread_state.scope->gpu_weights.push_back(whole);
+    weights.push_back(whole);
   }
 }
 
@@ -106,7 +106,9 @@ Scaled compute_copy(const at::Tensor& master, const std::function<Scaled()>& con
   if (!master.requires_grad()) {
     if (const auto copy = LastingCopies::all().find(master, scope_format(), convert)) return *copy;
   }
-  if (!master.is_cpu()) note_if_weight(master);
+  if (auto& weights = thread_state.scope->gpu_weights; weights && !master.is_cpu()) {
+    note_if_weight(master, *weights);
+  }
   auto& copies = thread_state.scope->copies;
   for (auto [entry, end] = copies.equal_range(storage_of(master)); entry != end; ++entry) {
     if (!entry->second.is_of(master)) continue;

@@ -55,8 +55,8 @@ struct ComputeScope {
   std::unordered_multimap<const c10::StorageImpl*, CachedCopy> copies{};
   std::optional<CachedCopy> last_input{};
   std::optional<CachedCopy> last_output{};
-  // The trained weights whose copies were asked for on a GPU, in order and perhaps more than once.
-  std::vector<at::Tensor> gpu_weights{};
+  // If it is set, it gets each trained weight whose copy is asked for on a GPU, each time.
+  std::optional<std::vector<at::Tensor>> gpu_weights{};
   Override<ComputeScope*> innermost{thread_state.scope, this};
 };
 

@@ -173,6 +173,13 @@ TEST(LibTorchsAttention, IsLeftOutOfBatchesThatItHasNoRoomFor) {
   EXPECT_FALSE(takes({4097}, 16, true));
   EXPECT_TRUE(takes({16, 1, 1, 1, 1}, 1, true));
   EXPECT_FALSE(takes({17, 1, 1, 1, 1}, 1, true));
+  // On a T4, too many random draws.
+  for (const int64_t sequences : {2, 3}) {
+    const Packing packing = Packing::uniform(sequences, 8192);
+    EXPECT_EQ(ops::cuda::vendor_takes(emulator::platform(75).gpus[0], {}, 128,
+                                      {packing, packing, 16, 1, {.rate = 0.1}}, {at::kHalf, true}),
+              sequences == 2);
+  }
   // At BERT-base's width, FlashAttention's spare rows pass a gibibyte between these two.
   const auto with_one_long = [](size_t sequences) {
     std::vector<int64_t> lengths(sequences, 2);

@@ -135,6 +135,19 @@ TEST_P(Sublayers, ProductsThatReachTheirBoundsDoNotOverflow) {
   EXPECT_LT(relative_error(x.grad(), expected), tolerance(GetParam(), 12));
 }
 
+TEST_P(Sublayers, AttentionsOutputMayBeChangedInPlace) {
+  const at::Tensor given = torch::randn({5, 6});
+  const auto gradient = [&](at::Device where, at::ScalarType type) {
+    const Autocast autocast(GetParam());
+    const at::Tensor x = given.to(where, type).requires_grad_();
+    const Packing packing = Packing::uniform(1, 5);
+    attention(x, x, x, packing, packing, {}).mul_(3).sum().backward();
+    return x.grad();
+  };
+  EXPECT_LT(relative_error(gradient(device(), at::kFloat), gradient(at::kCPU, at::kDouble)),
+            tolerance(GetParam(), 12));
+}
+
 MEZZO_IN_EACH_PRECISION(Sublayers);
 
 TEST_F(OnGpu, ANormsRoundedOutputIsNotUsedOnceTheOutputChanges) {

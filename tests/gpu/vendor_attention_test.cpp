@@ -197,6 +197,33 @@ TEST_P(VendorAttention, AloneItGivesNanForWhatItsScalesCannotHold) {
   }
 }
 
+// The limit on the largest query is 2^27 / (scale * queries * keys).
+TEST_P(VendorAttention, LongerSequencesHaveLessRoom) {
+  if (GetParam() != Precision::fp16) GTEST_SKIP() << "bf16 has no scales";
+  const auto is_finite = [](double scale, double largest) {
+    AttentionCase given = plain_case({64}, {64});
+    given.layout.scale = scale;
+    given.operands.q = given.operands.k = rounded(torch::full({64, 32}, largest));
+    return output_of(given).isfinite().all().item<bool>();
+  };
+  EXPECT_TRUE(is_finite(0x1p7, 0x1p8));
+  EXPECT_FALSE(is_finite(0x1p7, 0x1p9));
+  EXPECT_FALSE(trace.kernels().contains("attention/cuda"));
+  // Usual operands might not fit here, so Mezzo's kernel stands by.
+  EXPECT_TRUE(is_finite(0x1p8, 0x1p9));
+}
+
+TEST_P(VendorAttention, ABiasMayLieBeyondFp16) {
+  normalized = false;
+  AttentionCase given = plain_case({5}, {5});
+  const at::Tensor bias = torch::eye(5).view({1, 1, 5, 5}) * 1e6;
+  given.operands.bias = tested().quantize(moved(bias), format(), {});
+  const ops::AttentionOperands x{moved(given.operands.q), moved(given.operands.k),
+                                 moved(given.operands.v), given.operands.bias};
+  expect_near(tested().attention(x, given.layout, format(), false).output,
+              wide(given.operands.v).data, 1);
+}
+
 INSTANTIATE_TEST_SUITE_P(, VendorAttention, testing::Values(Precision::fp16, Precision::bf16),
                          [](const auto& run) { return std::string(to_string(run.param)); });
 

@@ -34,6 +34,8 @@ TEST_P(FamilyParity, OutputsAndEveryGradient) {
   EXPECT_THAT(trace().kernels(),
               testing::IsSupersetOf({"attention/" + dtype, "attention_backward/" + dtype,
                                      "relative_terms/" + dtype}));
+  if (precision() != Precision::int16) return;
+  EXPECT_THAT(trace().kernels(), testing::Contains(testing::HasSubstr("_int16/")));
 }
 
 MEZZO_ON_EVERY_PATH(FamilyParity);

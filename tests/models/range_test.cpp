@@ -66,7 +66,9 @@ class Range : public testing::TestWithParam<Rescaling> {
     const double fp16 = error(subject, Precision::fp16, weight);
     EXPECT_LT(fp16, 1.5 * error(Subject(GetParam().fixture), Precision::fp16));
     EXPECT_LT(fp16, error(subject, Precision::bf16, weight) / 3);
+    const kernels::Trace trace;
     const double int16 = error(subject, Precision::int16, weight);
+    EXPECT_THAT(trace.kernels(), testing::Contains(testing::HasSubstr("_int16/")));
     EXPECT_LT(int16, 2 * fp16);
     EXPECT_LT(int16, error(subject, Precision::bf16, weight) / 3);
   }

@@ -56,6 +56,8 @@ class StockOps : public testing::TestWithParam<Precision> {
     }
     EXPECT_THAT(trace.kernels(), Contains(StartsWith(kernel)));
     EXPECT_THAT(trace.fallbacks(), testing::IsEmpty());
+    if (GetParam() != Precision::int16) return;
+    EXPECT_THAT(trace.kernels(), Contains(HasSubstr("_int16/"))) << testing::PrintToString(shapes);
   }
 
   struct AttentionForm {

@@ -10,8 +10,8 @@
 namespace MEZZO_PUBLIC mezzo {
 
 /// `mix(attention(x, packing, mask))`, for rows that have been through a norm. In fp16 on a GPU,
-/// the result is NaN if the largest query and key multiply to over 2^30, or if one token's values
-/// are 2^22 times another's. The plain calls have neither limit.
+/// the result may be NaN if the largest query and key multiply to over 2^16, if one token's values
+/// are 2^22 times another's, or if a bias passes 65,504. The plain calls have no such limits.
 at::Tensor attend_and_mix(Attention attention, Linear mix, const at::Tensor& x,
                           const Packing& packing, const AttentionMask& mask = {});
 

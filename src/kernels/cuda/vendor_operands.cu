@@ -6,10 +6,10 @@ namespace mezzo::kernels::cuda {
 namespace {
 
 // The scales of q and k, from their largest magnitudes.
-__device__ inline std::array<float, 2> score_scales(float q, float k) {
+__device__ inline std::array<float, 2> score_scales(float q, float k, float most_product) {
   constexpr int kLeastProduct = -20;
   constexpr int kLeastExponent = -100;  // Keeps the scales normal fp32 numbers.
-  if (!std::isfinite(q) || !std::isfinite(k)) return {kNan, kNan};
+  if (!(q * k <= most_product)) return {kNan, kNan};
   int of_q = 0;
   int of_k = 0;
   std::frexp(q, &of_q);
@@ -24,8 +24,7 @@ __device__ inline std::array<float, 2> score_scales(float q, float k) {
 
 struct ForScores {
   Few<3> list;
-  float dropout_gain;
-  bool* unfit;
+  ScoreLimits limits;
 };
 
 __device__ inline bool holds(const bool* flag) {
@@ -33,9 +32,10 @@ __device__ inline bool holds(const bool* flag) {
 }
 
 // The gradient's scale is set for the largest q, k and v, and ordinary tokens beside huge ones
-// would get none. Tokens that have been through a norm stay far within these limits.
+// would get none.
 __global__ void __launch_bounds__(kThreads) judge_fit(ForScores args) {
-  constexpr float kMostProduct = 0x1p16F;
+  constexpr float kLargestFp16 = 65504;
+  const ScoreLimits& limits = args.limits;
   constexpr float kMostSpread = 0x1p10F;
   const auto& [q, k, v] = args.list.matrices;
   float small_rows = 0;
@@ -45,18 +45,23 @@ __global__ void __launch_bounds__(kThreads) judge_fit(ForScores args) {
   }
   small_rows = over_block<Max>(small_rows);
   if (thread_index() != 0) return;
-  *args.unfit = small_rows > 0 || *q.maxima.all * *k.maxima.all > kMostProduct;
+  *limits.unfit =
+      small_rows > 0 ||
+      *q.maxima.all * *k.maxima.all > fminf(ScoreLimits::kUsualProduct, limits.most_product) ||
+      (limits.largest_bias != nullptr && *limits.largest_bias > kLargestFp16);
 }
 
 __global__ void __launch_bounds__(kThreads) convert_qkv(ForScores args) {
   constexpr float kRoomAboveValues = 0x1p9F;
   const auto& matrices = args.list.matrices;
-  const std::array scales = score_scales(*matrices[0].maxima.all, *matrices[1].maxima.all);
+  const std::array scales =
+      score_scales(*matrices[0].maxima.all, *matrices[1].maxima.all, args.limits.most_product);
   const int index = args.list.index_of_block();
   float scale = index == 0 ? scales[0] : scales[1];
-  if (holds(args.unfit) || index == 2) {
-    scale = range_scale(*matrices[index].maxima.all * (index == 2 ? args.dropout_gain : 1));
-    if (!holds(args.unfit)) scale *= kRoomAboveValues;
+  const bool unfit = holds(args.limits.unfit);
+  if (unfit || index == 2) {
+    scale = range_scale(*matrices[index].maxima.all * (index == 2 ? args.limits.dropout_gain : 1));
+    if (!unfit) scale *= kRoomAboveValues;
   }
   convert_patch(args.list.of_block(), scale);
 }
@@ -157,11 +162,10 @@ __global__ void __launch_bounds__(kThreads) sum_score_gradients(BiasGradient giv
 
 }  // namespace
 
-// NOLINTNEXTLINE(readability-non-const-parameter): the kernel writes to it.
-void convert_for_scores(Queue& queue, const std::array<Conversion, 3>& qkv, float dropout_gain,
-                        bool* unfit) {
-  const ForScores args{Few<3>(qkv), dropout_gain, unfit};
-  if (unfit != nullptr) launch(queue, "convert_for_scores", judge_fit, 1, args);
+void convert_for_scores(Queue& queue, const std::array<Conversion, 3>& qkv,
+                        const ScoreLimits& limits) {
+  const ForScores args{Few<3>(qkv), limits};
+  if (limits.unfit != nullptr) launch(queue, "convert_for_scores", judge_fit, 1, args);
   launch(queue, "convert_for_scores", convert_qkv, args.list.blocks, args);
 }
 

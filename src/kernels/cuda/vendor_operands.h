@@ -9,13 +9,24 @@ namespace mezzo::kernels::cuda {
 
 // Writes q, k and v in range-scaled fp16, given their maxima.
 // - The scales of q and k are each other's inverse, and leave the two equally large. If the product
-//   of their maxima may pass 2^30, no such scales exist, and all become NaN. If it is under 2^-20,
+//   of their maxima passes `most_product`, or may pass 2^30, all become NaN. If it is under 2^-20,
 //   both are raised to that, which moves a score by less than 2^-20 for each of a head's columns.
 // - v is kept under 2^6, to leave room for its product with the output's gradient.
-// Given `unfit`, it first decides there whether the operands would lose bits that way, and if so
-// gives each a range scale of its own, for Mezzo's kernel.
-void convert_for_scores(Queue& queue, const std::array<Conversion, 3>& qkv, float dropout_gain,
-                        bool* unfit);
+struct ScoreLimits {
+  // Tokens that have been through a norm stay far below this product.
+  static constexpr float kUsualProduct = 0x1p16F;
+
+  float most_product;
+  float dropout_gain;
+  const float* largest_bias;  // May be null.
+
+  // Unless it is null, it is first decided here whether the operands would lose bits that way. If
+  // so, each gets a range scale of its own instead, for Mezzo's kernel.
+  bool* unfit;
+};
+
+void convert_for_scores(Queue& queue, const std::array<Conversion, 3>& qkv,
+                        const ScoreLimits& limits);
 
 // Writes the output's gradient as large as it can be with no overflow in the backward pass,
 // whatever the values.

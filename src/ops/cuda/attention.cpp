@@ -61,7 +61,9 @@ Attended KernelBackend::attention(const AttentionOperands& operands, const Atten
   const bool on_vendor =
       vendor_takes(queue.card(), operands, operands.q.data.size(1), layout, format);
   OwnKept own;
-  if (on_vendor && format.range_scaled && !thread_state.attends_to_normalized_rows) {
+  const bool surely_fits =
+      thread_state.attends_to_normalized_rows && fits_normalized_rows(layout, format);
+  if (on_vendor && format.range_scaled && !surely_fits) {
     own.unfit = queue.empty({}, at::kBool);
   }
   Attended result;
@@ -79,8 +81,9 @@ Attended KernelBackend::attention(const AttentionOperands& operands, const Atten
     gpu::attention(queue, args, write(result.output), own.softmax(), target(result.operand));
   }
   if (!on_vendor && save) {
-    result.saved.kept = {quantize_rows(result.output, format)};
-    if (format.is_narrow()) result.operand = result.saved.kept.front();
+    if (format.is_narrow()) result.operand = quantize_rows(result.output, format);
+    // The caller may change the output in place.
+    result.saved.kept = {format.is_narrow() ? result.operand : Scaled{result.output.clone()}};
   }
   result.saved.kept.insert(result.saved.kept.end(), {{own.rows}, {own.unfit}});
   return result;

@@ -75,7 +75,8 @@ struct AttentionBackward {
 bool KernelBackend::fuses_attention(const at::Tensor& x, const AttentionOperands& terms,
                                     int64_t width, const AttentionLayout& layout,
                                     Format format) const {
-  return vendor_takes(gpus().at(x.device().index()), terms, width, layout, format);
+  return vendor_takes(gpus().at(x.device().index()), terms, width, layout, format) &&
+         fits_normalized_rows(layout, format);
 }
 
 at::Tensor KernelBackend::attention_sublayer(const AttentionSublayer& sublayer,

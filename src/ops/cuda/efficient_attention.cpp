@@ -31,14 +31,17 @@ bool efficient_takes(const Gpu& /*card*/, const AttentionOperands& terms, int64_
                      const AttentionLayout& layout) {
   constexpr int64_t kMostPadding = 4;
   constexpr int64_t kMostScores = int64_t{1} << 28U;
+  // Its forward pass numbers the random draws in 32 bits, and its backward pass in 64.
+  constexpr int64_t kMostDropped = int64_t{1} << 31U;
   const auto& [queries, keys, heads, scale, dropout, band, relative] = layout;
   const bool is_causal = band.after == 0 && band.before >= keys.max_length() &&
                          std::ranges::equal(queries.offsets(), keys.offsets());
+  const int64_t scores = padded_tokens(queries) * heads * keys.max_length();
   const bool has_terms = terms.bias.data.defined() || terms.keep.defined();
   return (!band.is_bounded() || is_causal) &&
          padded_tokens(queries) + padded_tokens(keys) <=
              kMostPadding * (queries.tokens() + keys.tokens()) &&
-         (!has_terms || padded_tokens(queries) * heads * keys.max_length() <= kMostScores);
+         (!has_terms || scores <= kMostScores) && (!dropout.active() || scores <= kMostDropped);
 }
 
 // Between [tokens, width] and [sequences, longest, heads, head_dim], with zeros as the padding.

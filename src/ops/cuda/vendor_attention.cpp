@@ -43,9 +43,24 @@ const VendorKernel& kernel_for(const VendorCall& call) {
   return is_flash ? flash_attention() : efficient_attention();
 }
 
+// How many of these one query or key meets at most.
+int64_t most_met(const Packing& packing, const kernels::KeyBand& band) {
+  return std::min(packing.max_length(), band.before + band.after + 1);
+}
+
+// Of the largest query and key. The output's gradient is scaled down by the scores' scale, the
+// number of queries and the largest of them, and even attention spreads it over all keys. At this
+// limit, the scores' gradient is then left about as many bits as bf16 has.
+float most_product(const AttentionLayout& layout) {
+  const auto pairs = static_cast<double>(most_met(layout.queries, layout.band) *
+                                         most_met(layout.keys, layout.band));
+  const double largest = std::min(0x1p27 / (layout.scale * pairs), 0x1p15);
+  return static_cast<float>(largest * largest);
+}
+
 AttentionOperands vendor_operands(TorchQueue& queue, const AttentionOperands& given,
-                                  const std::array<at::Tensor, 3>& biases, float dropout_gain,
-                                  Format format, bool* unfit) {
+                                  const std::array<at::Tensor, 3>& biases,
+                                  const AttentionLayout& layout, Format format, bool* unfit) {
   AttentionOperands operands = given;
   operands.q = room_for(queue, given.q.data, format, Measured::whole);
   operands.k = room_for(queue, given.k.data, format, Measured::whole);
@@ -56,7 +71,9 @@ AttentionOperands vendor_operands(TorchQueue& queue, const AttentionOperands& gi
   if (format.range_scaled) {
     qkv[2].marks_lost_rows = true;
     gpu::measure(queue, qkv);
-    gpu::convert_for_scores(queue, qkv, dropout_gain, unfit);
+    gpu::convert_for_scores(queue, qkv,
+                            {most_product(layout), static_cast<float>(layout.dropout.gain()),
+                             maxima_of(given.bias).all, unfit});
   } else {
     gpu::convert(queue, qkv);
   }
@@ -82,11 +99,14 @@ bool vendor_takes(const Gpu& card, const AttentionOperands& terms, int64_t width
          efficient_attention().takes(card, terms, width, layout);
 }
 
+bool fits_normalized_rows(const AttentionLayout& layout, Format format) {
+  return !format.range_scaled || most_product(layout) >= gpu::ScoreLimits::kUsualProduct;
+}
+
 AttentionSaved vendor_attention(TorchQueue& queue, const AttentionOperands& operands,
                                 const std::array<at::Tensor, 3>& biases,
                                 const AttentionLayout& layout, Format format, bool* unfit) {
-  const auto gain = static_cast<float>(layout.dropout.gain());
-  AttentionSaved saved{vendor_operands(queue, operands, biases, gain, format, unfit)};
+  AttentionSaved saved{vendor_operands(queue, operands, biases, layout, format, unfit)};
   const VendorCall call{queue, saved.operands, layout};
   const VendorKernel& kernel = kernel_for(call);
   kernels::Trace::record({"attention", kernel.name});
@@ -107,18 +127,17 @@ VendorGradients vendor_attention_backward(TorchQueue& queue, const Scaled& grad,
   std::vector<at::Tensor> scales(4);  // Of the gradients of q, k, v and the scores.
   if (format.range_scaled) {
     const at::Tensor all = queue.empty({4});
-    const kernels::KeyBand& band = layout.band;
     gpu::measure(queue, rounding);
-    gpu::convert_output_gradient(
-        queue, {.grad = rounding[0],
-                .scales = {read(x.q.scale), read(x.k.scale), read(x.v.scale)},
-                .maxima = {maxima_of(x.q), maxima_of(x.k), maxima_of(x.v)},
-                .head_dim = x.q.data.size(1) / layout.heads,
-                .most_queries = std::min(layout.queries.max_length(), band.before + band.after + 1),
-                .score_scale = static_cast<float>(layout.scale),
-                .dropout_gain = static_cast<float>(layout.dropout.gain()),
-                .unfit = unfit,
-                .result_scales = write(all)});
+    gpu::convert_output_gradient(queue,
+                                 {.grad = rounding[0],
+                                  .scales = {read(x.q.scale), read(x.k.scale), read(x.v.scale)},
+                                  .maxima = {maxima_of(x.q), maxima_of(x.k), maxima_of(x.v)},
+                                  .head_dim = x.q.data.size(1) / layout.heads,
+                                  .most_queries = most_met(layout.queries, layout.band),
+                                  .score_scale = static_cast<float>(layout.scale),
+                                  .dropout_gain = static_cast<float>(layout.dropout.gain()),
+                                  .unfit = unfit,
+                                  .result_scales = write(all)});
     scales = all.unbind();
   } else {
     gpu::convert(queue, rounding);

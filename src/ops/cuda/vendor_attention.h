@@ -13,8 +13,11 @@ namespace mezzo::ops::cuda {
 bool vendor_takes(const Gpu& card, const AttentionOperands& terms, int64_t width,
                   const AttentionLayout& layout, Format format);
 
+// Whether the sequences are short enough for operands that come from a norm to need no `unfit`.
+bool fits_normalized_rows(const AttentionLayout& layout, Format format);
+
 // q, k and v may have any dtype and scale, and get `biases` added, which may be undefined. The
-// first of what is kept is the output, in the format. `unfit` is as in convert_for_scores, and may
+// first of what is kept is the output, in the format. `unfit` is as in ScoreLimits, and may
 // be null. Where it comes true, the results of both passes mean nothing.
 AttentionSaved vendor_attention(TorchQueue& queue, const AttentionOperands& operands,
                                 const std::array<at::Tensor, 3>& biases,
