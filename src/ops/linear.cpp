@@ -15,8 +15,10 @@ namespace {
 // Saved: x, then each weight.
 void linear_backward(const Primitives& backend, Format format, BackwardPass& pass) {
   const Accelerator* gpu = accelerator_for(pass.output_grads[0]);
-  if (gpu == &backend && format.is_narrow() && !pass.watch)
-    return gpu->linear_backward(pass, format);
+  if (gpu == &backend && format.is_narrow() && !pass.watch) {
+    gpu->linear_backward(pass, format);
+    return;
+  }
   for (size_t layer = 0; layer < pass.output_grads.size(); ++layer) {
     const Scaled& weight = pass.saved[1 + layer];
     const Scaled grad =

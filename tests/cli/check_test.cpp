@@ -95,7 +95,8 @@ TEST_P(CheckEachTask, FindsEveryPrecisionSafe) {
   write(job.file, job.content);
   const json found =
       findings(0, std::format("{} --train_file {} --gradient_checkpointing", job.flags, job.file));
-  ASSERT_EQ(found["precisions"].size(), 4);
+  // It adds int16 on a processor where that is the default.
+  ASSERT_EQ(found["precisions"].size(), found["precision"] == "int16" ? 5 : 4);
   for (const json& precision : found["precisions"]) EXPECT_EQ(precision["safe"], true) << precision;
   EXPECT_GT(found["layers"].size(), 10);
 }

@@ -34,6 +34,7 @@ TEST_P(Kernels, RoundingHasTheReferencesBits) {
 
 TEST_F(OnGpu, WeightsAreRoundedTogetherAndKeepTheirMaxima) {
   std::vector<at::Tensor> weights;
+  weights.reserve(kShapes.size());
   for (const auto& shape : kShapes) weights.push_back(moved(torch::randn(shape) * shape[0] * 1e9));
   const Format format{at::kHalf, true};
   const std::vector<Scaled> copies = backend().round_weights(weights, format);

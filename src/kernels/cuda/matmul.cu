@@ -73,7 +73,10 @@ __global__ void __launch_bounds__(kThreads) bound_results(ResultScaling args) {
 
 void matmul(Queue& queue, const Product& product) {
   if (product.m == 0 || product.n == 0) return;
-  if (product.k == 0) return add_bias(queue, product, product.accumulate);
+  if (product.k == 0) {
+    add_bias(queue, product, product.accumulate);
+    return;
+  }
 
   Trace::record({"matmul", "cublas", to_string(product.a.values.dtype)},
                 product.batch * product.m * product.n * product.k);

@@ -19,17 +19,17 @@ std::unordered_map<const std::byte*, std::array<std::bitset<kPage / kAccess>, 2>
 }  // namespace
 
 Meter::Meter() {
-  current_ = this;
+  current = this;
 }
 
 Meter::~Meter() {
-  current_ = nullptr;
+  current = nullptr;
 }
 
 void Meter::add(Traffic more) {
-  if (current_ == nullptr) return;
-  current_->traffic_.launches += more.launches;
-  current_->traffic_.bytes += more.bytes;
+  if (current == nullptr) return;
+  current->traffic_.launches += more.launches;
+  current->traffic_.bytes += more.bytes;
 }
 
 void Meter::note(const void* address, bool writes) {
@@ -39,6 +39,7 @@ void Meter::note(const void* address, bool writes) {
 
 void Meter::end_launch() {
   Traffic launch{.launches = 1};
+  // NOLINTNEXTLINE(bugprone-nondeterministic-pointer-iteration-order): it is a sum.
   for (const auto& [page, uses] : touched) {
     if (!is_on_device(page)) continue;  // Registers and shared memory.
     launch.bytes += static_cast<int64_t>((uses[0].count() + uses[1].count()) * kAccess);

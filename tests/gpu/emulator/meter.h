@@ -31,14 +31,14 @@ class Meter {
   // For Mezzo's kernels, whose accesses of 16 bytes are counted as they happen. Narrower ones are
   // not counted at all.
   static void touch(const void* address, bool writes) {
-    if (current_ != nullptr) note(address, writes);
+    if (current != nullptr) note(address, writes);
   }
   static void end_launch();
 
  private:
   static void note(const void* address, bool writes);
 
-  static inline Meter* current_ = nullptr;
+  static inline Meter* current = nullptr;
   Traffic traffic_;
 };
 
