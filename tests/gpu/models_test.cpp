@@ -44,6 +44,27 @@ TEST_P(Models, AreComparedWithFp32UnderTheSameDropout) {
   EXPECT_EQ(find_drift(*bert, [&] { return bert->forward(batch); }, {GetParam()}), std::nullopt);
 }
 
+// Heads of this width make the layers fused ones, with LibTorch's dropout.
+TEST_P(Models, KeepTheirGradientsUnderCheckpointing) {
+  const auto gradient = [](bool checkpoints) {
+    torch::manual_seed(0);
+    const auto bert = make_bert({.vocab_size = 16,
+                                 .hidden_size = 16,
+                                 .num_hidden_layers = 2,
+                                 .num_attention_heads = 2,
+                                 .intermediate_size = 16,
+                                 .attention_probs_dropout_prob = 0.5,
+                                 .initializer_range = 0.3});
+    bert->to(device());
+    set_gradient_checkpointing(*bert, checkpoints);
+    const at::Tensor ids = torch::arange(1, 13).reshape({2, 6});
+    const Autocast autocast(GetParam());
+    bert->forward(Batch::from_padded(ids, torch::ones_like(ids))).select(1, 0).sum().backward();
+    return bert->named_parameters()["encoder.layer.0.attention.self.query.weight"].grad();
+  };
+  EXPECT_LT(relative_error(gradient(true), gradient(false)), tolerance(GetParam(), 2));
+}
+
 MEZZO_IN_EACH_PRECISION(Models);
 
 Subject with_huge_values(at::Device device) {

@@ -135,6 +135,46 @@ TEST_P(Sublayers, ProductsThatReachTheirBoundsDoNotOverflow) {
   EXPECT_LT(relative_error(x.grad(), expected), tolerance(GetParam(), 12));
 }
 
+// As in T5's decoder. The input may be frozen too.
+TEST_P(Sublayers, CausalAttentionWithATrainedBiasAndNoNorm) {
+  for (const bool trains_input : {true, false}) {
+    const auto gradients = [&](at::Device where, at::ScalarType type) {
+      torch::manual_seed(0);
+      Attention heads(AttentionOptions{
+          .width = 24, .heads = 2, .head_dim = 8, .bias = {false, false, false}, .causal = true});
+      Linear mix(16, 40);
+      heads->to(where, type);
+      mix->to(where, type);
+      const at::Tensor x = torch::randn({19, 24}).to(where, type).requires_grad_(trains_input);
+      const at::Tensor bias = torch::randn({1, 2, 12, 12}).to(where, type).requires_grad_();
+      const Autocast autocast(GetParam());
+      const at::Tensor y =
+          attend_and_mix(heads, mix, x, Packing::from_lengths(std::vector<int64_t>{12, 7}),
+                         AttentionMask().with_bias(bias));
+      std::vector<at::Tensor> inputs = heads->parameters();
+      inputs.insert(inputs.end(), {mix->weight, mix->bias, bias});
+      if (trains_input) inputs.push_back(x);
+      return torch::autograd::grad({y.square().sum()}, inputs);
+    };
+    const std::vector<at::Tensor> actual = gradients(device(), at::kFloat);
+    const std::vector<at::Tensor> expected = gradients(at::kCPU, at::kDouble);
+    for (size_t i = 0; i < expected.size(); ++i) {
+      EXPECT_LT(relative_error(actual[i], expected[i]), tolerance(GetParam(), 12)) << i;
+    }
+  }
+  EXPECT_EQ(trace.kernels().contains("stack_gradients/cuda"), GetParam() != Precision::fp32);
+}
+
+TEST_P(Sublayers, NeedNoGradientsInInferenceMode) {
+  PostNormBlock block;
+  const at::Tensor x = torch::randn({block.packing.tokens(), PostNormBlock::kWidth});
+  const at::Tensor expected = block.forward(x);
+  block.to(device());
+  const c10::InferenceMode inference;
+  const Autocast autocast(GetParam());
+  EXPECT_LT(relative_error(block.forward(moved(x)), expected), tolerance(GetParam(), 6));
+}
+
 TEST_P(Sublayers, AttentionsOutputMayBeChangedInPlace) {
   const at::Tensor given = torch::randn({5, 6});
   const auto gradient = [&](at::Device where, at::ScalarType type) {
