@@ -8,10 +8,10 @@
 
 #include <cmath>
 #include <format>
+#include <limits>
 #include <optional>
 #include <vector>
 
-#include <limits>
 #include "amp/faults/fault_finder.h"
 #include "amp/faults/replay.h"
 #include "amp/faults/skip_streak.h"
