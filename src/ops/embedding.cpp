@@ -24,7 +24,7 @@ at::Tensor embedding(std::string_view what, const at::Tensor& table, const at::T
   const at::Tensor index = to_device(ids, table.device());
 
   // A packed batch has no padding, which spares a GPU two launches and a pass.
-  if (ids.is_cpu() && !ids.eq(padding_id).any().item<bool>()) padding_id = -1;
+  if (padding_id >= 0 && ids.is_cpu() && !ids.eq(padding_id).any().item<bool>()) padding_id = -1;
 
   const Recording recording({table});
   const at::Tensor rows = table.index_select(0, index).to(wide_type(table.scalar_type()));

@@ -28,15 +28,20 @@ TEST_P(Models, OutputsAndEveryGradientAreTransformers) {
   }
 }
 
-// In bf16, FlashAttention would take heads of this width, and drop other weights than fp32 does.
+// LibTorch's attention kernels take heads of this width, so its layers are fused ones.
+std::shared_ptr<Encoder> bert_with_dropout(int64_t layers) {
+  return make_bert({.vocab_size = 16,
+                    .hidden_size = 16,
+                    .num_hidden_layers = layers,
+                    .num_attention_heads = 2,
+                    .intermediate_size = 16,
+                    .attention_probs_dropout_prob = 0.5,
+                    .initializer_range = 0.3});
+}
+
+// Those kernels would drop other weights than fp32 does.
 TEST_P(Models, AreComparedWithFp32UnderTheSameDropout) {
-  const auto bert = make_bert({.vocab_size = 16,
-                               .hidden_size = 16,
-                               .num_hidden_layers = 1,
-                               .num_attention_heads = 2,
-                               .intermediate_size = 16,
-                               .attention_probs_dropout_prob = 0.5,
-                               .initializer_range = 0.3});
+  const auto bert = bert_with_dropout(1);
   bert->to(device());
   bert->train();
   const at::Tensor ids = torch::arange(1, 13).reshape({2, 6});
@@ -44,17 +49,10 @@ TEST_P(Models, AreComparedWithFp32UnderTheSameDropout) {
   EXPECT_EQ(find_drift(*bert, [&] { return bert->forward(batch); }, {GetParam()}), std::nullopt);
 }
 
-// Heads of this width make the layers fused ones, with LibTorch's dropout.
 TEST_P(Models, KeepTheirGradientsUnderCheckpointing) {
   const auto gradient = [](bool checkpoints) {
     torch::manual_seed(0);
-    const auto bert = make_bert({.vocab_size = 16,
-                                 .hidden_size = 16,
-                                 .num_hidden_layers = 2,
-                                 .num_attention_heads = 2,
-                                 .intermediate_size = 16,
-                                 .attention_probs_dropout_prob = 0.5,
-                                 .initializer_range = 0.3});
+    const auto bert = bert_with_dropout(2);
     bert->to(device());
     set_gradient_checkpointing(*bert, checkpoints);
     const at::Tensor ids = torch::arange(1, 13).reshape({2, 6});
@@ -63,6 +61,7 @@ TEST_P(Models, KeepTheirGradientsUnderCheckpointing) {
     return bert->named_parameters()["encoder.layer.0.attention.self.query.weight"].grad();
   };
   EXPECT_LT(relative_error(gradient(true), gradient(false)), tolerance(GetParam(), 2));
+  EXPECT_EQ(trace.kernels().contains("stack_gradients/cuda"), GetParam() != Precision::fp32);
 }
 
 MEZZO_IN_EACH_PRECISION(Models);

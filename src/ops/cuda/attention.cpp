@@ -46,11 +46,6 @@ std::vector<at::Tensor> widened(TorchQueue& queue, std::initializer_list<Scaled>
   return wide;
 }
 
-at::Tensor zeros_for(const TorchQueue& queue, const Scaled& operand) {
-  if (!operand.data.defined()) return {};
-  return queue.zeroed(operand.data.numel()).view(operand.data.sizes());
-}
-
 }  // namespace
 
 // Only the device knows whether range-scaled operands fit LibTorch's kernels. So Mezzo's kernel is

@@ -2,6 +2,7 @@
 // its backward pass refuses the bias, and may draw another dropout mask than its forward pass did.
 // So sequences are padded to one length for each call, and the bias hides the padding.
 
+#include <ATen/ceil_div.h>
 #include <ATen/ops/_efficient_attention_backward.h>
 #include <ATen/ops/_efficient_attention_forward.h>
 #include <ATen/ops/tensor.h>
@@ -95,7 +96,7 @@ struct PaddedCall {
         hides_padding || varies(&kernels::ScoreStrides::sequence) ? sizes.sequences : 1,
         varies(&kernels::ScoreStrides::head) ? sizes.heads : 1,
         varies(&kernels::ScoreStrides::query) ? sizes.queries : 1,
-        (sizes.keys + kRowAlignment - 1) / kRowAlignment * kRowAlignment};
+        at::round_up(sizes.keys, kRowAlignment)};
     const at::Tensor all = call.queue.empty(
         {stored.sequences, stored.heads, stored.queries, stored.keys}, q.scalar_type());
     gpu::write_padded_bias(call.queue, args, stored, target({all}));

@@ -1,5 +1,7 @@
 #include "ops/cuda/kernel_backend.h"
 
+#include <ATen/ceil_div.h>
+
 #include "base/fail.h"
 #include "core/compute_scope.h"
 #include "kernels/cuda/cross_entropy.h"
@@ -38,7 +40,7 @@ std::vector<Scaled> KernelBackend::round_weights(std::span<const at::Tensor> wei
                                                  Format format) const {
   constexpr int64_t kAlignment = 8;  // 16 bytes, which tensor cores need.
   const auto room = [](const at::Tensor& weight) {
-    return (weight.numel() + kAlignment - 1) / kAlignment * kAlignment;
+    return at::round_up(weight.numel(), kAlignment);
   };
   TorchQueue queue(context_, weights.front().device());
   int64_t total = 0;

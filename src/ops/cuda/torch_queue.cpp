@@ -1,5 +1,6 @@
 #include "ops/cuda/torch_queue.h"
 
+#include <ATen/ceil_div.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/from_blob.h>
 #include <ATen/ops/tensor.h>
@@ -46,7 +47,7 @@ at::Tensor TorchQueue::zeroed(int64_t count) const {
     own.used_zeros = 0;
   }
   const int64_t first = own.used_zeros;
-  own.used_zeros += (count + kAlignment - 1) / kAlignment * kAlignment;
+  own.used_zeros += at::round_up(count, kAlignment);
   return part_of(own.zeros, first, {count});
 }
 

@@ -144,7 +144,7 @@ VendorGradients vendor_attention_backward(TorchQueue& queue, const Scaled& grad,
   }
 
   BiasGradient bias{.scale = scales[3], .unless = unfit};
-  if (bias_gradient) bias.total = queue.zeroed(x.bias.data.numel()).view(x.bias.data.sizes());
+  if (bias_gradient) bias.total = zeros_for(queue, x.bias);
   const VendorCall call{queue, x, layout};
   const VendorKernel& kernel = kernel_for(call);
   kernels::Trace::record({"attention_backward", kernel.name});

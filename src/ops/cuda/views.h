@@ -78,6 +78,12 @@ inline at::Tensor floats_like(const at::Tensor& x) {
   return x.new_empty(x.sizes(), at::kFloat);
 }
 
+// For a kernel to add its gradient to; nothing if it is undefined.
+inline at::Tensor zeros_for(const TorchQueue& queue, const Scaled& operand) {
+  if (!operand.data.defined()) return {};
+  return queue.zeroed(operand.data.numel()).view(operand.data.sizes());
+}
+
 // out = a b. Either factor may be transposed.
 inline gpu::Product product_of(const Scaled& a, const Scaled& b, const at::Tensor& out) {
   const auto factor = [](const Scaled& x) {
