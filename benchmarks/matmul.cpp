@@ -11,6 +11,7 @@
 
 #include "kernels/cpu/convert.h"
 #include "kernels/cpu/matmul.h"
+#include "kernels/cpu/survey.h"
 #include "kernels/switches.h"
 
 namespace mezzo::kernels {
@@ -21,14 +22,21 @@ constexpr int64_t kTokens = 800;
 constexpr int64_t kIn = 768;
 constexpr int64_t kOut = 3072;
 
-Operand random_matrix(int64_t rows, int64_t cols, Dtype dtype, std::vector<float>& storage) {
+struct Storage {
+  std::vector<float> values;
+  std::vector<uint16_t> survey;
+};
+
+// In fp16 it is surveyed, as the kernel that writes it would do.
+Operand random_matrix(int64_t rows, int64_t cols, Dtype dtype, Storage& storage) {
   std::mt19937 generator(rows);
   std::normal_distribution<float> normal;
   std::vector<float> values(rows * cols);
   for (float& value : values) value = normal(generator);
-  storage.resize(values.size());
-  narrow(values.data(), rows, cols, {storage.data(), dtype}, nullptr);
-  return {storage.data(), dtype, rows, cols};
+  storage.values.resize(values.size());
+  narrow(values.data(), rows, cols, {storage.values.data(), dtype}, nullptr);
+  const Operand matrix{storage.values.data(), dtype, rows, cols};
+  return dtype == Dtype::fp16 ? surveyed(matrix, storage.survey) : matrix;
 }
 
 enum class Pass : std::uint8_t { forward, input_gradient, weight_gradient };
@@ -36,7 +44,7 @@ enum class Pass : std::uint8_t { forward, input_gradient, weight_gradient };
 enum class Words : std::uint8_t { floats, integers, integers_without_vnni };
 
 void run(benchmark::State& state, MatmulEngine engine, Dtype dtype, Words words, Pass pass) {
-  std::vector<std::vector<float>> storage(3);
+  std::vector<Storage> storage(3);
   const Operand x = random_matrix(kTokens, kIn, dtype, storage[0]);
   const Operand weight = random_matrix(kOut, kIn, dtype, storage[1]);
   const Operand grad = random_matrix(kTokens, kOut, dtype, storage[2]);

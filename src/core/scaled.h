@@ -28,8 +28,11 @@ struct Scaled {
   // fp32, on a GPU only, and may be undefined: a bound on all magnitudes, then perhaps one for each
   // column, and then perhaps for each row.
   at::Tensor bounds{};
+  // int16, on a CPU only, and may be undefined: the kernels::Survey of a matrix, as it lies in
+  // memory.
+  at::Tensor survey{};
 
-  Scaled t() const { return {data.mT(), scale, as_integers}; }
+  Scaled t() const { return {data.mT(), scale, as_integers, {}, survey}; }
 
   Scaled rows(int64_t begin, int64_t end) const {
     return data.defined() ? Scaled{data.slice(0, begin, end), scale, as_integers} : *this;

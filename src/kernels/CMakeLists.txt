@@ -17,9 +17,10 @@ mezzo_add_component(
           cpu/relative_terms.cpp
           cpu/rotate.cpp
           cpu/softmax.cpp
-          cpu/term_balance.cpp
+          cpu/survey.cpp
           cpu/thin_matmul.cpp
           cpu/threads.cpp
+          cpu/tiles.cpp
   LIBRARIES hwy::hwy)
 set(private_libraries OpenMP::OpenMP_CXX Eigen3::Eigen)
 target_compile_definitions(mezzo_kernels PRIVATE MEZZO_WITH_ONEDNN=$<BOOL:${dnnl_FOUND}>)

@@ -20,17 +20,18 @@ MEZZO_ON_ANY_DEVICE inline bool is_lost(float largest, float scale) {
 }
 
 // `rounded` is the `cols` values of `row`, in range-scaled fp16. A row that is too small for plain
-// fp16 too is left alone: it is as good as zero. Nearly every call reads a single value.
-inline void mark_if_lost(const float* row, uint16_t* rounded, int64_t cols) {
+// fp16 too is left alone: it is as good as zero. Returns whether it was marked.
+inline bool mark_if_lost(const float* row, uint16_t* rounded, int64_t cols) {
   constexpr uint16_t kMagnitudeBits = 0x7FFF;
   constexpr uint16_t kLeastUsableBits = 0x0100;
   constexpr uint16_t kNanBits = 0x7E00;
   bool matters = false;
   for (int64_t j = 0; j < cols; ++j) {
-    if ((rounded[j] & kMagnitudeBits) >= kLeastUsableBits) return;
+    if ((rounded[j] & kMagnitudeBits) >= kLeastUsableBits) return false;
     matters = matters || fabsf(row[j]) >= kLeastUsableFp16;
   }
   if (matters) rounded[0] = kNanBits;
+  return matters;
 }
 
 }  // namespace mezzo::kernels

@@ -39,6 +39,12 @@ MEZZO_ON_ANY_DEVICE inline float range_scale(float bound) {
   return std::ldexp(1.0F, std::max(exponent - kBoundExponent, int{kMinScaleExponent}));
 }
 
+// What an integer product needs to know of an operand. See cpu/survey.h.
+struct Survey {
+  const uint16_t* of_rows = nullptr;
+  const uint16_t* of_cols = nullptr;
+};
+
 // A matrix to read: element (i, j) is `scale * data[i * row_stride + j * col_stride]`. One of the
 // strides is 1.
 struct Operand {
@@ -50,9 +56,12 @@ struct Operand {
   int64_t col_stride = 1;
   float scale = 1;
   bool as_integers = false;  // If both operands are fp16, their product is computed in int16.
+  Survey survey{};           // May be null.
 
   Operand transposed() const {
-    return {data, dtype, cols, rows, col_stride, row_stride, scale, as_integers};
+    return {data,  dtype,       cols,
+            rows,  col_stride,  row_stride,
+            scale, as_integers, {survey.of_cols, survey.of_rows}};
   }
 
   Operand block(int64_t row, int64_t col, int64_t block_rows, int64_t block_cols) const {
@@ -67,6 +76,7 @@ struct Narrowed {
   void* data = nullptr;
   Dtype dtype = Dtype::fp32;
   float scale = 1;
+  uint16_t* survey = nullptr;  // Room for the survey of a matrix in fp16, if one is wanted.
 };
 
 }  // namespace mezzo::kernels

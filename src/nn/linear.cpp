@@ -1,8 +1,10 @@
 #include "mezzo/nn/linear.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
+#include "base/fail.h"
 #include "mezzo/core/modules.h"
 #include "nn/linear_adapter.h"
 #include "ops/linear.h"
@@ -52,6 +54,14 @@ at::Tensor LinearImpl::forward(const at::Tensor& input) {
 
 std::vector<at::Tensor> LinearImpl::forward_parts(const at::Tensor& input, int64_t parts) {
   return ops::split_columns(forward(input), parts);
+}
+
+std::vector<at::Tensor> forward_together(const at::Tensor& input,
+                                         const std::vector<Linear>& layers) {
+  if (layers.empty()) fail("forward_together needs at least one layer");
+  std::vector<const LinearImpl*> group(layers.size());
+  std::ranges::transform(layers, group.begin(), [](const Linear& layer) { return layer.get(); });
+  return LinearAdapter::apply(input, group);
 }
 
 }  // namespace mezzo

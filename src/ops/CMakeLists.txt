@@ -8,6 +8,7 @@ mezzo_add_component(
           backend.cpp
           cpu/attention.cpp
           cpu/primitives.cpp
+          cpu/rounding.cpp
           cross_entropy.cpp
           device.cpp
           dropout.cpp

@@ -18,6 +18,11 @@ const at::Tensor& checked_weight(const Affine& layer) {
   return layer.weight;
 }
 
+at::Tensor room_for_product(const Scaled& a, const Scaled& b) {
+  return pooled_empty({a.data.size(0), b.data.size(1)},
+                      a.data.options().dtype(wide_type(a.data.scalar_type())));
+}
+
 }  // namespace
 
 AffineInputs::AffineInputs(std::string_view what, const at::Tensor& x, const Affine& first)
@@ -45,10 +50,14 @@ Scaled round_input(const Primitives& backend, const at::Tensor& x, Format format
 
 at::Tensor product(const Primitives& backend, const Scaled& a, const Scaled& b,
                    const at::Tensor& bias) {
-  const at::TensorOptions options = a.data.options().dtype(wide_type(a.data.scalar_type()));
-  at::Tensor out = pooled_empty({a.data.size(0), b.data.size(1)}, options);
+  at::Tensor out = room_for_product(a, b);
   backend.matmul(a, b, bias, out, /*accumulate=*/false);
   return out;
+}
+
+Sums measured_product(const Primitives& backend, Format format, const Scaled& a, const Scaled& b,
+                      const at::Tensor& bias) {
+  return backend.measured_matmul(a, b, bias, room_for_product(a, b), format);
 }
 
 at::Tensor room_for_bias_gradient(const Primitives& backend, const BackwardPass& pass, size_t layer,

@@ -48,6 +48,10 @@ Scaled round_input(const Primitives& backend, const at::Tensor& x, Format format
 at::Tensor product(const Primitives& backend, const Scaled& a, const Scaled& b,
                    const at::Tensor& bias = {});
 
+// The same, for a result that is to be rounded in the format.
+Sums measured_product(const Primitives& backend, Format format, const Scaled& a, const Scaled& b,
+                      const at::Tensor& bias = {});
+
 // Room for a layer's bias gradient, to be summed while the output's is rounded. Undefined unless it
 // is wanted.
 at::Tensor room_for_bias_gradient(const Primitives& backend, const BackwardPass& pass, size_t layer,

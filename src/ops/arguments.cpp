@@ -44,6 +44,11 @@ at::Tensor conform(std::string_view what, const at::Tensor& x, at::IntArrayRef s
   return x.to(like.scalar_type()).contiguous();
 }
 
+bool is_part_of_parameter(const at::Tensor& x) {
+  const at::TensorBase& whole = x.is_view() ? x._base() : x;
+  return whole.requires_grad() && whole.is_leaf();
+}
+
 Scaled shared_operand(const at::Tensor& master, Format format) {
   const auto convert = [&] { return primitives_for(master).quantize(master, format, {}); };
   return format.is_narrow() ? compute_copy(master, convert) : convert();

@@ -22,6 +22,9 @@ at::Tensor with_leading_sizes(const at::Tensor& rows, const at::Tensor& like);
 at::Tensor conform(std::string_view what, const at::Tensor& x, at::IntArrayRef sizes,
                    const at::Tensor& like);
 
+// Whether it is a trained parameter, or a view of one.
+bool is_part_of_parameter(const at::Tensor& x);
+
 // A weight or bias in the format, converted once per Autocast scope.
 Scaled shared_operand(const at::Tensor& master, Format format);
 

@@ -47,7 +47,7 @@ at::Tensor attend_packed(const at::Tensor& q, const at::Tensor& k, const at::Ten
   const Recording recording(
       {query, key, value, bias, terms.queries, terms.positions, terms.type_scores});
   const auto round = [&](const at::Tensor& x) {
-    return x.defined() ? backend.quantize(x, format, {}) : Scaled{};
+    return x.defined() ? backend.quantize_for_attention(x, format) : Scaled{};
   };
   const AttentionOperands operands{
       .q = {query.detach()},

@@ -82,7 +82,7 @@ struct Op : torch::autograd::Function<Op> {
                                Results* results) {
     variable_list saved;
     for (const Scaled& x : results->saved) {
-      saved.insert(saved.end(), {x.data, x.scale, x.bounds});
+      saved.insert(saved.end(), {x.data, x.scale, x.bounds, x.survey});
       results->closure->as_integers.push_back(x.as_integers);
     }
     context->save_for_backward(std::move(saved));
@@ -109,8 +109,10 @@ struct Op : torch::autograd::Function<Op> {
     }
     BackwardPass pass(std::move(wanted), std::move(accumulators));
     const variable_list saved = context->get_saved_variables();
-    for (size_t i = 0; i < saved.size(); i += 3)
-      pass.saved.push_back({saved[i], saved[i + 1], closure->as_integers[i / 3], saved[i + 2]});
+    for (size_t i = 0; i < saved.size(); i += 4) {
+      pass.saved.push_back(
+          {saved[i], saved[i + 1], closure->as_integers[i / 4], saved[i + 2], saved[i + 3]});
+    }
     if (closure->saved_later) pass.saved = closure->saved_later();
     for (const at::Tensor& grad : output_grads) pass.output_grads.push_back(grad.contiguous());
     pass.watch = closure->watch;

@@ -1,12 +1,32 @@
 #include "ops/embedding.h"
 
+#include <cstddef>
+#include <cstring>
+
 #include "base/describe.h"
 #include "base/fail.h"
 #include "core/layer_watch.h"
+#include "kernels/cpu/threads.h"
 #include "mezzo/core/device.h"
 #include "ops/autograd.h"
 
 namespace mezzo::ops {
+namespace {
+
+// On a CPU, zero_ reads each cache line that it overwrites, and memset does not.
+void clear(const at::Tensor& dense) {
+  if (!dense.is_cpu()) {
+    dense.zero_();
+    return;
+  }
+  auto* bytes = static_cast<std::byte*>(dense.mutable_data_ptr());
+  kernels::Chunks(static_cast<int64_t>(dense.nbytes()), 1)
+      .run([&](int64_t /*chunk*/, int64_t begin, int64_t end) {
+        std::memset(bytes + begin, 0, end - begin);
+      });
+}
+
+}  // namespace
 
 at::Tensor embedding(std::string_view what, const at::Tensor& table, const at::Tensor& ids,
                      int64_t padding_id) {
@@ -34,7 +54,7 @@ at::Tensor embedding(std::string_view what, const at::Tensor& table, const at::T
     const at::Tensor& grad = pass.output_grads[0];
     if (pass.watch) pass.watch(0, /*in_product=*/false, {grad});
     const auto [out, accumulate] = pass.buffer(0, {entries, grad.size(1)});
-    if (!accumulate) out.zero_();
+    if (!accumulate) clear(out);
     out.index_add_(0, used,
                    padding_id < 0 ? grad : grad.masked_fill(used.eq(padding_id).unsqueeze(1), 0));
   })[0];

@@ -82,9 +82,9 @@ void slice_backward(const Primitives& backend, Format format, const RowSlice& sl
       round_output_gradient(backend, format, pass, kDown, slice.of(output_grad), weights[kDown]);
   add_weight_gradient(backend, pass, kDown, grad, hidden);
   const at::Tensor bias_grad = room_for_bias_gradient(backend, pass, kUp, weights[kUp]);
-  const Preactivations grads =
-      backend.activate_backward(slice.function, product(backend, grad, weights[kDown]),
-                                {saved[2], saved[3]}, format, bias_grad);
+  const Preactivations grads = backend.activate_backward(
+      slice.function, measured_product(backend, format, grad, weights[kDown]), {saved[2], saved[3]},
+      format, bias_grad);
   pass.add(AffineInputs::bias_index(kUp), bias_grad);
 
   if (stacked) add_stacked_gradient(backend, pass, grads, x);
@@ -127,19 +127,21 @@ at::Tensor feed_rows_forward(const AffineInputs& inputs, const FeedForward& laye
     return saved[layer].t();
   };
   const auto widen = [&](size_t layer, const at::Tensor& parameter, const Scaled& x) {
-    if (!parameter.defined()) return at::Tensor();
-    at::Tensor output =
-        product(backend, x, weight(layer), layer == kUp ? inputs.bias(kUp) : at::Tensor());
-    LayerWatch::report({parameter, x, output});
+    if (!parameter.defined()) return Sums{};
+    Sums output = measured_product(backend, format, x, weight(layer),
+                                   layer == kUp ? inputs.bias(kUp) : at::Tensor());
+    LayerWatch::report({parameter, x, output.values});
     return output;
   };
+  // A ReLU's slope can be read off its output, which the next weight's gradient needs anyway.
+  const bool saves_z = layers.f != Activation::relu || layers.stacked || layers.linear.defined();
   const at::Tensor y = pooled_empty({input.size(0), layers.down.weight.size(0)}, input.options());
   for (const RowSlice& slice : slices) {
     const Scaled x = round_input(backend, slice.of(input), format);
-    const at::Tensor z = widen(kUp, layers.up.weight, x);
+    const Sums z = widen(kUp, layers.up.weight, x);
     const Activated hidden = backend.activate(
         slice.function, z, widen(kLinear, layers.stacked ? layers.up.weight : layers.linear, x),
-        format, recording.active());
+        format, recording.active() && saves_z);
     backend.matmul(hidden.output, weight(kDown), inputs.bias(kDown), slice.of(y),
                    /*accumulate=*/false);
     LayerWatch::report({layers.down.weight, hidden.output, slice.of(y)});
@@ -147,8 +149,8 @@ at::Tensor feed_rows_forward(const AffineInputs& inputs, const FeedForward& laye
       // Only the weights' gradients read the inputs of the products.
       saved.insert(saved.end(),
                    {is_trained(layers.up.weight) || is_trained(layers.linear) ? x : Scaled{},
-                    is_trained(layers.down.weight) ? hidden.output : Scaled{}, hidden.inputs.z,
-                    hidden.inputs.linear});
+                    is_trained(layers.down.weight) ? hidden.output : Scaled{},
+                    saves_z ? hidden.inputs.z : hidden.output, hidden.inputs.linear});
     }
   }
 

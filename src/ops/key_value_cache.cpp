@@ -44,7 +44,8 @@ KeysAndValues round_keys_and_values(const at::Tensor& k, const at::Tensor& v, Pa
   const Recording unrecorded({});
   const Primitives& backend = primitives_for(k);
   const Format format = compute_format(k);
-  return {backend.quantize(k, format, {}), backend.quantize(v, format, {}), std::move(packing)};
+  return {backend.quantize_for_attention(k, format), backend.quantize_for_attention(v, format),
+          std::move(packing)};
 }
 
 void append_token(KeysAndValues& cache, const at::Tensor& k, const at::Tensor& v) {

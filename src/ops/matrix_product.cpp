@@ -8,6 +8,7 @@
 #include "core/compute_scope.h"
 #include "core/layer_watch.h"
 #include "ops/affine_inputs.h"
+#include "ops/arguments.h"
 #include "ops/autograd.h"
 #include "ops/primitives.h"
 
@@ -22,11 +23,6 @@ constexpr size_t kProductBias = 2;
 at::Tensor dense_fp32(const at::Tensor& x) {
   if (!x.defined() || (x.scalar_type() == at::kFloat && x.is_contiguous())) return x;
   return pooled_empty(x.sizes(), x.options().dtype(at::kFloat)).copy_(x);
-}
-
-bool is_part_of_parameter(const at::Tensor& x) {
-  const at::TensorBase& whole = x.is_view() ? x._base() : x;
-  return whole.requires_grad() && whole.is_leaf();
 }
 
 // How one operand is read. It is rounded in the order that its elements have in memory, and its
@@ -72,6 +68,7 @@ struct MatrixProduct {
     const auto share = is_weight ? compute_copy : input_copy;
     Scaled rounded = may_share ? share(source, convert) : convert();
     rounded.data = layout.oriented(layout.matrices(rounded.data.view(layout.sizes)));
+    if (layout.batched) rounded.survey.reset();  // It is of all the matrices as one.
     return rounded;
   }
 

@@ -2,6 +2,8 @@
 
 #include <ATen/core/Tensor.h>
 
+#include <optional>
+
 #include "core/scaled.h"
 #include "kernels/dropout_mask.h"
 #include "kernels/norm_kind.h"
@@ -17,6 +19,12 @@ using kernels::NormKind;
 struct Nonlinearity {
   Activation f;
   DropoutMask dropout;
+};
+
+// The result of a product, with its largest magnitude if that was found on the way.
+struct Sums {
+  at::Tensor values;
+  std::optional<float> largest{};
 };
 
 // A nonlinearity's inputs, or their gradients.
@@ -96,12 +104,19 @@ class Primitives {
   virtual void matmul(const Scaled& a, const Scaled& b, const at::Tensor& bias,
                       const at::Tensor& out, bool accumulate) const = 0;
 
+  // out = a b + bias, for a result that is to be rounded in the format.
+  virtual Sums measured_matmul(const Scaled& a, const Scaled& b, const at::Tensor& bias,
+                               const at::Tensor& out, Format /*format*/) const {
+    matmul(a, b, bias, out, /*accumulate=*/false);
+    return {out};
+  }
+
   // The output and, for backward, the inputs, all [rows, cols] and rounded to the format.
-  virtual Activated activate(const Nonlinearity& function, const at::Tensor& z,
-                             const at::Tensor& linear, Format format, bool save) const = 0;
+  virtual Activated activate(const Nonlinearity& function, const Sums& z, const Sums& linear,
+                             Format format, bool save) const = 0;
 
   // The inputs' gradients, rounded to the format. `column_sums` is as in quantize, for that of z.
-  virtual Preactivations activate_backward(const Nonlinearity& function, const at::Tensor& grad,
+  virtual Preactivations activate_backward(const Nonlinearity& function, const Sums& grad,
                                            const Preactivations& inputs, Format format,
                                            const at::Tensor& column_sums) const = 0;
 
@@ -129,10 +144,17 @@ class Primitives {
   virtual at::Tensor cross_entropy(const at::Tensor& logits, const at::Tensor& labels,
                                    const Scaled& grad) const = 0;
 
+  // Attention multiplies parts of its operands, so it has no use for a survey of the whole.
+  Scaled quantize_for_attention(const at::Tensor& x, Format format) const {
+    Scaled rounded = quantize(x, {format.dtype, format.range_scaled}, {});
+    rounded.as_integers = format.as_integers;
+    return rounded;
+  }
+
  protected:
   AttentionOperands with_rounded_qkv(AttentionOperands operands, Format format) const {
     for (Scaled* x : {&operands.q, &operands.k, &operands.v}) {
-      if (x->data.scalar_type() != format.dtype) *x = quantize(x->data, format, {});
+      if (x->data.scalar_type() != format.dtype) *x = quantize_for_attention(x->data, format);
     }
     return operands;
   }

@@ -101,8 +101,8 @@ class KernelChecks : public InEachPrecision {
     const at::Tensor z = torch::randn(shape) * size;
     const at::Tensor linear = gated ? torch::randn(shape) * 1e6 : at::Tensor();
     const ops::Nonlinearity function{f, gated ? kDropout : ops::DropoutMask{}};
-    const auto actual = tested().activate(function, moved(z), moved(linear), format(), true);
-    const auto expected = exact().activate(function, wide(z), wide(linear), kExact, true);
+    const auto actual = tested().activate(function, {moved(z)}, {moved(linear)}, format(), true);
+    const auto expected = exact().activate(function, {wide(z)}, {wide(linear)}, kExact, true);
     expect_near(actual.output, expected.output);
     expect_near(actual.inputs.z, expected.inputs.z);
     expect_near(actual.inputs.linear, expected.inputs.linear);
@@ -111,10 +111,10 @@ class KernelChecks : public InEachPrecision {
     const at::Tensor sums = room_for_sums(shape[1]);
     const at::Tensor exact_sums = wide(torch::empty({shape[1]}));
     const auto grads =
-        tested().activate_backward(function, moved(grad), actual.inputs, format(), sums);
+        tested().activate_backward(function, {moved(grad)}, actual.inputs, format(), sums);
     const auto exact_grads = exact().activate_backward(
-        function, wide(grad), {wide(rounded(z)), gated ? wide(rounded(linear)) : Scaled{}}, kExact,
-        exact_sums);
+        function, {wide(grad)}, {wide(rounded(z)), gated ? wide(rounded(linear)) : Scaled{}},
+        kExact, exact_sums);
     expect_near(grads.z, exact_grads.z);
     expect_near(grads.linear, exact_grads.linear);
     expect_near(sums, exact_sums, 0);

@@ -119,12 +119,6 @@ TEST_P(IntegerMatmul, BitsDependNeitherOnTheThreadsNorOnVnni) {
   omp_set_num_threads(threads);
 }
 
-std::vector<Variant> fp16_variants() {
-  std::vector<Variant> variants = all_variants();
-  std::erase_if(variants, [](const Variant& variant) { return variant.dtype != Dtype::fp16; });
-  return variants;
-}
-
 INSTANTIATE_TEST_SUITE_P(Variants, IntegerMatmul, testing::ValuesIn(fp16_variants()),
                          testing::PrintToStringParamName());
 

@@ -74,7 +74,7 @@ TEST_P(Matmul, MatchesFp64AcrossBlocksAndOnEdges) {
 }
 
 TEST_P(Matmul, FewRowsTakeTheThinKernel) {
-  for (const int64_t rows : {1, 3, 7, 32}) {
+  for (const int64_t rows : {1, 3, 7, 16}) {
     for (const unsigned form : {2U, 14U}) check(rows, 70, 259, form);
   }
   EXPECT_TRUE(ran("thin_matmul"));
@@ -91,6 +91,21 @@ TEST_P(Matmul, AnInfiniteOperandReachesTheResult) {
       Floats c(10, 10);
       matmul({operand, operand, c.data()});
       EXPECT_EQ(c.array().isInf().count(), 10 * 10 - 8 * 8) << to_string(engine);
+    }
+  }
+}
+
+TEST_P(Matmul, FindsItsLargestResult) {
+  for (const auto [m, n, k] : {std::array<int64_t, 3>{2, 9, 300}, {101, 790, 300}, {50, 3, 0}}) {
+    Stored a(random(m, k), dtype());
+    Stored b(random(n, k), dtype());
+    const Floats bias = random(1, n);
+    for (const MatmulEngine engine : matmul_engines()) {
+      force_matmul_engine(engine);
+      Floats c(m, n);
+      Maximum largest;
+      matmul({a.operand(), b.operand().transposed(), c.data(), n, false, bias.data(), &largest});
+      EXPECT_EQ(largest.value(), c.cwiseAbs().maxCoeff()) << to_string(engine);
     }
   }
 }

@@ -93,6 +93,12 @@ inline std::vector<Variant> all_variants() {
   return variants;
 }
 
+inline std::vector<Variant> fp16_variants() {
+  std::vector<Variant> variants = all_variants();
+  std::erase_if(variants, [](const Variant& variant) { return variant.dtype != Dtype::fp16; });
+  return variants;
+}
+
 // Forces each instruction set in turn, for each dtype.
 class KernelTest : public testing::TestWithParam<Variant> {
  public:

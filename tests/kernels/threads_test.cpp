@@ -28,8 +28,8 @@ class Threads : public testing::TestWithParam<int> {
 INSTANTIATE_TEST_SUITE_P(Counts, Threads, testing::Values(1, 2, 7));
 
 TEST_P(Threads, EachBlockRunsOnceAfterItsStepBeforeAndWithItsPanels) {
-  for (const BlockGrid grid :
-       std::array<BlockGrid, 5>{{{1, 1, 1}, {1, 9, 1}, {1, 9, 2}, {3, 4, 16}, {20, 3, 5}}}) {
+  for (const BlockGrid grid : std::array<BlockGrid, 6>{
+           {{1, 1, 1}, {3, 2, 2}, {1, 9, 1}, {1, 9, 2}, {3, 4, 16}, {20, 3, 5}}}) {
     std::vector<std::atomic<int64_t>> steps(grid.strips * grid.bands);
     std::vector<std::pair<int64_t, int64_t>> panels(GetParam(), {-1, -1});
     for_each_block(grid, [&](const Block& block) {
@@ -40,6 +40,14 @@ TEST_P(Threads, EachBlockRunsOnceAfterItsStepBeforeAndWithItsPanels) {
       EXPECT_EQ(steps.at(block.strip * grid.bands + block.band)++, block.step);
     });
     for (const auto& count : steps) EXPECT_EQ(count, grid.steps);
+  }
+}
+
+TEST_P(Threads, EachTaskRunsOnce) {
+  for (const int64_t tasks : {0, 1, 2, 5, 7, 100}) {
+    std::vector<std::atomic<int>> runs(tasks);
+    parallel_for(tasks, [&](int64_t task) { ++runs.at(task); });
+    for (const auto& count : runs) EXPECT_EQ(count, 1);
   }
 }
 

@@ -179,6 +179,21 @@ TEST(Linear, ItsPartsAreTheChunksOfItsOutput) {
   EXPECT_THAT([&] { layer->forward_parts(x, 4); }, rejects("6 into 4"));
 }
 
+TEST(Linear, LayersThatRunTogetherGiveWhatEachDoesAlone) {
+  Linear first(4, 6);
+  Linear second(4, 3);
+  const at::Tensor x = torch::randn({2, 5, 4}, at::requires_grad());
+  const auto gradient = [&](const std::vector<at::Tensor>& outputs) {
+    return torch::autograd::grad({at::cat(outputs, -1).sin().sum()}, {x})[0];
+  };
+  const Autocast autocast(Precision::fp16);
+  const std::vector<at::Tensor> outputs = forward_together(x, {first, second});
+  EXPECT_TRUE(outputs[0].equal(first(x)) && outputs[1].equal(second(x)));
+  EXPECT_LT(relative_error(gradient(outputs), gradient({first(x), second(x)})),
+            tolerance(Precision::fp32, 1));
+  EXPECT_THAT([&] { forward_together(x, {}); }, rejects("at least one layer"));
+}
+
 TEST(LayerNorm, DropsOutOnlyInTraining) {
   LayerNorm norm(16);
   const at::Tensor x = torch::randn({2, 3, 16});

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <functional>
 #include <numbers>
+#include <optional>
 #include <vector>
 
 #include "mezzo/nn/cross_entropy.h"
@@ -87,6 +88,20 @@ TEST_P(Ops, FeedForward) {
   check(Activation::silu, [](const at::Tensor& z) { return at::silu(z); });
 }
 
+// Whole numbers and a bias of a half keep z so far from 0 that no rounding flips it.
+TEST_P(Ops, ReluFeedForwardWithDropout) {
+  expect_match(
+      [](const Inputs& x) {
+        return ops::feed_forward(x[0], {{x[1], x[2]}, Activation::relu, {x[3]}, 0.3});
+      },
+      [](const Inputs& x) {
+        return at::linear(at::linear(x[0], x[1], x[2]).relu() * next_mask(21, 45, 0.3), x[3]);
+      },
+      {torch::randn({21, 19}).round(), torch::randn({45, 19}).round(), torch::full({45}, 0.5),
+       torch::randn({11, 45})},
+      7);
+}
+
 TEST_P(Ops, GatedFeedForwardWithDropout) {
   expect_match(
       [](const Inputs& x) {
@@ -119,6 +134,7 @@ TEST_P(Ops, AGatesFactorsMayPeakInDifferentUnits) {
 }
 
 TEST_P(Ops, AChannelOf1e7LeavesTheOthersTheirBits) {
+  expect_kernels_only_in_16_bits();
   const at::Tensor sizes = torch::ones({19}).index_fill(0, torch::tensor({3}), 0x1p24);
   expect_match([&](const Inputs& x) { return ops::linear(x[0] * sizes, {{x[1] / sizes}})[0]; },
                [](const Inputs& x) { return at::linear(x[0], x[1]); },
@@ -276,6 +292,30 @@ TEST_P(Ops, AttentionWithEveryShapeOfBias) {
   }
 }
 
+TEST_P(Ops, AttentionOverEnoughKeysForIntegers) {
+  const Packing packing = Packing::uniform(1, 300);
+  const at::Tensor distances = (torch::arange(300) - torch::arange(300).unsqueeze(1)).abs();
+  for (const std::optional<int64_t> window : {std::optional<int64_t>(), {10}}) {
+    const ops::AttentionSettings settings{.heads = kHeads, .scale = 0.4, .dropout = 0.2};
+    expect_match(
+        [&](const Inputs& x) {
+          ops::AttentionSettings near = settings;
+          near.window = window;
+          return ops::attention(x[0], x[1], x[2], packing, packing, near);
+        },
+        [&](const Inputs& x) {
+          ops::AttentionSettings masked = settings;
+          masked.keep = distances.le(window.value_or(300)).view({1, 1, 300, 300});
+          return stock_attention({x[0], x[1], x[2], x[0].new_zeros({1, 1, 1, 1})}, packing, packing,
+                                 masked);
+        },
+        {torch::randn({300, 21}), torch::randn({300, 21}), torch::randn({300, 21})}, 7);
+  }
+  if (GetParam().isa && precision() == Precision::int16) {
+    EXPECT_THAT(trace().kernels(), testing::Contains(testing::HasSubstr("_int16/")));
+  }
+}
+
 // [1, heads, length, length] from a bias by distance, with the queries `lead` positions on.
 at::Tensor by_distance(const at::Tensor& bias, int64_t length, int64_t lead) {
   const at::Tensor places = torch::arange(length);
@@ -363,6 +403,7 @@ TEST_P(Ops, AttentionWithRelativeTerms) {
 }
 
 TEST_P(Ops, ACacheKeepsTokensOfAnySize) {
+  expect_kernels_only_in_16_bits();
   const Autocast autocast(precision());
   // [sequences, tokens, width], with a new largest token part of the way through.
   const at::Tensor all = torch::randn({3, 4, 5}) * torch::tensor({1e6, 3e7, 1e9, 1e8}).view({4, 1});
@@ -379,6 +420,7 @@ TEST_P(Ops, ACacheKeepsTokensOfAnySize) {
 }
 
 TEST_P(Ops, ATokenOfZerosDoesNotSetACachesScale) {
+  expect_kernels_only_in_16_bits();
   const Autocast autocast(precision());
   ops::KeysAndValues cache;
   for (const double value : {0.0, 0x1p-40, 0.0}) {

@@ -44,7 +44,7 @@ Tensors differentiate(const Function& function, const Tensors& inputs, Precision
 class StockOps : public testing::TestWithParam<Precision> {
  public:
   static void expect_served(const Shapes& shapes, const Function& function,
-                            const char* kernel = "matmul/") {
+                            const char* kernel = "matmul/", bool suits_integers = true) {
     const Tensors expected =
         differentiate(function, random_leaves(shapes, at::kDouble), GetParam());
     const kernels::Trace trace;
@@ -57,7 +57,8 @@ class StockOps : public testing::TestWithParam<Precision> {
     EXPECT_THAT(trace.kernels(), Contains(StartsWith(kernel)));
     EXPECT_THAT(trace.fallbacks(), testing::IsEmpty());
     if (GetParam() != Precision::int16) return;
-    EXPECT_THAT(trace.kernels(), Contains(HasSubstr("_int16/"))) << testing::PrintToString(shapes);
+    EXPECT_EQ(testing::Value(trace.kernels(), Contains(HasSubstr("_int16/"))), suits_integers)
+        << testing::PrintToString(shapes);
   }
 
   struct AttentionForm {
@@ -74,7 +75,8 @@ class StockOps : public testing::TestWithParam<Precision> {
       return at::scaled_dot_product_attention(x[0], x[1], x[2], mask, 0, form.causal, {},
                                               form.grouped);
     };
-    expect_served(shapes, attend, "attention_backward/");
+    expect_served(shapes, attend, "attention_backward/",
+                  /*suits_integers=*/shapes[1].end()[-2] >= 96);
   }
 };
 
@@ -135,6 +137,7 @@ TEST_P(StockOps, AddendsAreNeverRounded) {
 TEST_P(StockOps, AttentionOfEveryShape) {
   expect_attention({{2, 3, 5, 8}, {2, 3, 7, 8}, {2, 3, 7, 8}}, {});
   expect_attention({{5, 8}, {7, 8}, {7, 4}}, {});
+  expect_attention({{2, 5, 8}, {2, 96, 8}, {2, 96, 8}}, {});
   expect_attention({{3, 5, 8}, {1, 7, 8}, {3, 7, 12}}, {});
   expect_attention({{2, 2, 3, 5, 8}, {2, 1, 3, 7, 8}, {2, 2, 3, 7, 8}, {2, 1, 1, 5, 7}}, {});
   expect_attention({{2, 4, 5, 8}, {2, 2, 7, 8}, {2, 2, 7, 8}}, {.grouped = true});

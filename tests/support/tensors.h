@@ -63,8 +63,10 @@ class OnEveryPath : public testing::TestWithParam<Path> {
  protected:
   void TearDown() override {
     if (const auto isa = GetParam().isa) {
-      EXPECT_THAT(trace_.kernels(),
-                  testing::Contains(testing::EndsWith(std::string(to_string(*isa)))));
+      if (runs_vector_kernels_) {
+        EXPECT_THAT(trace_.kernels(),
+                    testing::Contains(testing::EndsWith(std::string(to_string(*isa)))));
+      }
       if (precision() != Precision::int16) {
         EXPECT_THAT(trace_.kernels(), testing::Not(testing::Contains(testing::HasSubstr("int16"))));
       }
@@ -79,9 +81,13 @@ class OnEveryPath : public testing::TestWithParam<Path> {
   }
   const kernels::Trace& trace() const { return trace_; }
 
+  // For a test whose only vector kernel may be the one that rounds, which fp32 does not need.
+  void expect_kernels_only_in_16_bits() { runs_vector_kernels_ = precision() != Precision::fp32; }
+
  private:
   std::optional<ops::ForceReference> reference_;
   kernels::Trace trace_;
+  bool runs_vector_kernels_ = true;
 };
 
 }  // namespace mezzo::test

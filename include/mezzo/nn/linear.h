@@ -55,4 +55,9 @@ class LinearImpl : public torch::nn::Cloneable<LinearImpl> {
 };
 TORCH_MODULE(Linear);
 
+/// Each layer's output for one input, which is rounded and kept for backward only once. Throws as
+/// `forward` does, and for an empty list.
+std::vector<at::Tensor> forward_together(const at::Tensor& input,
+                                         const std::vector<Linear>& layers);
+
 }  // namespace MEZZO_PUBLIC mezzo

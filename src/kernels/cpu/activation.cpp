@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <numbers>
-#include <vector>
 
 #include "kernels/cpu/column_sums.h"
+#include "kernels/cpu/survey.h"
 #include "kernels/cpu/targets.h"
 #include "kernels/cpu/threads.h"
 
@@ -86,33 +86,42 @@ void with_function(Activation f, Dtype dtype, const Body& body) {
 // Arguments come by value, so that the compiler knows that no store changes them.
 template <Activation kFunction, class T>
 void activate_row(const ActivationForward args,  // NOLINT(performance-unnecessary-value-param)
-                  int64_t row) {
-  const int64_t start = row * args.cols;
-  const auto write = [start](Vec v, const Narrowed& to, float factor, int64_t i, auto n) {
-    if (to.data != nullptr) store(v * splat(factor), static_cast<T*>(to.data) + start + i, n);
+                  int64_t row, int64_t left, int64_t width) {
+  const int64_t start = row * args.cols + left;
+  const int64_t ahead = distance_in_tile(width, args.cols);
+  const auto write = [start, ahead](Vec v, const Narrowed& to, float factor, int64_t i, auto n) {
+    if (to.data == nullptr) return;
+    prefetch_ahead(static_cast<T*>(to.data) + start + i, ahead);
+    store(v * splat(factor), static_cast<T*>(to.data) + start + i, n);
   };
   const float out_factor = 1 / args.out.scale;
   const float z_factor = 1 / args.saved_z.scale;
   const float linear_factor = 1 / args.saved_linear.scale;
   const RowDropout drop(args.dropout, row);
-  for_each_vector(args.cols, [&](int64_t i, auto n) {
+  for_each_vector(width, [&](int64_t i, auto n) {
+    prefetch_ahead(args.z + start + i, ahead);
     const Vec z = load(args.z + start + i, n);
     write(z, args.saved_z, z_factor, i, n);
     Vec out = z * gate_of<kFunction>(z).value;
     if (args.linear != nullptr) {
+      prefetch_ahead(args.linear + start + i, ahead);
       const Vec linear = load(args.linear + start + i, n);
       write(linear, args.saved_linear, linear_factor, i, n);
       out *= linear;
     }
-    write(out * drop.factor(i), args.out, out_factor, i, n);
+    write(out * drop.factor(left + i), args.out, out_factor, i, n);
   });
 }
 
 void activate(const ActivationForward& args) {
   trace("activate");
   with_function(args.f, args.out.dtype, [&]<Activation kFunction, class T>() {
-    Chunks(args.rows, args.cols).run([&](int64_t /*chunk*/, int64_t begin, int64_t end) {
-      for (int64_t row = begin; row < end; ++row) activate_row<kFunction, T>(args, row);
+    Tiles(args.rows, args.cols, args.out.survey != nullptr).run([&](const Tile& tile) {
+      Surveyor surveyor(args.out, args.rows, args.cols, tile);
+      for (int64_t row = tile.top; row < tile.bottom; ++row) {
+        activate_row<kFunction, T>(args, row, tile.left, tile.right - tile.left);
+        surveyor.reach(row);
+      }
     });
   });
 }
@@ -124,34 +133,47 @@ HWY_INLINE Vec read(const Operand& from, int64_t i, Count n) {
 
 template <Activation kFunction, class T>
 void backward_row(const ActivationBackward args,  // NOLINT(performance-unnecessary-value-param)
-                  int64_t row, float* column_sums) {
-  const int64_t start = row * args.z.cols;
+                  int64_t row, int64_t left, int64_t width, float* column_sums) {
+  const int64_t start = row * args.z.cols + left;
+  const int64_t ahead = distance_in_tile(width, args.z.cols);
   const Vec z_factor = splat(1 / args.grad_z.scale);
   const Vec linear_factor = splat(1 / args.grad_linear.scale);
   const RowDropout drop(args.dropout, row);
-  for_each_vector(args.z.cols, [&](int64_t i, auto n) {
+  for_each_vector(width, [&](int64_t i, auto n) {
+    prefetch_ahead(static_cast<const T*>(args.z.data) + start + i, ahead);
+    prefetch_ahead(args.grad + start + i, ahead);
+    prefetch_ahead(static_cast<T*>(args.grad_z.data) + start + i, ahead);
     const Vec z = read<T>(args.z, start + i, n);
     const Gate gate = gate_of<kFunction>(z);
-    Vec grad = load(args.grad + start + i, n) * drop.factor(i);
+    Vec grad = load(args.grad + start + i, n) * drop.factor(left + i);
     if (args.linear.data != nullptr) {
+      prefetch_ahead(static_cast<const T*>(args.linear.data) + start + i, ahead);
+      prefetch_ahead(static_cast<T*>(args.grad_linear.data) + start + i, ahead);
       store(grad * (z * gate.value) * linear_factor,
             static_cast<T*>(args.grad_linear.data) + start + i, n);
       grad *= read<T>(args.linear, start + i, n);
     }
     grad *= hn::MulAdd(z, gate.slope, gate.value);
     store(grad * z_factor, static_cast<T*>(args.grad_z.data) + start + i, n);
-    if (column_sums != nullptr) add_to(grad, column_sums + i, n);
+    if (column_sums != nullptr) add_to(grad, column_sums + left + i, n);
   });
 }
 
 void activate_backward(const ActivationBackward& args) {
   trace("activate_backward");
-  const Chunks chunks(args.z.rows, args.z.cols);
-  ColumnSums sums(chunks, args.z.cols, args.column_sums);
+  const int64_t rows = args.z.rows;
+  const int64_t cols = args.z.cols;
+  const Tiles tiles(rows, cols, args.grad_z.survey != nullptr);
+  ColumnSums sums(tiles.bands(), cols, args.column_sums);
   with_function(args.f, args.z.dtype, [&]<Activation kFunction, class T>() {
-    chunks.run([&](int64_t chunk, int64_t begin, int64_t end) {
-      for (int64_t row = begin; row < end; ++row) {
-        backward_row<kFunction, T>(args, row, sums.of(chunk));
+    tiles.run([&](const Tile& tile) {
+      Surveyor of_z(args.grad_z, rows, cols, tile);
+      Surveyor of_linear(args.grad_linear, rows, cols, tile);
+      for (int64_t row = tile.top; row < tile.bottom; ++row) {
+        backward_row<kFunction, T>(args, row, tile.left, tile.right - tile.left,
+                                   sums.of(tile.band));
+        of_z.reach(row);
+        of_linear.reach(row);
       }
     });
   });
@@ -161,21 +183,18 @@ void activate_backward(const ActivationBackward& args) {
 // For each of the N vectors that values(i, n) gives, its largest magnitude over [0, size).
 template <size_t N, class Values>
 std::array<float, N> largest_magnitudes(int64_t size, const Values& values) {
-  const Chunks chunks(size, 1);
-  std::vector<std::array<float, N>> partial(chunks.count());
-  chunks.run([&](int64_t chunk, int64_t begin, int64_t end) {
+  std::array<Maximum, N> found;
+  Chunks(size, 1).run([&](int64_t /*chunk*/, int64_t begin, int64_t end) {
     std::array<Vec, N> maxima;
     for (Vec& maximum : maxima) maximum = splat(0);
     for_each_vector(end - begin, [&](int64_t i, auto n) {
       const std::array<Vec, N> next = values(begin + i, n);
       for (size_t j = 0; j < N; ++j) maxima[j] = hn::Max(hn::Abs(next[j]), maxima[j]);
     });
-    for (size_t j = 0; j < N; ++j) partial[chunk][j] = hn::ReduceMax(kFloats, maxima[j]);
+    for (size_t j = 0; j < N; ++j) found[j].raise(hn::ReduceMax(kFloats, maxima[j]));
   });
   std::array<float, N> largest{};
-  for (const std::array<float, N>& part : partial) {
-    for (size_t j = 0; j < N; ++j) largest[j] = std::max(largest[j], part[j]);
-  }
+  std::ranges::transform(found, largest.begin(), &Maximum::value);
   return largest;
 }
 

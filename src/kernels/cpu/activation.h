@@ -36,7 +36,7 @@ struct ActivationBackward {
   DropoutMask dropout;
 
   Narrowed grad_z;
-  Narrowed grad_linear;
+  Narrowed grad_linear;          // Has a survey only if grad_z does.
   float* column_sums = nullptr;  // Of the unrounded grad_z; may be null.
 };
 void activate_backward(const ActivationBackward& args);

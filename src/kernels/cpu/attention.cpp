@@ -8,6 +8,7 @@
 #include "kernels/cpu/convert.h"
 #include "kernels/cpu/packed_matmul.h"
 #include "kernels/cpu/softmax.h"
+#include "kernels/cpu/survey.h"
 #include "kernels/cpu/threads.h"
 #include "kernels/trace.h"
 
@@ -15,6 +16,26 @@ namespace mezzo::kernels {
 namespace {
 
 constexpr int64_t kTileQueries = 96;
+// With fewer keys in a tile, finding the integers' scales takes longer than they save.
+constexpr int64_t kLeastKeysForIntegers = 96;
+
+// An operand that is surveyed once for all the products that read it.
+class SharedOperand {
+ public:
+  const Operand& operator*() const { return operand_; }
+  const Operand* operator->() const { return &operand_; }
+
+  void set(const Operand& x) { operand_ = x.as_integers ? surveyed(x, survey_) : x; }
+
+  // For values that have not changed since the last call.
+  void move_to(const Operand& x) {
+    if (x.data != operand_.data || x.rows != operand_.rows) set(x);
+  }
+
+ private:
+  Operand operand_;
+  std::vector<uint16_t> survey_;
+};
 
 // One head of one sequence.
 class Head {
@@ -32,6 +53,7 @@ class Head {
         lead_(args.band.lead(queries_, keys_)) {
     thread_local std::vector<float> scratch;
     const int64_t most_keys = std::min(keys_, args.band.before + kTileQueries + args.band.after);
+    as_integers_ = args.q.as_integers && most_keys >= kLeastKeysForIntegers;
     const int64_t tile_size = std::min(queries_, kTileQueries) * most_keys;
     scratch.resize(std::max<size_t>(scratch.size(), 3 * tile_size));
     scores_ = scratch.data();
@@ -39,49 +61,55 @@ class Head {
     rounded_ = grad_scores_ + tile_size;
   }
 
-  void forward(float* out) const {
+  void forward(float* out) {
     for (int64_t query = 0; query < queries_; query += kTileQueries) {
-      const ScoreTile tile = tile_at(query);
-      packed_matmul(
-          {attend(tile, query), keys_of(args_.v, tile), part(out, first_query_ + query), width_});
+      const ScoreTile tile = begin_tile(query);
+      packed_matmul({attend(tile, query), *v_, part(out, first_query_ + query), width_});
     }
   }
 
   // Starts with the last tile, which meets every key unless a window hides the first ones.
-  void backward(const Operand& grad_out, const AttentionGradients& grads) const {
+  void backward(const Operand& grad_out, const AttentionGradients& grads) {
     const int64_t last = (queries_ - 1) / kTileQueries * kTileQueries;
     const bool last_meets_all = args_.band.first_key(lead_ + last) == 0;
     if (!last_meets_all) clear_key_gradients(grads);
+    SharedOperand grad;
+    SharedOperand grad_scores;
     for (int64_t query = last; query >= 0; query -= kTileQueries) {
-      const ScoreTile tile = tile_at(query);
+      const ScoreTile tile = begin_tile(query);
       const int64_t token = first_query_ + query;
       const bool accumulate = query < last || !last_meets_all;
       const int64_t key = first_key_ + tile.first_key;
-      const Operand grad = part(grad_out, token, tile.queries);
+      grad.set(part(grad_out, token, tile.queries));
 
       const Operand weights = attend(tile, query);
-      packed_matmul({weights.transposed(), grad, part(grads.v, key), width_, accumulate});
-      packed_matmul({grad, keys_of(args_.v, tile).transposed(), grad_scores_});
+      packed_matmul({weights.transposed(), *grad, part(grads.v, key), width_, accumulate});
+      packed_matmul({*grad, v_->transposed(), grad_scores_});
       softmax_backward(tile, grad_scores_);
       if (grads.bias != nullptr) add_bias_gradient(grads, tile, query);
       if (has_relative_terms()) add_relative_gradients(grads, tile, query);
 
-      const Operand grad_scores = round_score_gradient(tile);
-      packed_matmul({grad_scores, keys_of(args_.k, tile), part(grads.q, token), width_});
-      packed_matmul({grad_scores.transposed(), part(args_.q, token, tile.queries),
-                     part(grads.k, key), width_, accumulate});
+      grad_scores.set(round_score_gradient(tile));
+      packed_matmul({*grad_scores, *k_, part(grads.q, token), width_});
+      packed_matmul({grad_scores->transposed(), *q_, part(grads.k, key), width_, accumulate});
     }
   }
 
  private:
   // This head's columns, from `row` on.
   Operand part(const Operand& x, int64_t row, int64_t tokens) const {
-    return x.block(row, head_ * dim_, tokens, dim_);
+    Operand own = x.block(row, head_ * dim_, tokens, dim_);
+    own.as_integers = as_integers_;
+    return own;
   }
   float* part(float* x, int64_t row) const { return x + row * width_ + head_ * dim_; }
 
-  Operand keys_of(const Operand& x, const ScoreTile& tile) const {
-    return part(x, first_key_ + tile.first_key, tile.keys);
+  ScoreTile begin_tile(int64_t query) {
+    const ScoreTile tile = tile_at(query);
+    q_.set(part(args_.q, first_query_ + query, tile.queries));
+    k_.move_to(part(args_.k, first_key_ + tile.first_key, tile.keys));
+    v_.move_to(part(args_.v, first_key_ + tile.first_key, tile.keys));
+    return tile;
   }
 
   void clear_key_gradients(const AttentionGradients& grads) const {
@@ -138,13 +166,13 @@ class Head {
             .dtype = args_.k.dtype,
             .rows = tile.queries,
             .cols = tile.keys,
-            .scale = scale};
+            .scale = scale,
+            .as_integers = as_integers_};
   }
 
   // Leaves the tile's probabilities in scores_, and returns them after dropout as an operand.
   Operand attend(const ScoreTile& tile, int64_t query) const {
-    packed_matmul({part(args_.q, first_query_ + query, tile.queries),
-                   keys_of(args_.k, tile).transposed(), scores_});
+    packed_matmul({*q_, k_->transposed(), scores_});
     if (has_relative_terms()) add_relative_terms(args_.relative, place_of(tile, query), scores_);
     const float scale =
         args_.range_scaled ? range_scale(static_cast<float>(args_.dropout.gain())) : 1;
@@ -187,6 +215,11 @@ class Head {
   int64_t first_key_;
   int64_t keys_;
   int64_t lead_;  // The first query's position.
+  bool as_integers_;
+  // Those of the present tile.
+  SharedOperand q_;
+  SharedOperand k_;
+  SharedOperand v_;
   // Each holds a tile, [queries, keys].
   float* scores_;
   float* grad_scores_;

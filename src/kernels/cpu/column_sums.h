@@ -1,9 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
-
-#include "kernels/cpu/threads.h"
 
 namespace mezzo::kernels {
 
@@ -12,8 +11,8 @@ namespace mezzo::kernels {
 class ColumnSums {
  public:
   // With a null `total` nothing is summed and `of` returns null.
-  ColumnSums(const Chunks& chunks, int64_t cols, float* total)
-      : cols_(cols), total_(total), partial_(total != nullptr ? chunks.count() * cols : 0) {}
+  ColumnSums(int64_t chunks, int64_t cols, float* total)
+      : cols_(cols), total_(total), partial_(total != nullptr ? chunks * cols : 0) {}
 
   float* of(int64_t chunk) { return total_ != nullptr ? partial_.data() + chunk * cols_ : nullptr; }
 

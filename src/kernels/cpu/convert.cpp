@@ -1,12 +1,12 @@
 #include "kernels/cpu/convert.h"
 
-#include <algorithm>
-#include <type_traits>
-#include <vector>
+#include <atomic>
 
 #include "kernels/cpu/column_sums.h"
+#include "kernels/cpu/survey.h"
 #include "kernels/cpu/targets.h"
 #include "kernels/cpu/threads.h"
+#include "kernels/lost_rows.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/convert.cpp"
@@ -18,62 +18,62 @@ HWY_BEFORE_NAMESPACE();
 namespace mezzo::kernels::HWY_NAMESPACE {
 namespace {
 
-float abs_max_of_run(const float* x, int64_t size) {
-  // Four chains hide the latency of Max.
-  Vec m0 = splat(0);
-  Vec m1 = m0;
-  Vec m2 = m0;
-  Vec m3 = m0;
-  for (; size >= 4 * kLanes; x += 4 * kLanes, size -= 4 * kLanes) {
-    for (int64_t i = 0; i < 4 * kLanes; i += kLineFloats) prefetch_ahead(x + i);
-    m0 = hn::Max(hn::Abs(load(x, Whole())), m0);
-    m1 = hn::Max(hn::Abs(load(x + kLanes, Whole())), m1);
-    m2 = hn::Max(hn::Abs(load(x + 2 * kLanes, Whole())), m2);
-    m3 = hn::Max(hn::Abs(load(x + 3 * kLanes, Whole())), m3);
-  }
-  for_each_vector(size, [&](int64_t i, auto n) { m0 = hn::Max(hn::Abs(load(x + i, n)), m0); });
-  return hn::ReduceMax(kFloats, hn::Max(hn::Max(m0, m1), hn::Max(m2, m3)));
-}
-
 float abs_max(const float* x, int64_t size) {
   trace("abs_max");
-  const Chunks chunks(size, 1);
-  if (chunks.count() <= 1) return abs_max_of_run(x, size);
-  std::vector<float> maxima(chunks.count());
-  chunks.run([&](int64_t chunk, int64_t begin, int64_t end) {
-    maxima[chunk] = abs_max_of_run(x + begin, end - begin);
+  Maximum largest;
+  Chunks(size, 1).run([&](int64_t /*chunk*/, int64_t begin, int64_t end) {
+    largest.raise(largest_magnitude(x + begin, end - begin));
   });
-  return std::ranges::max(maxima);
+  return largest.value();
 }
 
-// to[0, size) = from[0, size) * factor
-template <class From, class To>
-void convert_run(const From* from, int64_t size, float factor, To* to) {
-  for_each_vector(size, [&](int64_t i, auto n) {
-    if constexpr (std::is_same_v<From, float>) prefetch_ahead(from + i);
-    store(load(from + i, n) * splat(factor), to + i, n);
-  });
-}
-
-void narrow(const float* x, int64_t rows, int64_t cols, const Narrowed& out, float* column_sums) {
-  trace("narrow");
-  const Chunks chunks(rows, cols);
-  ColumnSums sums(chunks, cols, column_sums);
-  with_type(out.dtype, [&]<class T>() {
-    chunks.run([&](int64_t chunk, int64_t begin, int64_t end) {
-      float* sum = sums.of(chunk);
-      for (int64_t row = begin; row < end; ++row) {
-        const float* from = x + row * cols;
-        if (out.data != nullptr) {
-          convert_run(from, cols, 1 / out.scale, static_cast<T*>(out.data) + row * cols);
-        }
-        if (sum != nullptr) {
-          for_each_vector(cols, [&](int64_t i, auto n) { add_to(load(from + i, n), sum + i, n); });
-        }
+// `sums` may be null, and so may out's data.
+template <class T>
+Extent narrow_tile(const float* x, int64_t rows, int64_t cols, const Narrowed& out,
+                   const Tile& tile, float* sums) {
+  const int64_t width = tile.right - tile.left;
+  const int64_t ahead = distance_in_tile(width, cols);
+  const Vec factor = splat(1 / out.scale);
+  T* const to = static_cast<T*>(out.data);
+  if (sums != nullptr) sums += tile.left;
+  Surveyor surveyor(out, rows, cols, tile);
+  Vec largest = splat(0);
+  bool may_lose_a_row = false;
+  for (int64_t row = tile.top; row < tile.bottom; ++row) {
+    const int64_t start = row * cols + tile.left;
+    Vec in_row = splat(0);
+    for_each_vector(width, [&](int64_t i, auto n) {
+      prefetch_ahead(x + start + i, ahead);
+      const Vec value = load(x + start + i, n);
+      in_row = hn::Max(hn::Abs(value), in_row);
+      if (to != nullptr) {
+        prefetch_ahead(to + start + i, ahead);
+        store(value * factor, to + start + i, n);
       }
+      if (sums != nullptr) add_to(value, sums + i, n);
+    });
+    largest = hn::Max(in_row, largest);
+    may_lose_a_row |= hn::AllFalse(kFloats, in_row * factor >= splat(kLeastUsableFp16));
+    surveyor.reach(row);
+  }
+  return {hn::ReduceMax(kFloats, largest), may_lose_a_row};
+}
+
+Extent narrow(const float* x, int64_t rows, int64_t cols, const Narrowed& out, float* column_sums) {
+  trace("narrow");
+  const Tiles tiles(rows, cols, out.survey != nullptr);
+  ColumnSums sums(tiles.bands(), cols, column_sums);
+  Maximum largest;
+  std::atomic<bool> may_lose_a_row = false;
+  with_type(out.dtype, [&]<class T>() {
+    tiles.run([&](const Tile& tile) {
+      const Extent found = narrow_tile<T>(x, rows, cols, out, tile, sums.of(tile.band));
+      largest.raise(found.largest);
+      if (found.may_lose_a_row) may_lose_a_row = true;
     });
   });
   sums.write_total();
+  return {largest.value(), may_lose_a_row};
 }
 
 void widen(const Operand& x, float* out) {
@@ -82,7 +82,10 @@ void widen(const Operand& x, float* out) {
     Chunks(x.rows, x.cols).run([&](int64_t /*chunk*/, int64_t begin, int64_t end) {
       for (int64_t row = begin; row < end; ++row) {
         const T* from = static_cast<const T*>(x.data) + row * x.row_stride;
-        convert_run(from, x.cols, x.scale, out + row * x.cols);
+        float* to = out + row * x.cols;
+        const Vec scale = splat(x.scale);
+        for_each_vector(x.cols,
+                        [&](int64_t i, auto n) { store(load(from + i, n) * scale, to + i, n); });
       }
     });
   });
@@ -99,8 +102,8 @@ float abs_max(const float* x, int64_t size) {
   return MEZZO_DISPATCH(abs_max)(x, size);
 }
 
-void narrow(const float* x, int64_t rows, int64_t cols, const Narrowed& out, float* column_sums) {
-  MEZZO_DISPATCH(narrow)(x, rows, cols, out, column_sums);
+Extent narrow(const float* x, int64_t rows, int64_t cols, const Narrowed& out, float* column_sums) {
+  return MEZZO_DISPATCH(narrow)(x, rows, cols, out, column_sums);
 }
 
 void widen(const Operand& x, float* out) {

@@ -14,7 +14,7 @@
 
 #include <algorithm>
 
-#include "kernels/cpu/threads.h"
+#include "kernels/cpu/survey.h"
 #include "kernels/cpu/vector-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -22,8 +22,6 @@ namespace mezzo::kernels::HWY_NAMESPACE {
 
 // For each line of a block, and on to a whole vector.
 struct LineScales {
-  LineScales from(int64_t line) const { return {factors + line, scales + line}; }
-
   float* factors;  // From the stored numbers to the integers.
   float* scales;   // From those to the operand's values. NaN if one of them is not finite.
 };
@@ -35,7 +33,7 @@ struct Integers {
   using Shorts = hn::Repartition<int16_t, Floats>;
   static constexpr bool kScalesLines = true;
   static constexpr int64_t kTerms = 2;
-  static constexpr int64_t kBlockWords = 128;
+  static constexpr int64_t kBlockWords = kMostBlockTerms / kTerms;
 
   static HWY_INLINE Vec along(const Operand& x, const Half* from, int64_t k, const float* factors) {
     const int64_t left = x.cols - k;
@@ -92,24 +90,15 @@ struct Integers {
     body.template operator()<Half>();
   }
 
-  // Of a block of at most 256 terms. No square of an fp16 number, or sum of them, leaves fp32's
-  // range.
-  static HWY_NOINLINE void measure(const Operand x, const LineScales lines) {
-    float* const sums = lines.factors;  // Of squares, for now.
-    float* const peaks = lines.scales;
-    const int64_t count = round_up(x.rows, kLanes);
-    std::fill_n(sums, count, 0.0F);
-    std::fill_n(peaks, count, 0.0F);
-    x.col_stride == 1 ? measure_along(x, sums, peaks) : measure_across(x, sums, peaks);
-    for (int64_t i = 0; i < count; i += kLanes) {
-      const Vec norm = hn::Sqrt(load(sums + i, Whole()));
-      const Vec unit =
-          hn::Max(norm * splat(1.0F / 46'300), load(peaks + i, Whole()) * splat(1.0F / 32'767));
-      const auto is_finite = hn::IsFinite(norm);
-      store(hn::IfThenElseZero(hn::And(is_finite, unit > splat(0)), splat(1) / unit),
-            lines.factors + i, Whole());
-      store(hn::IfThenElse(is_finite, unit * splat(x.scale), hn::NaN(kFloats)), lines.scales + i,
-            Whole());
+  // `limits` are a survey's, for the lines of the block x.
+  static HWY_INLINE void choose_scales(const Operand& x, const uint16_t* limits,
+                                       const LineScales& lines) {
+    for (int64_t i = 0; i < x.rows; i += kLanes) {
+      const Vec limit = load(reinterpret_cast<const hwy::bfloat16_t*>(limits) + i, Whole());
+      const Vec unit = limit * splat(1 / kLargestInteger);
+      store(hn::IfThenElseZero(unit > splat(0), splat(1) / unit), lines.factors + i, Whole());
+      store(hn::IfThenElse(hn::IsFinite(unit), unit * splat(x.scale), hn::NaN(kFloats)),
+            lines.scales + i, Whole());
     }
   }
 
@@ -117,49 +106,6 @@ struct Integers {
   // Adding 1.5 * 2^23 leaves the nearest integer in the low 16 bits.
   static HWY_INLINE hn::Vec<Ints> rounded(Vec value, Vec factor) {
     return hn::BitCast(Ints(), hn::MulAdd(value, factor, splat(0x1.8p23F)));
-  }
-
-  static HWY_INLINE void add_pair(Vec first, Vec second, Vec& sum, Vec& peak) {
-    sum += hn::MulAdd(first, first, second * second);
-    peak = hn::Max(peak, hn::Max(hn::Abs(first), hn::Abs(second)));
-  }
-
-  static HWY_INLINE void measure_along(const Operand& x, float* sums, float* peaks) {
-    constexpr int64_t kLinesAhead = 16;
-    for (int64_t line = 0; line < x.rows; ++line) {
-      const Half* from = static_cast<const Half*>(x.data) + line * x.row_stride;
-      Vec sum = splat(0);
-      Vec peak = splat(0);
-      int64_t k = 0;
-      for (; k + 2 * kLanes <= x.cols; k += 2 * kLanes) {
-        __builtin_prefetch(from + kLinesAhead * x.row_stride + k, /*write=*/0, /*locality=*/2);
-        add_pair(load(from + k, Whole()), load(from + k + kLanes, Whole()), sum, peak);
-      }
-      for (; k < x.cols; k += kLanes)
-        add_pair(load(from + k, std::min(kLanes, x.cols - k)), splat(0), sum, peak);
-      sums[line] = hn::ReduceSum(kFloats, sum);
-      peaks[line] = hn::ReduceMax(kFloats, peak);
-    }
-  }
-
-  static HWY_INLINE void measure_across(const Operand& x, float* sums, float* peaks) {
-    constexpr int64_t kAtOnce = 8;
-    for (int64_t k = 0; k < x.cols; k += kAtOnce) {
-      const Half* from = static_cast<const Half*>(x.data) + k * x.col_stride;
-      const int64_t terms = x.cols - k;
-      for_each_vector(x.rows, [&](int64_t i, auto n) HWY_ATTR {
-        const auto term = [&](int64_t t) HWY_ATTR {
-          __builtin_prefetch(from + (t + kAtOnce) * x.col_stride + i, /*write=*/0, /*locality=*/2);
-          return t < terms ? load(from + t * x.col_stride + i, n) : splat(0);
-        };
-        Vec sum = load(sums + i, Whole());
-        Vec peak = load(peaks + i, Whole());
-        HWY_UNROLL(4)
-        for (int64_t t = 0; t < kAtOnce; t += 2) add_pair(term(t), term(t + 1), sum, peak);
-        store(sum, sums + i, Whole());
-        store(peak, peaks + i, Whole());
-      });
-    }
   }
 };
 

@@ -21,13 +21,6 @@ HWY_INLINE float mean_of(Vec sums, int64_t count) {
   return hn::ReduceSum(kFloats, sums) / static_cast<float>(count);
 }
 
-float largest_magnitude(const float* row, int64_t size) {
-  Vec maxima = splat(0);
-  for_each_vector(size,
-                  [&](int64_t i, auto n) { maxima = hn::Max(hn::Abs(load(row + i, n)), maxima); });
-  return hn::ReduceMax(kFloats, maxima);
-}
-
 float inverse_deviation(const float* row, int64_t size, float mean, float eps) {
   Vec squares = splat(0);
   for_each_vector(size, [&](int64_t i, auto n) {
@@ -56,6 +49,8 @@ void normalize_row(const LayerNormForward args,
   const RowDropout drop(args.dropout, row);
   Vec total = splat(0);
   for_each_vector(args.cols, [&](int64_t i, auto n) {
+    prefetch_ahead(args.x + start + i);
+    prefetch_ahead(y + i);
     Vec v = load(args.x + start + i, n) * drop.factor(i);
     if (args.residual != nullptr) v += load(args.residual + start + i, n);
     store(v, sum + i, n);
@@ -72,7 +67,9 @@ void normalize_row(const LayerNormForward args,
     const Vec centered = load(sum + i, n) - splat(mean);
     const Vec bias = args.bias != nullptr ? load(args.bias + i, n) : splat(0);
     store(hn::MulAdd(centered * y_factor, load(args.weight + i, n), bias), y + i, n);
-    if (saved != nullptr) store(centered * saved_factor, saved + start + i, n);
+    if (saved == nullptr) return;
+    prefetch_ahead(saved + start + i);
+    store(centered * saved_factor, saved + start + i, n);
   });
 }
 
@@ -99,6 +96,9 @@ void backward_row(const LayerNormBackward args, int64_t row, float* grad_weight,
   Vec total = splat(0);
   Vec projection = splat(0);
   for_each_vector(cols, [&](int64_t i, auto n) {
+    prefetch_ahead(saved + i);
+    prefetch_ahead(args.grad + start + i);
+    prefetch_ahead(args.grad_sum + start + i);
     const Vec normalized = load(saved + i, n) * saved_factor;
     const Vec grad = load(args.grad + start + i, n);
     const Vec g = grad * load(args.weight + i, n);
@@ -118,15 +118,17 @@ void backward_row(const LayerNormBackward args, int64_t row, float* grad_weight,
         hn::NegMulAdd(load(saved + i, n) * saved_factor, mean_projection, g) * inverse_std;
     if (args.skip_grad != nullptr) grad_sum += load(args.skip_grad + start + i, n);
     store(grad_sum, args.grad_sum + start + i, n);
-    if (args.dropout.active()) store(grad_sum * drop.factor(i), args.grad_x + start + i, n);
+    if (!args.dropout.active()) return;
+    prefetch_ahead(args.grad_x + start + i);
+    store(grad_sum * drop.factor(i), args.grad_x + start + i, n);
   });
 }
 
 void layer_norm_backward(const LayerNormBackward& args) {
   trace("layer_norm_backward");
   const Chunks chunks(args.normalized.rows, args.normalized.cols);
-  ColumnSums grad_weight(chunks, args.normalized.cols, args.grad_weight);
-  ColumnSums grad_bias(chunks, args.normalized.cols, args.grad_bias);
+  ColumnSums grad_weight(chunks.count(), args.normalized.cols, args.grad_weight);
+  ColumnSums grad_bias(chunks.count(), args.normalized.cols, args.grad_bias);
   with_type(args.normalized.dtype, [&]<class T>() {
     chunks.run([&](int64_t chunk, int64_t begin, int64_t end) {
       for (int64_t row = begin; row < end; ++row) {

@@ -114,6 +114,7 @@ void matmul(const Product& product) {
   if (product.a.rows == 0 || product.b.cols == 0) return;
   if (product.a.cols == 0) {
     write_empty_sum(product);
+    measure_result(product);
     return;
   }
   const MatmulEngine engine =
@@ -121,7 +122,12 @@ void matmul(const Product& product) {
   Trace::record(
       {"matmul", to_string(engine), to_string(product.a.dtype), to_string(product.b.dtype)},
       product.a.rows * product.a.cols * product.b.cols);
-  engine == MatmulEngine::packed ? packed_matmul(product) : library_matmul(engine, product);
+  if (engine == MatmulEngine::packed) {
+    packed_matmul(product);
+  } else {
+    library_matmul(engine, product);
+    measure_result(product);
+  }
 }
 
 void batched_matmul(const Product& first, int64_t count) {

@@ -1,6 +1,7 @@
 #include "kernels/cpu/optimizer.h"
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -49,15 +50,25 @@ Magnitude magnitude_of(const float* values, int64_t size) {
   Vec max_abs = hn::Zero(kFloats);
   auto lower_sum = hn::Zero(doubles);
   auto upper_sum = hn::Zero(doubles);
-  for_each_vector(size, [&](int64_t i, auto n) HWY_ATTR {
-    prefetch_ahead(values + i);
+  const auto add = [&](int64_t i, auto n) HWY_ATTR {
     const Vec v = load(values + i, n);
     const auto lower = hn::PromoteTo(doubles, hn::LowerHalf(half, v));
     const auto upper = hn::PromoteTo(doubles, hn::UpperHalf(half, v));
     max_abs = hn::Max(max_abs, hn::Abs(v));
     lower_sum = hn::MulAdd(lower, lower, lower_sum);
     upper_sum = hn::MulAdd(upper, upper, upper_sum);
-  });
+  };
+  // A core draws several streams from memory faster than it does one.
+  constexpr int64_t kStreams = 8;
+  const int64_t length = size / (kStreams * kLineFloats) * kLineFloats;
+  for (int64_t line = 0; line < length; line += kLineFloats) {
+    for (int64_t start = line; start < kStreams * length; start += length) {
+      prefetch_ahead(values + start, kPrefetchDistance / kStreams);
+      for (int64_t i = 0; i < kLineFloats; i += kLanes) add(start + i, Whole());
+    }
+  }
+  for_each_vector(size - kStreams * length,
+                  [&](int64_t i, auto n) HWY_ATTR { add(kStreams * length + i, n); });
   return {hn::ReduceMax(kFloats, max_abs), hn::ReduceSum(doubles, hn::Add(lower_sum, upper_sum))};
 }
 
@@ -132,6 +143,8 @@ void adamw_piece(const AdamWTensor& tensor, const Piece& piece, Vec grad_factor,
   const bool decays = tensor.decay != 1;
 
   for_each_vector(piece.size, [&](int64_t i, auto n) HWY_ATTR {
+    for (const float* stream : std::array<const float*, 4>{grad, mean, variance, weight})
+      prefetch_ahead(stream + i, kPrefetchDistance / 4);
     const Vec g = hn::Mul(load(grad + i, n), grad_factor);
     const Vec old_m = load(mean + i, n);
     const Vec old_v = load(variance + i, n);

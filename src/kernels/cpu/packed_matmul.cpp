@@ -4,12 +4,13 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <functional>
+#include <vector>
 
 #include "kernels/cpu/block_schedule.h"
+#include "kernels/cpu/lookahead.h"
+#include "kernels/cpu/survey.h"
 #include "kernels/cpu/targets.h"
-#include "kernels/cpu/term_balance.h"
 #include "kernels/cpu/thin_matmul.h"
 #include "kernels/cpu/threads.h"
 
@@ -47,6 +48,13 @@ struct Destination {
             col_scales + col};
   }
 
+  HWY_INLINE float largest() const {
+    Vec found = splat(0);
+    for (int64_t row = 0; row < rows; ++row)
+      found = hn::Max(largest_magnitudes_in(c + row * stride, cols, stride), found);
+    return hn::ReduceMax(kFloats, found);
+  }
+
   template <class Words, class Count>
   HWY_INLINE void write(Vec sum, int64_t row, int64_t col, Count n) const {
     float* to = c + row * stride + col;
@@ -65,10 +73,6 @@ template <class Words, class Order, int64_t kVectors>
 HWY_INLINE void multiply_tile(const float* a, const float* b, int64_t depth,
                               const Destination& to) {
   constexpr int64_t kSums = kTileRows * kVectors;
-  for (int64_t i = 0; i < to.rows; ++i) {
-    for (int64_t j = 0; j < kVectors * kLanes; j += kLineFloats)
-      __builtin_prefetch(to.c + i * to.stride + j, /*write=*/0, /*locality=*/2);
-  }
   std::array<Vec, kSums> sums;
   HWY_UNROLL(24)
   for (int64_t i = 0; i < kSums; ++i) sums[i] = splat(0);
@@ -86,14 +90,26 @@ HWY_INLINE void multiply_tile(const float* a, const float* b, int64_t depth,
       }
     }
   };
-  // If it unrolls their assembly, GCC moves the integers' sums between registers.
-  if constexpr (Words::kScalesLines) {
-    HWY_UNROLL(1)
-    for (int64_t k = 0; k < depth; ++k) add_word(k);
-  } else {
-    HWY_UNROLL(4)
-    for (int64_t k = 0; k < depth; ++k) add_word(k);
+  // All of a wide tile's rows at once would take more of Intel's fill buffers than there are.
+  const int64_t pause = depth / 8;
+  int64_t k = 0;
+  const auto add_words = [&](int64_t end) HWY_ATTR __attribute__((always_inline)) {
+    // If it unrolls their assembly, GCC moves the integers' sums between registers.
+    if constexpr (Words::kScalesLines) {
+      HWY_UNROLL(1)
+      for (; k < end; ++k) add_word(k);
+    } else {
+      HWY_UNROLL(4)
+      for (; k < end; ++k) add_word(k);
+    }
+  };
+  HWY_UNROLL(1)
+  for (int64_t i = 0; i < to.rows; ++i) {
+    for (int64_t j = 0; j < kVectors * kLanes; j += kLineFloats)
+      prefetch_ahead(to.c + i * to.stride, j);
+    if constexpr (kAvx512) add_words(i + 1 < to.rows ? k + pause : depth);
   }
+  if constexpr (!kAvx512) add_words(depth);
 
   // Unrolled, since indexing `sums` at run time would move it out of the registers.
   const int64_t last = to.cols - (kVectors - 1) * kLanes;
@@ -142,35 +158,37 @@ struct Panels {
   std::array<float, kMostCols> b_scales;
 };
 
-// Packs a block of a, and multiplies it with the packed block of b.
+// Packs a block of a, and multiplies it with the packed block of b. `next` is likely to follow.
 template <class Words, class Order>
-HWY_NOINLINE void multiply_block(const Operand& a, Panels& panels, const Destination to) {
+HWY_NOINLINE void multiply_block(const Operand& a, const Operand& next, Panels& panels,
+                                 const Destination to) {
   float* packed = panels.a.data();
   const float* b = panels.b.data();
-  if constexpr (Words::kScalesLines) Words::measure(a, panels.of_a());
   Words::with_element(
       a.dtype, [&]<class T>() { pack_a<Words, T>(Order(), a, packed, panels.a_factors.data()); });
 
   const int64_t depth = ceil_div(a.cols, Words::kTerms);
+  Lookahead lookahead(next, ceil_div(to.rows, kTileRows) * ceil_div(to.cols, kTileCols));
   for (int64_t i = 0; i < to.rows; i += kTileRows) {
     for (int64_t j = 0; j < to.cols; j += kTileCols) {
+      lookahead.advance();
       multiply_fitted_tile<Words, Order>(packed + i * Order::kRow, b + j * panel_depth(depth),
                                          depth, to.at(i, j, kTileRows, kTileCols));
     }
   }
 }
 
-// Equal parts of `size`, each a multiple of `unit` and, but for that, at most `limit`.
-int64_t equal_part(int64_t size, int64_t limit, int64_t unit) {
-  return round_up(ceil_div(size, ceil_div(size, limit)), unit);
-}
-
-// Each strip packs all of a, and each thread that shares a strip packs its b. With more threads
-// than strips, the least is packed if their shares of c are square.
+// Each strip packs all of a, and each thread that shares a strip packs its b. This packs the least.
 int64_t strip_width(int64_t rows, int64_t cols, int64_t widest) {
-  const int threads = thread_count();
-  const auto square = static_cast<int64_t>(std::sqrt(rows * cols / threads));
-  return equal_part(cols, threads == 1 ? widest : std::clamp(square, kTileCols, widest), kTileCols);
+  const int64_t threads = thread_count();
+  const auto packed = [&](int64_t strips) {
+    return strips * rows + ceil_div(threads, strips) * cols;
+  };
+  int64_t best = std::max(ceil_div(cols, widest), ceil_div(threads, ceil_div(rows, kBlockRows)));
+  for (int64_t strips = best + 1; strips <= threads; ++strips) {
+    if (packed(strips) <= packed(best)) best = strips;
+  }
+  return round_up(ceil_div(cols, best), kTileCols);
 }
 
 template <class Words>
@@ -183,37 +201,69 @@ void multiply_in(const Product& product) {
   const auto multiply =
       a.col_stride == 1 ? multiply_block<Words, ByRows> : multiply_block<Words, ByColumns>;
 
-  const auto run = [&](const Block& block) {
+  const BlockGrid grid{ceil_div(b.cols, width), ceil_div(a.cols, step),
+                       ceil_div(a.rows, kBlockRows)};
+  const auto block_of_a = [&](int64_t band, int64_t k) {
+    const int64_t row = band * kBlockRows;
+    return k < a.cols
+               ? a.block(row, k, std::min(kBlockRows, a.rows - row), std::min(step, a.cols - k))
+               : Operand{};
+  };
+  const SurveyLayout a_survey(a.rows, a.cols);
+  const SurveyLayout b_survey(b.cols, b.rows);
+
+  const auto run = [&](const Block& block) HWY_ATTR {
     Panels& panels = Panels::own();
     const int64_t row = block.band * kBlockRows;
     const int64_t col = block.strip * width;
     const int64_t k = block.step * step;
-    const int64_t depth = std::min(step, a.cols - k);
+    const Operand own = block_of_a(block.band, k);
     const Destination to{product.c + row * product.c_stride + col,
                          product.c_stride,
-                         std::min(kBlockRows, a.rows - row),
+                         own.rows,
                          std::min(width, b.cols - col),
                          product.accumulate || k > 0,
                          product.bias != nullptr && k == 0 ? product.bias + col : nullptr,
                          Words::scale(a, b),
                          panels.a_scales.data(),
                          panels.b_scales.data()};
-    if (block.new_panels)
-      pack_b<Words>(b.block(k, col, depth, to.cols), panels.b.data(), panels.of_b());
-    multiply(a.block(row, k, to.rows, depth), panels, to);
+    if (block.new_panels) {
+      const Operand shared = b.block(k, col, own.cols, to.cols);
+      if constexpr (Words::kScalesLines) {
+        Words::choose_scales(shared.transposed(),
+                             b.survey.of_cols + b_survey.limits(block.step) + col, panels.of_b());
+      }
+      pack_b<Words>(shared, panels.b.data(), panels.b_factors.data());
+    }
+    if constexpr (Words::kScalesLines) {
+      Words::choose_scales(own, a.survey.of_rows + a_survey.limits(block.step) + row,
+                           panels.of_a());
+    }
+    const Operand next = block.band + 1 < block.end_band ? block_of_a(block.band + 1, k)
+                                                         : block_of_a(block.first_band, k + step);
+    multiply(own, next, panels, to);
+    if (product.largest != nullptr && block.step + 1 == grid.steps)
+      product.largest->raise(to.largest());
   };
-  for_each_block({ceil_div(b.cols, width), ceil_div(a.cols, step), ceil_div(a.rows, kBlockRows)},
-                 std::cref(run));
+  for_each_block(grid, std::cref(run));
+}
+
+// Returns false, with nothing done, if integers would lose too much.
+bool multiply_as_integers(Product product) {
+  thread_local std::vector<uint16_t> a_survey;
+  thread_local std::vector<uint16_t> b_survey;
+  product.a = surveyed(product.a, a_survey);
+  product.b = surveyed(product.b, b_survey);
+  if (!has_balanced_terms(product.a, product.b)) return false;
+  const bool has_vnni = uses_vnni();
+  trace(has_vnni ? "vnni_int16" : "paired_int16");
+  has_vnni ? multiply_in<VnniIntegers>(product) : multiply_in<Integers>(product);
+  return true;
 }
 
 void packed_matmul(const Product& product) {
   trace("packed_matmul");
-  if (product.is_integer() && has_balanced_terms(product)) {
-    const bool has_vnni = uses_vnni();
-    trace(has_vnni ? "vnni_int16" : "paired_int16");
-    has_vnni ? multiply_in<VnniIntegers>(product) : multiply_in<Integers>(product);
-    return;
-  }
+  if (product.is_integer() && multiply_as_integers(product)) return;
 #if HWY_NATIVE_DOT_BF16
   if (product.a.dtype == Dtype::bf16 && product.b.dtype == Dtype::bf16) {
     trace("paired_bf16");
@@ -232,7 +282,12 @@ HWY_AFTER_NAMESPACE();
 namespace mezzo::kernels {
 
 void packed_matmul(const Product& product) {
-  is_thin(product) ? thin_matmul(product) : MEZZO_DISPATCH(packed_matmul)(product);
+  if (is_thin(product)) {
+    thin_matmul(product);
+    measure_result(product);
+  } else {
+    MEZZO_DISPATCH(packed_matmul)(product);
+  }
 }
 
 }  // namespace mezzo::kernels

@@ -94,8 +94,7 @@ HWY_INLINE int64_t column_start(uint64_t column, int64_t depth) {
 
 // Here b is transposed, to [columns, terms].
 template <class Words, class T>
-HWY_NOINLINE void pack_b_across(const Operand b, float* packed, const LineScales lines) {
-  if constexpr (Words::kScalesLines) Words::measure(b, lines);
+HWY_NOINLINE void pack_b_across(const Operand b, float* packed, const float* factors) {
   const int64_t depth = panel_depth(ceil_div(b.cols, Words::kTerms));
   for (int64_t k = 0; k < b.cols; k += Words::kTerms, packed += kTileCols) {
     const T* from = static_cast<const T*>(b.data) + k * b.col_stride;
@@ -103,7 +102,7 @@ HWY_NOINLINE void pack_b_across(const Operand b, float* packed, const LineScales
       for (int64_t term = 0; term < Words::kTerms; ++term) {
         __builtin_prefetch(from + (8 + term) * b.col_stride + j);
       }
-      store(Words::across(b, from + j, k, n, lines.factors + j), packed + column_start(j, depth),
+      store(Words::across(b, from + j, k, n, factors + j), packed + column_start(j, depth),
             Whole());
     });
   }
@@ -125,20 +124,18 @@ HWY_INLINE void transpose(std::array<Vec, kLanes>& square) {
 }
 
 template <class Words, class T>
-HWY_NOINLINE void pack_b_along(const Operand b, float* packed, const LineScales lines) {
+HWY_NOINLINE void pack_b_along(const Operand b, float* packed, const float* factors) {
   const int64_t depth = panel_depth(ceil_div(b.cols, Words::kTerms));
   for (int64_t j = 0; j < b.rows; j += kLanes) {
     const T* from = static_cast<const T*>(b.data) + j * b.row_stride;
     float* to = packed + column_start(j, depth);
-    if constexpr (Words::kScalesLines)
-      Words::measure(b.block(j, 0, std::min(kLanes, b.rows - j), b.cols), lines.from(j));
     for (int64_t k = 0; k < b.cols; k += kLanes * Words::kTerms, to += kLanes * kTileCols) {
       std::array<Vec, kLanes> square;
       HWY_UNROLL(16)
       for (int64_t i = 0; i < kLanes; ++i) {
         __builtin_prefetch(from + (kLanes + i) * b.row_stride + k, /*write=*/0, /*locality=*/2);
         square[i] = j + i < b.rows
-                        ? Words::along(b, from + i * b.row_stride + k, k, lines.factors + j + i)
+                        ? Words::along(b, from + i * b.row_stride + k, k, factors + j + i)
                         : splat(0);
       }
       transpose(square);
@@ -149,10 +146,10 @@ HWY_NOINLINE void pack_b_along(const Operand b, float* packed, const LineScales 
 }
 
 template <class Words>
-void pack_b(const Operand& b, float* packed, const LineScales& lines) {
+void pack_b(const Operand& b, float* packed, const float* factors) {
   Words::with_element(b.dtype, [&]<class T>() {
     const auto pack = b.col_stride == 1 ? pack_b_across<Words, T> : pack_b_along<Words, T>;
-    pack(b.transposed(), packed, lines);
+    pack(b.transposed(), packed, factors);
   });
 }
 

@@ -93,8 +93,9 @@ HWY_AFTER_NAMESPACE();
 namespace mezzo::kernels {
 
 bool is_thin(const Product& product) {
+  const int64_t too_few_to_pack = product.is_integer() ? 8 : 16;
   // Each dot product ends in a sum across lanes, which a short one does not make up for.
-  const int64_t max_rows = product.a.cols >= 256 ? 32 : 4;
+  const int64_t max_rows = product.a.cols >= 256 ? too_few_to_pack : 4;
   return product.a.rows <= max_rows && product.a.col_stride == 1 && product.b.row_stride == 1;
 }
 

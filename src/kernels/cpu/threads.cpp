@@ -2,6 +2,8 @@
 
 #include <omp.h>
 
+#include <vector>
+
 namespace mezzo::kernels {
 namespace {
 
@@ -19,8 +21,17 @@ void parallel_for(int64_t tasks, const std::function<void(int64_t)>& task) {
     for (int64_t i = 0; i < tasks; ++i) task(i);
     return;
   }
-#pragma omp parallel for schedule(dynamic)
-  for (int64_t i = 0; i < tasks; ++i) task(i);
+  const int64_t shares = std::min<int64_t>(tasks, thread_count());
+  std::vector<Counter> next(shares);
+  for (int64_t share = 0; share < shares; ++share) next[share].count = tasks * share / shares;
+#pragma omp parallel
+  for (int64_t turn = 0; turn < shares; ++turn) {
+    const int64_t share = (omp_get_thread_num() + turn) % shares;
+    const int64_t end = tasks * (share + 1) / shares;
+    while (next[share].count < end) {
+      if (const int64_t i = next[share].count++; i < end) task(i);
+    }
+  }
 }
 
 Chunks::Chunks(int64_t size, int64_t cost)

@@ -99,10 +99,16 @@ HWY_INLINE void store(Vec v, T* to, Count n) {
   }
 }
 
-// For a loop that streams one array from memory, which the processor alone fetches too late.
-HWY_INLINE void prefetch_ahead(const float* position) {
-  constexpr int64_t kDistance = 1024;
-  __builtin_prefetch(position + kDistance, /*write=*/0, /*locality=*/2);
+// For a loop that streams from memory, which the processor alone fetches too late.
+inline constexpr int64_t kPrefetchDistance = 1024;
+template <class T>
+HWY_INLINE void prefetch_ahead(const T* position, int64_t distance = kPrefetchDistance) {
+  __builtin_prefetch(position + distance, /*write=*/0, /*locality=*/2);
+}
+
+// That distance within a tile of `width` columns, whose rows are `stride` apart.
+inline int64_t distance_in_tile(int64_t width, int64_t stride) {
+  return width == stride ? kPrefetchDistance : (kPrefetchDistance + width - 1) / width * stride;
 }
 
 // v in the first n lanes, `rest` in the others.
@@ -113,6 +119,28 @@ HWY_INLINE Vec first_lanes(Vec v, Count n, float rest = 0) {
   } else {
     return hn::IfThenElse(hn::FirstN(kFloats, static_cast<size_t>(n)), v, splat(rest));
   }
+}
+
+// Of x[0, size), lane by lane. It may pass over a NaN.
+HWY_INLINE Vec largest_magnitudes_in(const float* x, int64_t size, int64_t ahead) {
+  // Four chains hide the latency of Max.
+  Vec m0 = splat(0);
+  Vec m1 = m0;
+  Vec m2 = m0;
+  Vec m3 = m0;
+  for (; size >= 4 * kLanes; x += 4 * kLanes, size -= 4 * kLanes) {
+    for (int64_t i = 0; i < 4 * kLanes; i += kLineFloats) prefetch_ahead(x + i, ahead);
+    m0 = hn::Max(hn::Abs(load(x, Whole())), m0);
+    m1 = hn::Max(hn::Abs(load(x + kLanes, Whole())), m1);
+    m2 = hn::Max(hn::Abs(load(x + 2 * kLanes, Whole())), m2);
+    m3 = hn::Max(hn::Abs(load(x + 3 * kLanes, Whole())), m3);
+  }
+  for_each_vector(size, [&](int64_t i, auto n) { m0 = hn::Max(hn::Abs(load(x + i, n)), m0); });
+  return hn::Max(hn::Max(m0, m1), hn::Max(m2, m3));
+}
+
+HWY_INLINE float largest_magnitude(const float* x, int64_t size) {
+  return hn::ReduceMax(kFloats, largest_magnitudes_in(x, size, kPrefetchDistance));
 }
 
 // Calls body.operator()<T>() with the element type of `dtype`.

@@ -5,6 +5,7 @@
 #include <format>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "mezzo/core/modules.h"
@@ -126,10 +127,8 @@ class MobileBertLayer : public StackedLayer {
   }
 
   at::Tensor forward(const at::Tensor& x, const Packing& packing, const OutputRows& rows) {
-    const at::Tensor narrowed = narrow_ ? (*narrow_)(x) : x;
+    const auto [narrowed, keys] = narrow(x);
     const at::Tensor values = narrow_attention_ ? narrowed : x;
-    const at::Tensor keys =
-        narrow_for_scores_ && !narrow_attention_ ? (*narrow_for_scores_)(x) : values;
     const at::Tensor context =
         attention_->attend(rows(keys), rows.packing(), keys, values, packing);
 
@@ -144,6 +143,17 @@ class MobileBertLayer : public StackedLayer {
   }
 
  private:
+  // The trunk after its bottleneck, and what queries and keys are projected from.
+  std::pair<at::Tensor, at::Tensor> narrow(const at::Tensor& x) {
+    if (!narrow_) return {x, x};
+    if (narrow_for_scores_ && !narrow_attention_) {
+      const auto both = forward_together(x, {narrow_->dense, narrow_for_scores_->dense});
+      return {narrow_->norm(both[0]), narrow_for_scores_->norm(both[1])};
+    }
+    const at::Tensor narrowed = (*narrow_)(x);
+    return {narrowed, narrow_attention_ ? narrowed : x};
+  }
+
   bool narrow_attention_;
   Activation activation_;
   double dropout_;

@@ -1,105 +1,87 @@
 #include "ops/primitives.h"
 
-#include <ATen/ops/scalar_tensor.h>
-
-#include <algorithm>
 #include <array>
 #include <cmath>
 
 #include "kernels/cpu/activation.h"
-#include "kernels/cpu/convert.h"
 #include "kernels/cpu/dropout.h"
 #include "kernels/cpu/layer_norm.h"
 #include "kernels/cpu/matmul.h"
 #include "kernels/cpu/rotate.h"
 #include "kernels/cpu/softmax.h"
-#include "kernels/lost_rows.h"
 #include "ops/cpu/attention.h"
+#include "ops/cpu/rounding.h"
 #include "ops/cpu/views.h"
 
 namespace mezzo::ops {
 namespace cpu {
 namespace {
 
-// Room for values of up to `bound`.
-Scaled allocate(at::IntArrayRef sizes, Format format, float bound) {
-  return {pooled_empty(sizes, format.dtype),
-          format.range_scaled ? at::scalar_tensor(kernels::range_scale(bound), at::kFloat)
-                              : at::Tensor(),
-          format.as_integers};
-}
-
-// x's largest magnitude, which is only looked for if the format has a use for it.
-float bound_of(const at::Tensor& x, Format format) {
-  return format.range_scaled ? kernels::abs_max(read(x), x.numel()) : 0;
+kernels::Product product_of(const Scaled& a, const Scaled& b, const at::Tensor& bias,
+                            const at::Tensor& out, bool accumulate) {
+  return {operand(a), operand(b), write(out), out.size(-1), accumulate, read(bias)};
 }
 
 class Backend final : public Primitives {
  public:
   Scaled quantize(const at::Tensor& x, Format format,
                   const at::Tensor& column_sums) const override {
-    const Scaled rounded =
-        format.is_narrow() ? allocate(x.sizes(), format, bound_of(x, format)) : Scaled{};
-    if (x.numel() > 0 || column_sums.defined()) {
-      const int64_t cols = x.size(-1);
-      kernels::narrow(read(x), x.numel() / std::max<int64_t>(cols, 1), cols, target(rounded),
-                      write(column_sums));
-    }
-    return format.is_narrow() ? rounded : Scaled{x.detach()};
+    return round_to_format(x, format, column_sums);
   }
 
   Scaled quantize_rows(const at::Tensor& x, Format format) const override {
-    Scaled rounded = quantize(x, format, {});
-    if (!rounded.scale.defined()) return rounded;
-    const float* values = read(x);
-    auto* bits = static_cast<uint16_t*>(rounded.data.mutable_data_ptr());
-    const int64_t cols = x.size(1);
-    for (int64_t start = 0, end = x.numel(); start < end; start += cols) {
-      kernels::mark_if_lost(values + start, bits + start, cols);
-    }
-    return rounded;
+    return round_rows_to_format(x, format);
   }
 
   void matmul(const Scaled& a, const Scaled& b, const at::Tensor& bias, const at::Tensor& out,
               bool accumulate) const override {
-    const kernels::Product first{operand(a),   operand(b), write(out),
-                                 out.size(-1), accumulate, read(bias)};
+    const kernels::Product first = product_of(a, b, bias, out, accumulate);
     out.dim() == 2 ? kernels::matmul(first) : kernels::batched_matmul(first, out.size(0));
   }
 
-  Activated activate(const Nonlinearity& function, const at::Tensor& z, const at::Tensor& linear,
-                     Format format, bool save) const override {
+  Sums measured_matmul(const Scaled& a, const Scaled& b, const at::Tensor& bias,
+                       const at::Tensor& out, Format format) const override {
+    if (!format.range_scaled) return Primitives::measured_matmul(a, b, bias, out, format);
+    kernels::Maximum largest;
+    kernels::Product product = product_of(a, b, bias, out, /*accumulate=*/false);
+    product.largest = &largest;
+    kernels::matmul(product);
+    return {out, largest.value()};
+  }
+
+  Activated activate(const Nonlinearity& function, const Sums& z, const Sums& linear, Format format,
+                     bool save) const override {
+    const at::IntArrayRef sizes = z.values.sizes();
+    const bool gated = linear.values.defined();
     kernels::ActivationForward args{.f = function.f,
-                                    .rows = z.size(0),
-                                    .cols = z.size(1),
-                                    .z = read(z),
-                                    .linear = read(linear),
+                                    .rows = sizes[0],
+                                    .cols = sizes[1],
+                                    .z = read(z.values),
+                                    .linear = read(linear.values),
                                     .dropout = function.dropout};
     // |f(z)| <= |z|. A gate's factors may peak in different places, so its product is measured.
     const float z_bound = bound_of(z, format);
-    const bool measure = linear.defined() && format.range_scaled;
+    const bool measure = gated && format.range_scaled;
     const auto gain = static_cast<float>(function.dropout.gain());
     Activated result{
-        allocate(z.sizes(), format, (measure ? kernels::gated_bound(args) : z_bound) * gain)};
+        allocate_operand(sizes, format, (measure ? kernels::gated_bound(args) : z_bound) * gain)};
     if (save && format.is_narrow()) {
-      result.inputs.z = allocate(z.sizes(), format, z_bound);
-      if (linear.defined()) {
-        result.inputs.linear = allocate(z.sizes(), format, bound_of(linear, format));
-      }
+      result.inputs.z = allocate(sizes, format, z_bound);
+      if (gated) result.inputs.linear = allocate(sizes, format, bound_of(linear, format));
     }
     args.out = target(result.output);
     args.saved_z = target(result.inputs.z);
     args.saved_linear = target(result.inputs.linear);
     kernels::activate(args);
-    if (save && !format.is_narrow()) result.inputs = {{z}, {linear}};
+    if (save && !format.is_narrow()) result.inputs = {{z.values}, {linear.values}};
     return result;
   }
 
-  Preactivations activate_backward(const Nonlinearity& function, const at::Tensor& grad,
+  Preactivations activate_backward(const Nonlinearity& function, const Sums& grad,
                                    const Preactivations& inputs, Format format,
                                    const at::Tensor& column_sums) const override {
     kernels::ActivationBackward args{.f = function.f,
-                                     .grad = read(grad),
+                                     .grad = read(grad.values),
                                      .z = operand(inputs.z),
                                      .linear = operand(inputs.linear),
                                      .dropout = function.dropout,
@@ -110,8 +92,9 @@ class Backend final : public Primitives {
                                              ? kernels::gated_gradient_bounds(args)
                                              : std::array{bound_of(grad, format), 0.0F};
     const auto gain = static_cast<float>(function.dropout.gain());
-    Preactivations grads{allocate(grad.sizes(), format, z_bound * gain),
-                         gated ? allocate(grad.sizes(), format, linear_bound * gain) : Scaled{}};
+    const at::IntArrayRef sizes = grad.values.sizes();
+    Preactivations grads{allocate_operand(sizes, format, z_bound * gain),
+                         gated ? allocate_operand(sizes, format, linear_bound * gain) : Scaled{}};
     args.grad_z = target(grads.z);
     args.grad_linear = target(grads.linear);
     kernels::activate_backward(args);
@@ -183,7 +166,7 @@ class Backend final : public Primitives {
   AttentionGradients attention_backward(const at::Tensor& grad, const AttentionSaved& saved,
                                         const AttentionLayout& layout, Format format,
                                         bool bias_gradient) const override {
-    return attend_backward(quantize(grad, format, {}), saved.operands, layout, format,
+    return attend_backward(quantize_for_attention(grad, format), saved.operands, layout, format,
                            bias_gradient);
   }
 

@@ -4,6 +4,7 @@
 
 #include "core/buffer_pool.h"
 #include "core/scaled.h"
+#include "kernels/cpu/survey.h"
 #include "kernels/operand.h"
 #include "ops/pointers.h"
 
@@ -18,20 +19,24 @@ inline float scale_of(const Scaled& x) {
 inline kernels::Operand operand(const Scaled& x) {
   const at::Tensor& data = x.data;
   if (!data.defined()) return {};
-  kernels::Operand matrix{data.const_data_ptr(), kernel_dtype(data.scalar_type()), data.size(-2),
-                          data.size(-1)};
-  matrix.scale = scale_of(x);
-  matrix.as_integers = x.as_integers;
-  if (!data.is_contiguous()) {  // Then it is the transpose of a contiguous matrix.
-    matrix.row_stride = 1;
-    matrix.col_stride = matrix.rows;
+  // If it is not contiguous, it is the transpose of a matrix that is.
+  const bool transposed = !data.is_contiguous();
+  const int64_t rows = data.size(transposed ? -1 : -2);
+  const int64_t cols = data.size(transposed ? -2 : -1);
+  kernels::Operand stored{data.const_data_ptr(), kernel_dtype(data.scalar_type()), rows, cols};
+  stored.scale = scale_of(x);
+  stored.as_integers = x.as_integers;
+  if (x.survey.defined()) {
+    stored.survey =
+        kernels::survey_at(static_cast<const uint16_t*>(x.survey.const_data_ptr()), rows, cols);
   }
-  return matrix;
+  return transposed ? stored.transposed() : stored;
 }
 
 inline kernels::Narrowed target(const Scaled& x) {
   if (!x.data.defined()) return {};
-  return {x.data.mutable_data_ptr(), kernel_dtype(x.data.scalar_type()), scale_of(x)};
+  return {x.data.mutable_data_ptr(), kernel_dtype(x.data.scalar_type()), scale_of(x),
+          x.survey.defined() ? static_cast<uint16_t*>(x.survey.mutable_data_ptr()) : nullptr};
 }
 
 inline at::Tensor floats(at::IntArrayRef sizes) {

@@ -24,9 +24,9 @@ class KernelBackend final : public Accelerator {
   Scaled quantize_rows(const at::Tensor& x, Format format) const override;
   void matmul(const Scaled& a, const Scaled& b, const at::Tensor& bias, const at::Tensor& out,
               bool accumulate) const override;
-  Activated activate(const Nonlinearity& function, const at::Tensor& z, const at::Tensor& linear,
+  Activated activate(const Nonlinearity& function, const Sums& of_z, const Sums& of_linear,
                      Format format, bool save) const override;
-  Preactivations activate_backward(const Nonlinearity& function, const at::Tensor& grad,
+  Preactivations activate_backward(const Nonlinearity& function, const Sums& of_grad,
                                    const Preactivations& inputs, Format format,
                                    const at::Tensor& column_sums) const override;
   at::Tensor dropout(const at::Tensor& x, const DropoutMask& mask) const override;

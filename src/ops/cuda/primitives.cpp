@@ -74,8 +74,10 @@ void KernelBackend::matmul(const Scaled& a, const Scaled& b, const at::Tensor& b
   gpu::matmul(queue, product);
 }
 
-Activated KernelBackend::activate(const Nonlinearity& function, const at::Tensor& z,
-                                  const at::Tensor& linear, Format format, bool save) const {
+Activated KernelBackend::activate(const Nonlinearity& function, const Sums& of_z,
+                                  const Sums& of_linear, Format format, bool save) const {
+  const at::Tensor& z = of_z.values;
+  const at::Tensor& linear = of_linear.values;
   TorchQueue queue(context_, z.device());
   Activated result{room_for(queue, z, format)};
   if (save && format.is_narrow()) {
@@ -88,10 +90,10 @@ Activated KernelBackend::activate(const Nonlinearity& function, const at::Tensor
   return result;
 }
 
-Preactivations KernelBackend::activate_backward(const Nonlinearity& function,
-                                                const at::Tensor& grad,
+Preactivations KernelBackend::activate_backward(const Nonlinearity& function, const Sums& of_grad,
                                                 const Preactivations& inputs, Format format,
                                                 const at::Tensor& column_sums) const {
+  const at::Tensor& grad = of_grad.values;
   TorchQueue queue(context_, grad.device());
   Preactivations grads{room_for(queue, grad, format), room_for(queue, inputs.linear.data, format)};
   gpu::activate_backward(

@@ -65,8 +65,10 @@ class Backend final : public Primitives {
     if (bias.defined()) out.add_(bias);
   }
 
-  Activated activate(const Nonlinearity& function, const at::Tensor& z, const at::Tensor& linear,
+  Activated activate(const Nonlinearity& function, const Sums& of_z, const Sums& of_linear,
                      Format format, bool save) const override {
+    const at::Tensor& z = of_z.values;
+    const at::Tensor& linear = of_linear.values;
     const at::Tensor gate = apply_activation(function.f, z);
     Activated result{
         round_to(format, dropout(linear.defined() ? gate * linear : gate, function.dropout))};
@@ -76,11 +78,11 @@ class Backend final : public Primitives {
     return result;
   }
 
-  Preactivations activate_backward(const Nonlinearity& function, const at::Tensor& grad,
+  Preactivations activate_backward(const Nonlinearity& function, const Sums& grad,
                                    const Preactivations& inputs, Format format,
                                    const at::Tensor& column_sums) const override {
     const at::Tensor z = inputs.z.widen();
-    at::Tensor g = dropout(grad, function.dropout);
+    at::Tensor g = dropout(grad.values, function.dropout);
     Scaled grad_linear;
     if (inputs.linear.data.defined()) {
       grad_linear = round_to(format, g * apply_activation(function.f, z));
