@@ -57,10 +57,11 @@ def file_of(work: Work, args: argparse.Namespace) -> Path | None:
 
 def product_ceiling(side: Side, args: argparse.Namespace) -> float:
     """The highest FLOP/s of any bare product, on either engine, in this precision or in fp32."""
+    precisions = "bf16|int16" if side.precision == "fastest" else side.precision
     reply = subprocess.run(
         [
             args.bin / "bench_matmul",
-            f"--benchmark_filter=^({side.precision}|fp32)/(packed|onednn)/",
+            f"--benchmark_filter=^({precisions}|fp32)/(packed|onednn)/",
             "--benchmark_min_time=0.15s",
             "--benchmark_format=json",
         ],

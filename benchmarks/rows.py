@@ -35,7 +35,7 @@ class Side:
 
     library: Library
     work: Work
-    precision: Literal["fp32", "fp16", "bf16", "int16"]
+    precision: Literal["fp32", "fp16", "bf16", "int16", "fastest"]
     compiled: bool = False
     range_scaling: bool = True
     checkpointing: bool = False
@@ -72,8 +72,8 @@ class Row:
 
 
 def against_transformers(title: str, work: Work) -> Row:
-    peer = Side("Transformers", work, "bf16")
-    return Row(f"{title}, bf16", Side("Mezzo", work, "bf16"), (peer,), charted=True)
+    peer = Side("Transformers", work, "fastest")
+    return Row(title, Side("Mezzo", work, "fastest"), (peer,), charted=True)
 
 
 def at_greater_length(name: str, model: str, length: int) -> Row:
@@ -90,8 +90,8 @@ def sst2(model: str, steps: int) -> Work:
 
 FULL_128 = Work(BERT, "full", 16, 128)
 FULL_512 = Work(BERT, "full", 16, 512)
-SST2_BF16 = Side("Mezzo", sst2(BERT, 1), "bf16")
-SST2_FP16 = replace(SST2_BF16, precision="fp16")
+SST2 = Side("Mezzo", sst2(BERT, 1), "fastest")
+SST2_FP16 = replace(SST2, precision="fp16")
 SST2_PEER = Side("Transformers", SST2_FP16.work, "fp32")
 SORTED = replace(SST2_FP16.work, data="sst2-sorted")
 OWN_FP32 = Side("Mezzo", FULL_128, "fp32")
@@ -100,17 +100,17 @@ SMALL = Work(BERT, "full", 2, 16)
 
 AGAINST_TRANSFORMERS = {
     "full-128": Row(
-        "BERT-base, 16 x 128, bf16; eager and compiled",
-        Side("Mezzo", FULL_128, "bf16"),
-        tuple(Side("Transformers", FULL_128, "bf16", compiled) for compiled in (False, True)),
+        "BERT-base, 16 x 128; eager and compiled",
+        Side("Mezzo", FULL_128, "fastest"),
+        tuple(Side("Transformers", FULL_128, "fastest", compiled) for compiled in (False, True)),
         charted=True,
     ),
     "full-512": against_transformers("BERT-base, 16 x 512", FULL_512),
-    "sst2": against_transformers("BERT-base, SST-2", SST2_BF16.work),
+    "sst2": against_transformers("BERT-base, SST-2", SST2.work),
     "sst2-sorted": Row(
-        "BERT-base, SST-2, bf16; peer sorted by length",
-        SST2_BF16,
-        (Side("Transformers", SORTED, "bf16"),),
+        "BERT-base, SST-2; peer sorted by length",
+        SST2,
+        (Side("Transformers", SORTED, "fastest"),),
         charted=True,
     ),
     "sst2-fp16": Row("BERT-base, SST-2, fp16; peer in fp32", SST2_FP16, (SST2_PEER,), charted=True),
@@ -125,14 +125,14 @@ AGAINST_TRANSFORMERS = {
     "modernbert": against_transformers("ModernBERT-base, SST-2", sst2(MODERNBERT, 1)),
     "modernbert-4096": against_transformers("ModernBERT-base, 1 x 4,096", LONG),
     "modernbert-4096-checkpointed": Row(
-        "ModernBERT-base, 1 x 4,096, bf16; only Mezzo checkpointed",
-        Side("Mezzo", LONG, "bf16", checkpointing=True),
-        (Side("Transformers", LONG, "bf16"),),
+        "ModernBERT-base, 1 x 4,096; only Mezzo checkpointed",
+        Side("Mezzo", LONG, "fastest", checkpointing=True),
+        (Side("Transformers", LONG, "fastest"),),
     ),
     "lora": Row(
-        "RoBERTa-base with LoRA, SST-2, bf16; peer with peft",
-        Side("Mezzo", sst2(ROBERTA, 1), "bf16", lora=True),
-        (Side("Transformers", sst2(ROBERTA, 1), "bf16", lora=True),),
+        "RoBERTa-base with LoRA, SST-2; peer with peft",
+        Side("Mezzo", sst2(ROBERTA, 1), "fastest", lora=True),
+        (Side("Transformers", sst2(ROBERTA, 1), "fastest", lora=True),),
         charted=True,
     ),
     "mobilebert": against_transformers("MobileBERT, SST-2", sst2(MOBILEBERT, 2)),

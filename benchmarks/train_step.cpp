@@ -38,11 +38,12 @@ using mezzo::Batch;
 using mezzo::Precision;
 
 Precision parse_precision(const std::string& name) {
+  if (name == "fastest") return mezzo::fastest_precision();
   for (const Precision precision :
        {Precision::fp32, Precision::fp16, Precision::bf16, Precision::int16}) {
     if (to_string(precision) == name) return precision;
   }
-  throw mezzo::InputError(std::format("'{}' is not fp32, fp16, bf16 or int16", name));
+  throw mezzo::InputError(std::format("'{}' is not fp32, fp16, bf16, int16 or fastest", name));
 }
 
 Batch pack(const Json& rows) {
@@ -165,6 +166,10 @@ void serve(const Json& job) {
   for (std::string request; std::getline(std::cin, request); first_run.reset()) {
     Json reply = request == "curve" ? Json{{"losses", curve(job)}}
                                     : next_run(training, job.at("runs").at(run++));
+    if (job.at("precision") == "fastest") {
+      reply["caveats"].push_back(std::format("Mezzo is fastest in {} on this processor",
+                                             to_string(mezzo::fastest_precision())));
+    }
     if (first_run) {
       reply["flops"] = 2 * first_run->multiply_adds();
       reply["fallbacks"] = first_run->fallbacks();

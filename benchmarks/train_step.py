@@ -82,10 +82,10 @@ class Training:
             mezzo.prepare(self.model, self.precision)
             self.precision = "fp32"  # As far as PyTorch knows.
         # PyTorch's emulation is up to 20 times slower than its fp32, which would make a weak peer.
-        is_bf16_on_cpu = self.precision == "bf16" and self.device == "cpu"
-        if is_bf16_on_cpu and not torch.cpu._is_avx512_bf16_supported():
-            self.precision = "fp32"
-            self.caveats = ["this processor has no bf16 instructions, so Transformers runs in fp32"]
+        if self.precision in {"bf16", "fastest"} and self.device == "cpu":
+            self.precision = "bf16" if torch.cpu._is_avx512_bf16_supported() else "fp32"
+            if self.precision == "fp32":
+                self.caveats = ["this processor has no bf16 instructions, so PyTorch runs in fp32"]
         # Low enough that no step is skipped, which would spare it the update.
         self.scaler = torch.amp.GradScaler(self.device, 256, enabled=self.precision == "fp16")
 
