@@ -96,7 +96,7 @@ SST2_PEER = Side("Transformers", SST2_FP16.work, "fp32")
 SORTED = replace(SST2_FP16.work, data="sst2-sorted")
 OWN_FP32 = Side("Mezzo", FULL_128, "fp32")
 LONG = Work(MODERNBERT, "full", 1, 4096)
-SMALL = Work(BERT, "full", 2, 16)
+SMALL = Work(BERT, "full", 2, 16, steps=4)
 
 AGAINST_TRANSFORMERS = {
     "full-128": Row(
@@ -114,11 +114,7 @@ AGAINST_TRANSFORMERS = {
         charted=True,
     ),
     "sst2-fp16": Row("BERT-base, SST-2, fp16; peer in fp32", SST2_FP16, (SST2_PEER,), charted=True),
-    "small-fp16": Row(
-        "BERT-base, 2 x 16, fp16",
-        Side("Mezzo", SMALL, "fp16"),
-        (Side("Transformers", SMALL, "fp16"),),
-    ),
+    "small": against_transformers("BERT-base, 2 x 16", SMALL),
     "roberta": against_transformers("RoBERTa-base, SST-2", sst2(ROBERTA, 1)),
     "xlm-r": against_transformers("XLM-R-base, SST-2", sst2(XLM_R, 1)),
     "mpnet": against_transformers("MPNet-base, SST-2", sst2(MPNET, 1)),
