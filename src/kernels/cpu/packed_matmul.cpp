@@ -82,8 +82,7 @@ void multiply_in(const Product& product) {
   const Operand& a = product.a;
   const Operand& b = product.b;
   const int64_t width = strip_width(a.rows, b.cols, kBlockColsOf<Words>);
-  const int64_t step =
-      equal_part(a.cols, Words::kBlockWords * Words::kTerms, 32);  // Each starts on a cache line.
+  const int64_t step = block_terms(a.cols, Words::kBlockWords * Words::kTerms);
   const auto multiply =
       a.col_stride == 1 ? multiply_block<Words, ByRows> : multiply_block<Words, ByColumns>;
 

@@ -19,8 +19,8 @@ inline constexpr float kLargestInteger = 32'767;
 inline constexpr float kLargestNorm = 46'300;
 
 // The length of the blocks of a line with this many terms. Each starts on a cache line.
-constexpr int64_t block_terms(int64_t terms) {
-  return equal_part(terms, kMostBlockTerms, 32);
+constexpr int64_t block_terms(int64_t terms, int64_t most = kMostBlockTerms) {
+  return equal_part(terms, most, 32);
 }
 
 // The order of a survey's 16-bit words for the rows, or for the columns. Each block has a limit for
